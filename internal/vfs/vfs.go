@@ -1,6 +1,6 @@
 // Package vfs is the only way by which the store touches a file system. It has
-// the real one, one in memory that can simulate a power loss, and a wrapper that
-// injects errors.
+// the real one, OS, and one in memory, Mem. Package faultfs adds those that crash
+// and fail, for tests.
 package vfs
 
 import (

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package vfs
+
+import "errors"
+
+// Sync is F_FULLFSYNC on macOS, FlushFileBuffers on Windows and fsync elsewhere.
+func (f *osFile) Sync() error { return portable(f.file.Sync()) }
+
+func (*osFile) StartSync(_, _ int64)                    {}
+func (*osFile) Reserve(_, _ int64) error                { return errors.ErrUnsupported }
+func (*osFile) MapWritable(_, _ int64) (Mapping, error) { return nil, errors.ErrUnsupported }
+
+// Evict drops a file from the page cache. It works on Linux only.
+func Evict(string) error { return errors.ErrUnsupported }
+
+// ResidentFraction returns the share of a file that is in the page cache. It
+// works on Linux only.
+func ResidentFraction(string) (float64, error) { return 0, errors.ErrUnsupported }

@@ -1,0 +1,90 @@
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// DescriptorLimit returns how many files the process may have open. Windows has
+// no limit that a store could reach, so this is merely a generous number.
+func DescriptorLimit() int { return 16384 }
+
+// openFile goes through os.Root, which unlike os.OpenFile asks for
+// FILE_SHARE_DELETE, so that an open file can be renamed and removed.
+func openFile(name string, flag int) (*os.File, error) {
+	root, err := os.OpenRoot(filepath.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	f, err := root.OpenFile(filepath.Base(name), flag, fileMode)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		pathErr.Path = name
+	}
+	return f, err
+}
+
+// rename goes through os.Root within a directory. That asks for POSIX semantics
+// where the volume has them, and so can replace a file that is open.
+func rename(oldName, newName string) error {
+	dir := filepath.Dir(oldName)
+	if dir != filepath.Dir(newName) {
+		return os.Rename(oldName, newName)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.Rename(filepath.Base(oldName), filepath.Base(newName))
+}
+
+// syncDir opens dir for writing, as FlushFileBuffers requires.
+func syncDir(dir string) error {
+	f, err := os.OpenFile(dir, os.O_WRONLY|windows.O_FILE_FLAG_BACKUP_SEMANTICS, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	err = f.Sync()
+	for _, refusal := range []error{
+		windows.ERROR_INVALID_FUNCTION, windows.ERROR_INVALID_PARAMETER, windows.ERROR_ACCESS_DENIED,
+	} {
+		if errors.Is(err, refusal) {
+			return errors.ErrUnsupported
+		}
+	}
+	return err
+}
+
+// lockedByte lies far past any content, because a lock also bars reading.
+func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: math.MaxInt32} }
+
+func lock(f *os.File) error {
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, lockedByte())
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		err = ErrLocked
+	}
+	return pathError("lock", f.Name(), err)
+}
+
+// unlock does not leave it to Close, after which Windows may take its time.
+func unlock(f *os.File) error {
+	return pathError("unlock", f.Name(), windows.UnlockFileEx(windows.Handle(f.Fd()), 0, 1, 0, lockedByte()))
+}
+
+// portable makes a full disk match syscall.ENOSPC, as it does elsewhere.
+func portable(err error) error {
+	if errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) {
+		return fmt.Errorf("%w (%w)", err, syscall.ENOSPC)
+	}
+	return err
+}
