@@ -1,0 +1,115 @@
+package bloom
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func setBits(b *Block) []int {
+	var set []int
+	for i := range BlockBits {
+		if b[i/8]>>(i%8)&1 == 1 {
+			set = append(set, i)
+		}
+	}
+	return set
+}
+
+// definedBits is the format's definition, with plain division.
+func definedBits(k int, h uint64) []int {
+	var set []int
+	start := 0
+	for _, size := range segmentSizes[k-1] {
+		set = append(set, start+int(h%(1<<40)%uint64(size)))
+		start += size
+	}
+	return set
+}
+
+// testHashes returns random hashes, and runs around the points at which a
+// remainder by multiplication is closest to going wrong.
+func testHashes() []uint64 {
+	rng := rand.New(rand.NewPCG(1, 2))
+	var hashes []uint64
+	for i := range uint64(BlockBits) {
+		hashes = append(hashes, i, ^i, 1<<20-256+i, 1<<32-256+i, xMask-i, rng.Uint64(), rng.Uint64())
+	}
+	return hashes
+}
+
+func TestSegmentsAreCoprimeAndLeaveAtMostOneBit(t *testing.T) {
+	for i, sizes := range segmentSizes {
+		total := 0
+		for j, size := range sizes {
+			total += size
+			for _, other := range sizes[:j] {
+				for d := 2; d <= other; d++ {
+					if size%d == 0 && other%d == 0 {
+						t.Errorf("k=%d: %d divides both %d and %d", i+1, d, other, size)
+					}
+				}
+			}
+		}
+		if k := LayoutFor(i + 1).K(); k != i+1 || total > BlockBits || total < BlockBits-1 {
+			t.Errorf("k=%d: %d segments of %d bits in all", i+1, k, total)
+		}
+	}
+	if LayoutFor(0) != nil || LayoutFor(MaxK+1) != nil {
+		t.Error("a k out of range has a layout")
+	}
+}
+
+func TestAddSetsTheRemainders(t *testing.T) {
+	for k := 1; k <= MaxK; k++ {
+		for _, h := range testHashes() {
+			var b Block
+			LayoutFor(k).Add(&b, h)
+			if got, want := setBits(&b), definedBits(k, h); !slices.Equal(got, want) {
+				t.Fatalf("k=%d h=%#x: bits %v, want %v", k, h, got, want)
+			}
+		}
+	}
+}
+
+func TestMayContainNeedsExactlyTheAddedBits(t *testing.T) {
+	for k := 1; k <= MaxK; k++ {
+		l := LayoutFor(k)
+		for _, h := range testHashes() {
+			var b Block
+			if l.Add(&b, h); !l.MayContain(&b, h) {
+				t.Fatalf("k=%d h=%#x: false negative", k, h)
+			}
+			for _, bit := range definedBits(k, h) {
+				for i := range b {
+					b[i] = 0xFF
+				}
+				if b[bit/8] ^= 1 << (bit % 8); l.MayContain(&b, h) {
+					t.Fatalf("k=%d h=%#x: bit %d is not checked", k, h, bit)
+				}
+			}
+		}
+	}
+}
+
+func TestBlocksAreAligned(t *testing.T) {
+	for n := 1; n < 700; n++ {
+		b := Alloc(n)
+		if len(b) != n || misalignment(&b[0]) != 0 {
+			t.Fatalf("Alloc(%d): %d blocks at %p", n, len(b), b)
+		}
+		if Bytes(b)[n*BlockSize-1] = 7; b[n-1][BlockSize-1] != 7 {
+			t.Fatal("Bytes returned a copy")
+		}
+		Prefetch(&b[n-1][0])
+	}
+	buf := make([]byte, 4*BlockSize)
+	for skew := range BlockSize {
+		if b := alignWithin(buf[skew:skew+3*BlockSize], 2); len(b) != 2 || misalignment(&b[0]) != 0 {
+			t.Fatalf("skew %d: %d blocks at %p", skew, len(b), b)
+		}
+	}
+	if len(Bytes(Alloc(0))) != 0 {
+		t.Error("no blocks have bytes")
+	}
+}
