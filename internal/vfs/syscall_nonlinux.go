@@ -4,9 +4,6 @@ package vfs
 
 import "errors"
 
-// Sync is F_FULLFSYNC on macOS, FlushFileBuffers on Windows and fsync elsewhere.
-func (f *osFile) Sync() error { return portable(f.file.Sync()) }
-
 func (*osFile) StartSync(_, _ int64)                    {}
 func (*osFile) Reserve(_, _ int64) error                { return errors.ErrUnsupported }
 func (*osFile) MapWritable(_, _ int64) (Mapping, error) { return nil, errors.ErrUnsupported }

@@ -14,6 +14,8 @@ func openFile(name string, flag int) (*os.File, error) { return os.OpenFile(name
 func rename(oldName, newName string) error             { return os.Rename(oldName, newName) }
 func portable(err error) error                         { return err }
 
+func (f *osFile) Sync() error { return f.file.Sync() }
+
 func syncDir(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {

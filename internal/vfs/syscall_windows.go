@@ -46,6 +46,21 @@ func rename(oldName, newName string) error {
 	return root.Rename(filepath.Base(oldName), filepath.Base(newName))
 }
 
+// Sync opens the file again if it was open only for reading, as FlushFileBuffers
+// wants the right to write.
+func (f *osFile) Sync() error {
+	err := f.file.Sync()
+	if !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return portable(err)
+	}
+	writable, err := openFile(f.file.Name(), os.O_RDWR)
+	if err != nil {
+		return err
+	}
+	defer writable.Close()
+	return portable(writable.Sync())
+}
+
 // syncDir opens dir for writing, as FlushFileBuffers requires.
 func syncDir(dir string) error {
 	f, err := os.OpenFile(dir, os.O_WRONLY|windows.O_FILE_FLAG_BACKUP_SEMANTICS, 0)

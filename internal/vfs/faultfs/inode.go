@@ -1,6 +1,7 @@
 package faultfs
 
 import (
+	"bytes"
 	"math"
 	"slices"
 )
@@ -86,8 +87,8 @@ func (n *inode) merge(at int64, live, seen *page) {
 }
 
 // A kernel reads a mapping while the program stores into it, and that is no race.
-// These two play the kernel, so they are hidden from the race detector. They use
-// arrays because the detector watches the built-in copy regardless.
+// These two play the kernel, so they are hidden from the race detector. It would
+// watch the built-in copy, and == on arrays, in spite of the directive.
 
 //go:norace
 //go:noinline
@@ -95,7 +96,7 @@ func copyUnseen(dst, src *page) { *dst = *src }
 
 //go:norace
 //go:noinline
-func equalUnseen(a, b *page) bool { return *a == *b }
+func equalUnseen(a, b *page) bool { return bytes.Equal(a[:], b[:]) }
 
 // view is a mapping: a copy of a range of a file. Writes update it at once. Its
 // own stores reach the file when collected, and never reach another open view.
