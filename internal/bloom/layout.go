@@ -41,6 +41,7 @@ func (s *segment) bit(x uint64) uint64 {
 
 // A Layout cuts a block into k segments. It is immutable.
 type Layout struct {
+	vectors  vectors // the segments again, as the vector probe wants them
 	segments []segment
 }
 
@@ -55,7 +56,7 @@ func makeLayouts() (all [MaxK]Layout) {
 			segments[j] = segment{inverse: math.MaxUint64/size + 1, size: size, start: start}
 			start += size
 		}
-		all[i] = Layout{segments: segments}
+		all[i] = Layout{vectors: makeVectors(segments), segments: segments}
 	}
 	return all
 }
@@ -71,6 +72,9 @@ func LayoutFor(k int) *Layout {
 // K returns the number of segments.
 func (l *Layout) K() int { return len(l.segments) }
 
+// Bit returns the bit that hash h owns in segment i.
+func (l *Layout) Bit(i int, h uint64) uint64 { return l.segments[i].bit(h & xMask) }
+
 // Add sets the bits of hash h in b.
 func (l *Layout) Add(b *Block, h uint64) {
 	x, segments := h&xMask, l.segments
@@ -82,7 +86,9 @@ func (l *Layout) Add(b *Block, h uint64) {
 
 // MayContain reports whether every bit of hash h is set in b. No branch
 // depends on the block, so the cache misses of successive calls overlap.
-func (l *Layout) MayContain(b *Block, h uint64) bool {
+func (l *Layout) MayContain(b *Block, h uint64) bool { return probe(l, b, h) }
+
+func probePortable(l *Layout, b *Block, h uint64) bool {
 	x, segments := h&xMask, l.segments
 	all := uint64(1)
 	for i := range segments {

@@ -63,28 +63,39 @@ func TestSegmentsAreCoprimeAndLeaveAtMostOneBit(t *testing.T) {
 func TestAddSetsTheRemainders(t *testing.T) {
 	for k := 1; k <= MaxK; k++ {
 		for _, h := range testHashes() {
-			var b Block
-			LayoutFor(k).Add(&b, h)
-			if got, want := setBits(&b), definedBits(k, h); !slices.Equal(got, want) {
+			b := Alloc(3)
+			LayoutFor(k).Add(&b[0], h)
+			if got, want := setBits(&b[0]), definedBits(k, h); !slices.Equal(got, want) {
 				t.Fatalf("k=%d h=%#x: bits %v, want %v", k, h, got, want)
+			}
+			LayoutFor(k).AddAtomic(&b[1], h)
+			if CopyAtomic(b[2:], b[1:2]); b[2] != b[0] {
+				t.Fatalf("k=%d h=%#x: atomic bits %v, want %v", k, h, setBits(&b[2]), setBits(&b[0]))
 			}
 		}
 	}
 }
 
-func TestMayContainNeedsExactlyTheAddedBits(t *testing.T) {
+func TestProbesNeedExactlyTheAddedBits(t *testing.T) {
+	t.Run("chosen", func(t *testing.T) { testProbe(t, (*Layout).MayContain) })
+	t.Run("portable", func(t *testing.T) { testProbe(t, probePortable) })
+	t.Run("atomic", func(t *testing.T) { testProbe(t, (*Layout).MayContainAtomic) })
+}
+
+func testProbe(t *testing.T, mayContain func(*Layout, *Block, uint64) bool) {
+	b := &Alloc(1)[0]
 	for k := 1; k <= MaxK; k++ {
 		l := LayoutFor(k)
 		for _, h := range testHashes() {
-			var b Block
-			if l.Add(&b, h); !l.MayContain(&b, h) {
+			*b = Block{}
+			if l.Add(b, h); !mayContain(l, b, h) {
 				t.Fatalf("k=%d h=%#x: false negative", k, h)
 			}
 			for _, bit := range definedBits(k, h) {
 				for i := range b {
 					b[i] = 0xFF
 				}
-				if b[bit/8] ^= 1 << (bit % 8); l.MayContain(&b, h) {
+				if b[bit/8] ^= 1 << (bit % 8); mayContain(l, b, h) {
 					t.Fatalf("k=%d h=%#x: bit %d is not checked", k, h, bit)
 				}
 			}

@@ -103,12 +103,16 @@ func BitsFor(rate float64) float64 {
 	if !(rate > 0) {
 		return math.Inf(1)
 	}
-	enough := func(b float64) bool { return exactBestRate(b) <= rate }
+	return least(func(b float64) bool { return exactBestRate(b) <= rate })
+}
+
+// least returns the positive number at which ok becomes true.
+func least(ok func(float64) bool) float64 {
 	low, high := 0.0, 8.0
-	for !enough(high) {
+	for !ok(high) {
 		low, high = high, 2*high
 	}
-	return bisect(low, high, enough)
+	return bisect(low, high, ok)
 }
 
 // bisect returns the point of (low, high] at which ok becomes true, erring by

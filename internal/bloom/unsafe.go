@@ -1,6 +1,9 @@
 package bloom
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // Alloc returns zeroed blocks, each of which lies in one cache line.
 func Alloc(blocks int) []Block {
@@ -26,6 +29,11 @@ func misalignment(b *Block) uintptr { return uintptr(unsafe.Pointer(b)) % BlockS
 // Bytes returns the memory of blocks, not a copy.
 func Bytes(blocks []Block) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(blocks))), len(blocks)*BlockSize)
+}
+
+// words returns b, which must come from Alloc, as words in native byte order.
+func words(b *Block) *[blockWords]atomic.Uint64 {
+	return (*[blockWords]atomic.Uint64)(unsafe.Pointer(b))
 }
 
 // SumString is Sum for a string, which it does not copy.

@@ -1,0 +1,60 @@
+//go:build !purego
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// TEST8 leaves in the sign of each lane of out the bit that the key owns in that
+// lane's segment, for the vector at offset v of the layout in AX. It needs the
+// halves of x in Y0 and Y1, the halves of the block in Y2 and Y3, and -1 in Y4.
+//
+// The first seven steps give each bit's number. Its top four bits pick one of the
+// block's sixteen words, and the complement of the other five is the shift.
+#define TEST8(v, out) \
+	VPMULLD   (v+vector_low)(AX), Y0, Y5   \
+	VPMULLD   (v+vector_high)(AX), Y1, Y6  \
+	VPADDD    Y6, Y5, Y5                   \
+	VPSRLD    $16, Y5, Y5                  \
+	VPSUBD    Y4, Y5, Y5                   \
+	VPMULHUW  (v+vector_size)(AX), Y5, Y5  \
+	VPADDD    (v+vector_start)(AX), Y5, Y5 \
+	VPSRLD    $5, Y5, Y6                   \
+	VPERMD    Y2, Y6, Y7                   \
+	VPERMD    Y3, Y6, Y8                   \
+	VPSLLD    $23, Y5, Y6                  \
+	VBLENDVPS Y6, Y8, Y7, Y7               \
+	VPSRLD    $27, Y4, Y6                  \
+	VPANDN    Y6, Y5, Y5                   \
+	VPSLLVD   Y5, Y7, out
+
+// func probe(l *Layout, b *Block, h uint64) bool
+TEXT ·probe(SB), NOSPLIT, $0-25
+	CMPB ·useAVX2(SB), $0
+	JEQ  portable
+
+	MOVQ         l+0(FP), AX
+	MOVQ         b+8(FP), BX
+	VMOVDQU      (BX), Y2
+	VMOVDQU      32(BX), Y3
+	VPCMPEQD     Y4, Y4, Y4
+	VPBROADCASTQ h+16(FP), Y0
+	VPSLLQ       $24, Y0, Y1
+	VPSHUFD      $0x55, Y1, Y1
+	VPSRLD       $12, Y1, Y1   // bits 20 to 39 of h
+	VPSHUFD      $0, Y0, Y0
+	VPSLLD       $12, Y0, Y0
+	VPSRLD       $12, Y0, Y0   // bits 0 to 19
+
+	TEST8(Layout_vectors, Y9)
+	CMPQ (Layout_segments+8)(AX), $8
+	JLE  done
+	TEST8(Layout_vectors+vector__size, Y10)
+	VPAND Y10, Y9, Y9
+
+done:
+	VTESTPS Y4, Y9
+	SETCS   ret+24(FP)
+	VZEROUPPER
+	RET
+
+portable:
+	JMP ·probePortable(SB)
