@@ -1,0 +1,162 @@
+package records
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// maxColumns is four times what a spreadsheet allows.
+const maxColumns = 1 << 16
+
+var (
+	lineStops   = setOf("\r\n")
+	quotedStops = setOf("\"\r\n")
+
+	errOpenQuote = errors.New("a quoted cell is never closed; if quotation marks are ordinary text in this file, give --no-quotes")
+)
+
+// A rowScanner splits delimited text into cells, as RFC 4180 has it, with any
+// delimiter and line end. A quotation mark is special only at a cell's start.
+type rowScanner struct {
+	*source
+	delimiter byte
+	stops     *byteSet
+	quotes    bool
+	spaced    bool // a space after a delimiter belongs to the delimiter
+
+	// The cell in keyColumn may have keyLimit bytes, and a row rowLimit.
+	keyColumn, keyLimit, rowLimit int
+
+	// lineEnd is the file's line end, once a row has ended in other than "\n".
+	// It turns into "\n" inside cells, which undoes a conversion of the file.
+	lineEnd string
+
+	// The current row.
+	start  int64  // its first line
+	data   []byte // its cells, end to end
+	ends   []int  // of each cell in data
+	quoted int    // how many cells were in quotes
+}
+
+func newRowScanner(src *source, delimiter byte, o *ReadOptions) *rowScanner {
+	return &rowScanner{
+		source:    src,
+		delimiter: delimiter,
+		stops:     setOf("\r\n" + string(rune(delimiter))),
+		quotes:    !o.NoQuotes,
+		keyColumn: -1,
+		keyLimit:  o.textLimit(o.MaxKey),
+		rowLimit:  o.textLimit(o.MaxKey) + o.textLimit(o.MaxValue) + maxNameSize,
+	}
+}
+
+func (r *rowScanner) cell(i int) []byte {
+	if i == 0 {
+		return r.data[:r.ends[0]]
+	}
+	return r.data[r.ends[i-1]:r.ends[i]]
+}
+
+// scan reads the next row that is not blank, or returns io.EOF.
+func (r *rowScanner) scan() error {
+	for {
+		if r.start = r.line; r.peek() == eof {
+			return io.EOF
+		}
+		if err := r.scanRow(); err != nil {
+			return err
+		}
+		// Quotes around only some cells mark them as empty on purpose.
+		if len(bytes.TrimSpace(r.data)) > 0 || 0 < r.quoted && r.quoted < len(r.ends) {
+			return nil
+		}
+	}
+}
+
+func (r *rowScanner) scanRow() error {
+	r.data, r.ends, r.quoted = r.data[:0], r.ends[:0], 0
+	for {
+		if err := r.scanCell(); err != nil {
+			return err
+		}
+		if r.ends = append(r.ends, len(r.data)); len(r.ends) > maxColumns {
+			return fmt.Errorf("the row has more than %d cells", maxColumns)
+		}
+		if !r.accept(r.delimiter) {
+			break
+		}
+		if r.spaced {
+			r.accept(' ')
+		}
+	}
+	multiline := r.line > r.start
+	if end := r.endLine(); strings.HasPrefix(end, "\r") {
+		r.lineEnd = end
+	}
+	if multiline && r.lineEnd != "" {
+		r.restoreLineFeeds()
+	}
+	return nil
+}
+
+func (r *rowScanner) scanCell() (err error) {
+	limit := r.rowLimit
+	if len(r.ends) == r.keyColumn {
+		limit = len(r.data) + r.keyLimit
+	}
+	if r.quotes && r.accept('"') {
+		r.quoted++
+		return r.scanQuoted(limit)
+	}
+	r.data, _, err = r.until(r.data, r.stops, limit)
+	return err
+}
+
+func (r *rowScanner) scanQuoted(limit int) error {
+	for {
+		var c int
+		var err error
+		switch r.data, c, err = r.until(r.data, quotedStops, limit); {
+		case err != nil:
+			return err
+		case c == eof:
+			return errOpenQuote
+		case c != '"':
+			r.data = append(r.data, r.endLine()...)
+			continue
+		}
+		if r.pos++; !r.accept('"') {
+			return r.closeQuoted()
+		}
+		r.data = append(r.data, '"')
+	}
+}
+
+func (r *rowScanner) closeQuoted() error {
+	for r.delimiter != ' ' && r.peek() == ' ' {
+		r.pos++
+	}
+	if c := r.peek(); c == eof || r.stops[c] {
+		return nil
+	}
+	return fmt.Errorf("cell %d goes on after its closing quotation mark; double the marks inside a quoted cell, or give --no-quotes", len(r.ends)+1)
+}
+
+// restoreLineFeeds replaces the file's line end in the cells, in place.
+func (r *rowScanner) restoreLineFeeds() {
+	out, start := r.data[:0], 0
+	for i, end := range r.ends {
+		for rest, found := r.data[start:end], true; found; {
+			var line []byte
+			line, rest, found = bytes.Cut(rest, []byte(r.lineEnd))
+			if out = append(out, line...); found {
+				out = append(out, '\n')
+			}
+		}
+		r.ends[i], start = len(out), end
+	}
+	r.data = out
+}
