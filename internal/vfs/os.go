@@ -83,12 +83,18 @@ func newOSFile(f *os.File, err error) (File, error) {
 }
 
 func (f *osFile) ReadAt(p []byte, off int64) (int, error) { return f.file.ReadAt(p, off) }
-func (f *osFile) Truncate(size int64) error               { return portable(f.file.Truncate(size)) }
 func (f *osFile) Close() error                            { return portable(f.file.Close()) }
 
 func (f *osFile) WriteAt(p []byte, off int64) (int, error) {
 	n, err := f.file.WriteAt(p, off)
 	return n, portable(err)
+}
+
+func (f *osFile) Truncate(size int64) error {
+	if size < 0 { // Node.js would empty the file
+		return pathError("truncate", f.file.Name(), syscall.EINVAL)
+	}
+	return portable(f.file.Truncate(size))
 }
 
 func (f *osFile) Size() (int64, error) {

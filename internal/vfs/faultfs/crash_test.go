@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -296,6 +297,7 @@ func TestImageIsOneInstantOfAMappingInUse(t *testing.T) {
 		}
 	})
 	for more := true; more; {
+		runtime.Gosched() // WebAssembly does not preempt
 		more = !done.Load()
 		rest := strings.TrimLeft(read(d.ProcessDeath(), "f"), "x")
 		if strings.Contains(rest, "x") {

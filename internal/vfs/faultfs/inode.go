@@ -1,7 +1,6 @@
 package faultfs
 
 import (
-	"bytes"
 	"math"
 	"slices"
 )
@@ -59,11 +58,12 @@ func (n *inode) settle() {
 // hold a range, and reports whether there were any.
 func (n *inode) collect(off, length int64) (found bool) {
 	for _, v := range n.views {
+		var now page
 		end := min(off+length, n.data.size, v.off+int64(len(v.seen)))
 		for at := max(off-off%pageSize, v.off); at < end; at += pageSize {
-			live, seen := (*page)(v.live[at-v.off:]), (*page)(v.seen[at-v.off:])
-			if !equalUnseen(live, seen) {
-				n.merge(at, live, seen)
+			copyUnseen(&now, (*page)(v.live[at-v.off:]))
+			if seen := (*page)(v.seen[at-v.off:]); now != *seen {
+				n.merge(at, &now, seen)
 				found = true
 			}
 		}
@@ -72,9 +72,7 @@ func (n *inode) collect(off, length int64) (found bool) {
 }
 
 // merge takes only the bytes that changed, as views of one page may overlap.
-func (n *inode) merge(at int64, live, seen *page) {
-	var now page
-	copyUnseen(&now, live)
+func (n *inode) merge(at int64, now, seen *page) {
 	i := int(at / pageSize)
 	next := *n.data.pages[i]
 	for j := range min(pageSize, n.data.size-at) {
@@ -82,21 +80,17 @@ func (n *inode) merge(at int64, live, seen *page) {
 			next[j] = now[j]
 		}
 	}
-	*seen = now
+	*seen = *now
 	n.own().setPage(i, &next)
 }
 
-// A kernel reads a mapping while the program stores into it, and that is no race.
-// These two play the kernel, so they are hidden from the race detector. It would
-// watch the built-in copy, and == on arrays, in spite of the directive.
-
+// copyUnseen is hidden from the race detector because it plays the kernel, which
+// may read a mapping while the program stores into it. The detector would watch
+// the built-in copy and any comparison in spite of the directive.
+//
 //go:norace
 //go:noinline
 func copyUnseen(dst, src *page) { *dst = *src }
-
-//go:norace
-//go:noinline
-func equalUnseen(a, b *page) bool { return bytes.Equal(a[:], b[:]) }
 
 // view is a mapping: a copy of a range of a file. Writes update it at once. Its
 // own stores reach the file when collected, and never reach another open view.
