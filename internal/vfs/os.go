@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"sync/atomic"
 	"syscall"
 )
 
@@ -67,12 +66,6 @@ func (osFS) Lock(name string) (io.Closer, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return releaseOnce(func() error { return errors.Join(unlock(f), f.Close()) }), nil
-}
-
-// osFile gets the rest of its methods from the files named for each platform.
-type osFile struct {
-	file     *os.File
-	reserved atomic.Bool // a Reserve has succeeded
 }
 
 func newOSFile(f *os.File, err error) (File, error) {

@@ -2,9 +2,16 @@ package vfs
 
 import (
 	"errors"
+	"os"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
+
+type osFile struct {
+	file     *os.File
+	reserved atomic.Bool // a Reserve has succeeded
+}
 
 // Sync uses fdatasync, which covers the length and pages dirtied through mappings.
 func (f *osFile) Sync() error { return control(f.file, "sync", unix.Fdatasync) }

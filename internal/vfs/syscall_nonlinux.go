@@ -2,7 +2,12 @@
 
 package vfs
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
+
+type osFile struct{ file *os.File }
 
 func (*osFile) StartSync(_, _ int64)                    {}
 func (*osFile) Reserve(_, _ int64) error                { return errors.ErrUnsupported }
