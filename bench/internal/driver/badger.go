@@ -1,0 +1,120 @@
+package driver
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+)
+
+// badgerLargeValue is the size from which a value goes to the value log.
+const badgerLargeValue = 4 << 10
+
+// badgerStore runs Badger in managed mode, where the caller numbers the writes.
+// That spares every operation a round trip to the timestamp oracle's goroutine.
+type badgerStore struct {
+	*badger.DB
+	version atomic.Uint64
+}
+
+func openBadger(c Config) (Store, error) {
+	db, err := badger.OpenManaged(badger.DefaultOptions(c.Dir).
+		WithMemTableSize(c.Memtable()).
+		WithNumMemtables(2).
+		WithBlockCacheSize(c.cache()).
+		WithBloomFalsePositive(0.01). // 10 bits per key
+		WithCompression(options.Snappy).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		WithVerifyValueChecksum(true).
+		WithValueThreshold(badgerLargeValue).
+		WithBaseLevelSize(4 * c.Memtable()).
+		WithBaseTableSize(8 << 20).
+		WithSyncWrites(c.Sync).
+		WithDetectConflicts(false).
+		WithMetricsEnabled(false).
+		WithLoggingLevel(badger.ERROR))
+	if err != nil {
+		return nil, err
+	}
+	db.SetDiscardTs(math.MaxUint64) // compaction may drop every overwritten value
+	s := &badgerStore{DB: db}
+	s.version.Store(db.MaxVersion())
+	return s, nil
+}
+
+func (s *badgerStore) NewClient(Expect) Client {
+	c := &badgerClient{store: s, latest: s.NewTransactionAt(math.MaxUint64, false)}
+	c.keep = func(value []byte) error {
+		c.value = value
+		if len(value) >= badgerLargeValue { // in the value log, locked only for this call
+			c.copied = append(c.copied[:0], value...)
+			c.value = c.copied
+		}
+		return nil
+	}
+	return c
+}
+
+type badgerClient struct {
+	store  *badgerStore
+	latest *badger.Txn // reads at the end of time, so it sees every write and can be reused
+	keep   func([]byte) error
+	value  []byte
+	copied []byte
+}
+
+func (c *badgerClient) Get(key []byte) ([]byte, error) {
+	item, err := c.latest.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = item.Value(c.keep)
+	return c.value, err
+}
+
+func (c *badgerClient) GetMany(keys [][]byte, visit func(key, value []byte)) error {
+	return getEach(c, keys, visit)
+}
+
+func (c *badgerClient) Scan(start []byte, limit int, visit func(key, value []byte)) error {
+	txn := c.store.NewTransactionAt(c.store.version.Load(), false)
+	defer txn.Discard()
+	it := txn.NewIterator(badger.IteratorOptions{}) // prefetching values would start a goroutine for each
+	defer it.Close()
+	for it.Seek(start); it.Valid(); it.Next() {
+		item := it.Item()
+		if err := item.Value(c.keep); err != nil {
+			return err
+		}
+		visit(item.Key(), c.value)
+		if limit--; limit == 0 {
+			break
+		}
+	}
+	return nil
+}
+
+func (c *badgerClient) Put(key, value []byte) error {
+	return c.PutBatch([][]byte{key}, [][]byte{value})
+}
+
+func (c *badgerClient) PutBatch(keys, values [][]byte) error {
+	txn := c.store.NewTransactionAt(math.MaxUint64, true)
+	defer txn.Discard()
+	for i, key := range keys {
+		if err := txn.Set(key, values[i]); err != nil {
+			return err
+		}
+	}
+	return txn.CommitAt(c.store.version.Add(1), nil)
+}
+
+func (c *badgerClient) Close() error {
+	c.latest.Discard()
+	return nil
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+)
+
+func cpuTime() (time.Duration, error) { return 0, errors.ErrUnsupported }
+
+func allocatedSize(fs.FileInfo) (int64, error) { return 0, errors.ErrUnsupported }

@@ -1,0 +1,125 @@
+package trial
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/winnow/winnow/bench/internal/driver"
+	"github.com/winnow/winnow/bench/internal/proc"
+)
+
+const warmStore = "warm"
+
+// runWarm fills one store and measures all reads on it, before any row changes it.
+func (r *runner) runWarm() error {
+	watch, err := proc.WatchMemory()
+	if err != nil {
+		return err
+	}
+	defer watch.Close()
+	recordPeak := func(name string, unit float64) func() error {
+		return func() error {
+			peak, err := watch.Peak()
+			r.record(name, mebibytes(peak)/unit)
+			return err
+		}
+	}
+	row := func(name string, goroutines int, expect driver.Expect, operation func(*worker) int) func() error {
+		return func() error {
+			t, err := r.timeBoxed(name, crew{goroutines, expect, repeat(operation)}, r.Duration)
+			if name == "present-1" {
+				r.record("allocs-get", t.allocationsEach())
+			}
+			return err
+		}
+	}
+	r.data.lastKey() // found now, so that no timed scan pays for it
+	return inOrder(
+		func() error { return r.open(warmStore, false) },
+		r.fill,
+		r.warmCaches,
+		row("present-1", 1, driver.Present, getPresent),
+		row("present-2", 2, driver.Present, getPresent),
+		row("absent-1", 1, driver.Absent, getAbsent),
+		row("absent-2", 2, driver.Absent, getAbsent),
+		recordPeak("budget", float64(r.Scenario.MemoryMiB)),
+		r.countHasAllocations,
+		row("absent-many", 1, driver.Absent, getManyAbsent),
+		row("seek", 1, driver.Present, seekAndStep),
+		r.measureFullScan,
+		row("mixed-scans", 2, driver.Present, scanOrUpdate),
+		row("mixed", 2, driver.Present, readOrUpdate),
+		recordPeak("memory", 1),
+		r.close,
+		func() error { return os.RemoveAll(r.path(warmStore)) }, // or its write-back would slow the next stage
+	)
+}
+
+// fill stores every record. If no row is about single puts it uses batches, which
+// leave the same keys in the same memtables, sooner.
+func (r *runner) fill() error {
+	if !r.needs("put") {
+		return inOrder(r.fillUntimed, r.settle)
+	}
+	var longest time.Duration
+	t, err := r.measure("put", crew{size: 1, task: putEach(r.data.shuffled(), r.data.count, &longest)}, 0)
+	if err != nil {
+		return err
+	}
+	if err := r.settle(); err != nil {
+		return err
+	}
+	traffic, err1 := proc.DiskIO()
+	space, err2 := proc.Allocated(r.path(warmStore))
+	r.record("pause", milliseconds(longest))
+	r.record("allocs-put", t.allocationsEach())
+	r.record("written", mebibytes(traffic.Written))
+	r.record("space", mebibytes(space))
+	return errors.Join(err1, err2)
+}
+
+func (r *runner) fillUntimed() error {
+	_, err := r.work(r.batchFill(), fillSeed, 0)
+	return err
+}
+
+// warmCaches gives every engine the same count of random reads, however long it takes over
+// them: four for each 4 KiB block that it has room for, which reaches 98% of those.
+func (r *runner) warmCaches() error {
+	const goroutines = 2
+	reads := func(row Row) bool {
+		return row.stage == warm && row.Name != "put" && !slices.Equal(row.after, []string{"put"})
+	}
+	if !slices.ContainsFunc(rowsNamed(r.Rows), reads) {
+		return nil
+	}
+	cached := min(int64(r.data.count)*int64(r.data.recordSize), r.Scenario.memory())
+	each := 4 * cached / int64(max(4<<10, r.data.recordSize)) / goroutines
+	_, err := r.work(crew{size: goroutines, task: times(int(each), getPresent)}, fillSeed, 0)
+	return err
+}
+
+// measureFullScan times whole passes, so it has no warm-up of its own: one would be a pass.
+func (r *runner) measureFullScan() error {
+	if !r.needs("scan") {
+		return nil
+	}
+	if err := r.settle(); err != nil {
+		return err
+	}
+	_, err := r.measure("scan", crew{size: 1, task: repeat(scanAll)}, r.Duration/2)
+	return err
+}
+
+func (r *runner) countHasAllocations() error {
+	client := r.store.NewClient(driver.Present)
+	_, ok := client.(driver.Tester)
+	if err := client.Close(); err != nil || !ok {
+		return err
+	}
+	t, err := r.timeBoxed("allocs-has", crew{size: 1, task: repeat(hasPresent)}, r.Duration/10)
+	r.record("allocs-has", t.allocationsEach())
+	return err
+}
