@@ -11,7 +11,10 @@
 // must never change.
 package bloom
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 const (
 	// BlockSize is the size of a block in bytes: one cache line.
@@ -31,6 +34,14 @@ const (
 // A Block holds bit i in bit i%8 of byte i/8, so memory and file agree on
 // every architecture.
 type Block [BlockSize]byte
+
+// Or sets in b every bit that is set in other.
+func (b *Block) Or(other *Block) {
+	ne := binary.NativeEndian
+	for i := 0; i < BlockSize; i += 8 {
+		ne.PutUint64(b[i:], ne.Uint64(b[i:])|ne.Uint64(other[i:]))
+	}
+}
 
 // BlockIndex returns the block, in [0, blocks), to which hash h belongs.
 //

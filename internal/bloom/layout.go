@@ -88,6 +88,9 @@ func (l *Layout) Add(b *Block, h uint64) {
 // depends on the block, so the cache misses of successive calls overlap.
 func (l *Layout) MayContain(b *Block, h uint64) bool { return probe(l, b, h) }
 
+// MayContainPortable is MayContain without vector instructions.
+func (l *Layout) MayContainPortable(b *Block, h uint64) bool { return probePortable(l, b, h) }
+
 func probePortable(l *Layout, b *Block, h uint64) bool {
 	x, segments := h&xMask, l.segments
 	all := uint64(1)

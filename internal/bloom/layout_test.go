@@ -78,7 +78,7 @@ func TestAddSetsTheRemainders(t *testing.T) {
 
 func TestProbesNeedExactlyTheAddedBits(t *testing.T) {
 	t.Run("chosen", func(t *testing.T) { testProbe(t, (*Layout).MayContain) })
-	t.Run("portable", func(t *testing.T) { testProbe(t, probePortable) })
+	t.Run("portable", func(t *testing.T) { testProbe(t, (*Layout).MayContainPortable) })
 	t.Run("atomic", func(t *testing.T) { testProbe(t, (*Layout).MayContainAtomic) })
 }
 

@@ -1,0 +1,140 @@
+package filter_test
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/winnow/winnow/filter"
+)
+
+var plainAndKeyed = []kind{filterKind, keyedKind}
+
+func TestStringAndHashFormsAgree(t *testing.T) {
+	forKinds(t, plainAndKeyed, func(t *testing.T, k kind) {
+		const n = 500
+		want := k.filled(n).(*filter.Filter)
+		byString, byHash := must(k.make(n, 0.01)).(*filter.Filter), must(k.make(n, 0.01)).(*filter.Filter)
+		for i := range n {
+			byString.AddString(string(textKey(nil, i)))
+			byHash.AddHash(byHash.Hash(textKey(nil, i)))
+		}
+		if !sameBits(byString, want) || !sameBits(byHash, want) {
+			t.Error("the forms set different bits")
+		}
+		for i := range 10 * n {
+			key := textKey(nil, i)
+			if in := want.MayContain(key); want.MayContainString(string(key)) != in || want.MayContainHash(want.Hash(key)) != in {
+				t.Fatalf("the forms disagree on %q", key)
+			}
+		}
+	})
+}
+
+func TestBatchProbeAgreesWithSingleOnes(t *testing.T) {
+	forKinds(t, plainAndKeyed, func(t *testing.T, k kind) {
+		f := k.filled(100).(*filter.Filter)
+		var keys [][]byte
+		want := []bool{true}
+		for i := range 200 {
+			if got := f.MayContainMany([]bool{true}, keys); !slices.Equal(got, want) {
+				t.Fatalf("%d keys: %v, want %v", len(keys), got, want)
+			}
+			key := textKey(nil, i*i%211)
+			keys, want = append(keys, key), append(want, f.MayContain(key))
+		}
+		allocs := testing.AllocsPerRun(10, func() {
+			var onStack [40]byte
+			f.MayContainMany(want[:0], keys)
+			f.Add(onStack[:])
+			f.AddString("a string that is longer than the compiler's small buffer")
+			f.MayContainString("a string that is longer than the compiler's small buffer")
+		})
+		if allocs != 0 {
+			t.Errorf("%v allocations", allocs)
+		}
+	})
+}
+
+func TestMergeIsUnion(t *testing.T) {
+	forKinds(t, plainAndKeyed, func(t *testing.T, k kind) {
+		a := fill(must(k.make(1000, 0.01)), textKey, 0, 600).(*filter.Filter)
+		b := fill(must(k.make(1000, 0.01)), textKey, 400, 1000).(*filter.Filter)
+		if err := errors.Join(a.Merge(b), a.Merge(a)); err != nil || !sameBits(a, k.filled(1000)) {
+			t.Errorf("not the union; error %v", err)
+		}
+	})
+}
+
+func TestMergeRefusesUnlikeFilters(t *testing.T) {
+	f := must(filter.NewKeyed(10, 0.01, secret))
+	for name, other := range map[string]*filter.Filter{
+		"size":    must(filter.NewKeyed(1000, 0.01, secret)),
+		"k":       must(filter.NewKeyed(10, 0.1, secret)),
+		"secret":  must(filter.NewKeyed(10, 0.01, [16]byte{})),
+		"unkeyed": must(filter.New(10, 0.01)),
+		"zero":    new(filter.Filter),
+	} {
+		other.AddString("key")
+		if err := f.Merge(other); !errors.Is(err, filter.ErrMismatch) || f.Occupancy() != 0 {
+			t.Errorf("%s: %v, occupancy %g", name, err, f.Occupancy())
+		}
+	}
+	if err := f.Merge(nil); !errors.Is(err, filter.ErrInvalid) {
+		t.Errorf("nil: %v", err)
+	}
+}
+
+func TestEstimatesFollowTheContents(t *testing.T) {
+	const capacity, k, probes = 20_000, 7, 200_000
+	f := must(filter.New(capacity, 0.01))
+	for _, n := range []int{0, 1, 100, capacity / 2, capacity, 4 * capacity} {
+		fill(f, textKey, 0, n) // repeated keys must not count
+		if got := f.EstimatedCount(); math.Abs(float64(got-n)) > 0.02*float64(n) {
+			t.Errorf("%d keys estimated as %d", n, got)
+		}
+		if got, want := f.Occupancy(), -math.Expm1(-k*float64(n)/float64(8*f.SizeBytes())); math.Abs(got-want) > 0.02*want {
+			t.Errorf("%d keys: occupancy %g, want %g", n, got, want)
+		}
+		hits, want := float64(passing(f, textKey, -probes, 0)), f.FalsePositiveRate()*probes
+		if math.Abs(hits-want) > 4*math.Sqrt(want) {
+			t.Errorf("%d keys: %.0f false positives, predicted %.1f", n, hits, want)
+		}
+	}
+	if f.Reset(); f.Occupancy() != 0 || f.MayContain(textKey(nil, 0)) {
+		t.Error("Reset left keys behind")
+	}
+}
+
+func TestEstimatesOfFullAndZeroFilters(t *testing.T) {
+	for _, rate := range []float64{0.5, 0.01, 0.0005, 1e-9} {
+		f := fill(must(filter.New(1, rate)), integerKey, 0, 20_000)
+		if n := f.EstimatedCount(); f.FalsePositiveRate() != 1 || f.Occupancy() < 0.99 || n < 200 || n > 20_000 {
+			t.Errorf("full: rate %g, occupancy %g, count %d", f.FalsePositiveRate(), f.Occupancy(), n)
+		}
+	}
+	var zero filter.Filter
+	if zero.FalsePositiveRate() != 1 || zero.Occupancy() != 0 || zero.EstimatedCount() != 0 ||
+		!zero.MayContainMany(nil, [][]byte{nil})[0] {
+		t.Error("the zero value claims to know something")
+	}
+}
+
+// Keys that were picked to pass one filter must not pass a keyed one as well.
+func TestSecretChangesTheFalsePositives(t *testing.T) {
+	const n = 1000
+	keyed := keyedKind.filled(n)
+	for _, known := range []set{filterKind.filled(n), fill(must(filter.NewKeyed(n, 0.01, [16]byte{})), textKey, 0, n)} {
+		picked, passed := 0, 0
+		for i := n; picked < 500; i++ {
+			if passing(known, textKey, i, i+1) == 1 {
+				picked++
+				passed += passing(keyed, textKey, i, i+1)
+			}
+		}
+		if passed > 20 {
+			t.Errorf("%d of %d picked keys pass", passed, picked)
+		}
+	}
+}
