@@ -46,7 +46,11 @@ func (f *Filter) Add(key []byte) { f.AddHash(f.hasher.Sum(key)) }
 func (f *Filter) AddString(key string) { f.AddHash(f.hasher.SumString(key)) }
 
 // MayContain returns false only if key was never added.
-func (f *Filter) MayContain(key []byte) bool { return f.MayContainHash(f.hasher.Sum(key)) }
+func (f *Filter) MayContain(key []byte) bool {
+	h := f.hasher.Sum(key) // MayContainHash, spelled out because it is not inlined
+	b := blockOf(f.blocks, h)
+	return b == nil || f.layout.MayContain(b, h)
+}
 
 // MayContainString is [Filter.MayContain] for a string.
 func (f *Filter) MayContainString(key string) bool {

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"errors"
+	"runtime"
+	"sync"
+
+	bitsandblooms "github.com/bits-and-blooms/bloom/v3"
+	pebblebloom "github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/winnow/winnow/filter"
+	"github.com/winnow/winnow/filter/classic"
+	"github.com/winnow/winnow/filter/counting"
+	"github.com/winnow/winnow/filter/cuckoo"
+	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/workload"
+)
+
+const (
+	bitsPerKey = 10
+	// These asked rates come to bitsPerKey. The table shows the actual sizes.
+	blockedRate = 0.01037
+	classicRate = 0.00863
+)
+
+type key [16]byte
+
+var counterKeys = workload.CounterKeys(len(key{}))
+
+func (k *key) set(record int) []byte { return counterKeys.Append(k[:0], uint64(record)) }
+
+func makeKeys(first, n int) []key {
+	keys := make([]key, n)
+	for i := range keys {
+		keys[i].set(first + i)
+	}
+	return keys
+}
+
+// A contender is a filled filter.
+type contender struct {
+	name  string
+	bytes int
+	probe func(keys []key) (hits int)
+}
+
+// count is small enough to be inlined together with a function literal, so no
+// contender pays for an indirect call.
+func count(keys []key, mayContain func([]byte) bool) (hits int) {
+	for i := range keys {
+		if mayContain(keys[i][:]) {
+			hits++
+		}
+	}
+	return hits
+}
+
+// The contenders that the ratios refer to, by their place in the list.
+const (
+	winnow = iota
+	bitsAndBlooms
+	pebble
+	kernelChosen
+	kernelPortable
+)
+
+func newBitsAndBlooms(keys int) *bitsandblooms.BloomFilter {
+	return bitsandblooms.New(uint(bitsPerKey*keys), 7) // the best k for a classic filter
+}
+
+// contenders returns every filter, filled with keys.
+func contenders(keys []key) ([]contender, error) {
+	n := len(keys)
+	blocked, err1 := filter.New(n, blockedRate)
+	atomic, err2 := filter.NewAtomic(n, blockedRate)
+	keyed, err3 := filter.NewKeyed(n, blockedRate, [16]byte{1})
+	textbook, err4 := classic.New(n, classicRate)
+	counters, err5 := counting.New(n, blockedRate)
+	nests, err6 := cuckoo.New(n, blockedRate)
+	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
+		return nil, err
+	}
+	const policy = pebblebloom.FilterPolicy(bitsPerKey)
+	bab, writer := newBitsAndBlooms(n), policy.NewWriter(sstable.TableFilter)
+	adds := []func([]byte){blocked.Add, atomic.Add, keyed.Add, textbook.Add, counters.Add, writer.AddKey}
+	for i := range keys {
+		for _, add := range adds {
+			add(keys[i][:])
+		}
+		bab.Add(keys[i][:])
+		if err := nests.Add(keys[i][:]); err != nil {
+			return nil, err
+		}
+	}
+	table := writer.Finish(nil)
+	chosen, portable := kernels(keys)
+	return []contender{
+		winnow: {"`Filter`", blocked.SizeBytes(), singleProbe(blocked)},
+		bitsAndBlooms: {"bits-and-blooms/bloom", int(bab.Cap() / 8), func(keys []key) int {
+			return count(keys, func(k []byte) bool { return bab.Test(k) })
+		}},
+		pebble: {"Pebble", len(table), func(keys []key) int {
+			return count(keys, func(k []byte) bool { return policy.MayContain(sstable.TableFilter, table, k) })
+		}},
+		kernelChosen:   chosen,
+		kernelPortable: portable,
+		{"`Filter`, keyed", keyed.SizeBytes(), singleProbe(keyed)},
+		{"`Atomic`", atomic.SizeBytes(), func(keys []key) int { return count(keys, atomic.MayContain) }},
+		{"`classic`", textbook.SizeBytes(), func(keys []key) int { return count(keys, textbook.MayContain) }},
+		{"`counting`", counters.SizeBytes(), func(keys []key) int { return count(keys, counters.MayContain) }},
+		{"`cuckoo`", nests.SizeBytes(), func(keys []key) int { return count(keys, nests.MayContain) }},
+	}, nil
+}
+
+// A kernel is the blocked filter with its size and k chosen directly.
+type kernel struct {
+	blocks []bloom.Block
+	layout *bloom.Layout
+}
+
+func newKernel(keys []key, bits float64) *kernel {
+	f := &kernel{bloom.Alloc(int(bits*float64(len(keys))/bloom.BlockBits) + 1), bloom.LayoutFor(bloom.BestK(bits))}
+	for i := range keys {
+		h := bloom.Hasher{}.Sum(keys[i][:])
+		f.layout.Add(f.block(h), h)
+	}
+	return f
+}
+
+func (f *kernel) block(h uint64) *bloom.Block {
+	return &f.blocks[bloom.BlockIndex(h, uint64(len(f.blocks)))]
+}
+
+func (f *kernel) mayContain(k []byte) bool {
+	h := bloom.Hasher{}.Sum(k)
+	return f.layout.MayContain(f.block(h), h)
+}
+
+func (f *kernel) mayContainPortable(k []byte) bool {
+	h := bloom.Hasher{}.Sum(k)
+	return f.layout.MayContainPortable(f.block(h), h)
+}
+
+func kernels(keys []key) (chosen, portable contender) {
+	f := newKernel(keys, bitsPerKey)
+	size := len(f.blocks) * bloom.BlockSize
+	return contender{"Kernel, AVX2 if present", size, func(keys []key) int { return count(keys, f.mayContain) }},
+		contender{"Kernel, portable", size, func(keys []key) int { return count(keys, f.mayContainPortable) }}
+}
+
+func singleProbe(f *filter.Filter) func([]key) int {
+	return func(keys []key) int { return count(keys, func(k []byte) bool { return f.MayContain(k) }) }
+}
+
+func batchProbe(f *filter.Filter) func([]key) int {
+	const size = 1024
+	batch, answers := make([][]byte, size), make([]bool, size)
+	return func(keys []key) (hits int) {
+		for len(keys) > 0 {
+			n := min(size, len(keys))
+			for i := range n {
+				batch[i] = keys[i][:]
+			}
+			for _, hit := range f.MayContainMany(answers[:0], batch[:n]) {
+				if hit {
+					hits++
+				}
+			}
+			keys = keys[n:]
+		}
+		return hits
+	}
+}
+
+// load adds keys from all cores.
+func load(keys []key, add func([]byte)) {
+	var wg sync.WaitGroup
+	cores := runtime.GOMAXPROCS(0)
+	for core := range cores {
+		share := keys[len(keys)*core/cores : len(keys)*(core+1)/cores]
+		wg.Go(func() {
+			for i := range share {
+				add(share[i][:])
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func lockedAdd(f *bitsandblooms.BloomFilter) func([]byte) {
+	var mu sync.Mutex
+	return func(k []byte) {
+		mu.Lock()
+		f.Add(k)
+		mu.Unlock()
+	}
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/winnow/winnow/bench/internal/proc"
+	"github.com/winnow/winnow/filter"
+)
+
+// A trial prepares for a round, and returns the work to be timed.
+type trial func() (work func(keys []key))
+
+// race returns each trial's time for one key, in nanoseconds. The trials take
+// turns at all the keys, so that a slow moment is not all one contender's. A turn
+// is timed in slices of sliceKeys, and the median slice counts.
+func race(rounds int, keys []key, sliceKeys int, trials ...trial) []float64 {
+	times := make([][]float64, len(trials))
+	for range rounds {
+		for i, prepare := range trials {
+			work := prepare()
+			for slice := range slices.Chunk(keys, sliceKeys) {
+				start := time.Now()
+				work(slice)
+				times[i] = append(times[i], float64(time.Since(start))/float64(len(slice)))
+			}
+		}
+	}
+	medians := make([]float64, len(trials))
+	for i, t := range times {
+		slices.Sort(t)
+		medians[i] = t[len(t)/2]
+	}
+	return medians
+}
+
+// probeSlice is short enough that most slices run undisturbed.
+const probeSlice = 20_000
+
+func probing(probe func([]key) int) trial {
+	return func() func([]key) { return func(keys []key) { probe(keys) } }
+}
+
+// A ratio compares Winnow's time with a rival's.
+type ratio struct {
+	what         string
+	ours, theirs float64
+	target       float64
+}
+
+func timings(n, rounds int) (string, error) {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s. Keys of 16 bytes, hashing included, medians.\n\n", proc.Machine())
+	ratios, err := probeTable(&out, n, rounds)
+	if err != nil {
+		return "", err
+	}
+	for _, measure := range []func() (ratio, error){
+		func() (ratio, error) { return batchRatio(100*n, rounds) },
+		func() (ratio, error) { return loadRatio(n, rounds) },
+		func() (ratio, error) { return loadRatio(10*n, min(rounds, 3)) },
+	} {
+		r, err := measure()
+		if err != nil {
+			return "", err
+		}
+		ratios = append(ratios, r)
+	}
+	out.WriteString("\n| Comparison | ns | Against, ns | Ratio | Target |\n|---|--:|--:|--:|---|\n")
+	for _, r := range ratios {
+		verdict := "met"
+		if r.theirs < r.target*r.ours {
+			verdict = "**missed**"
+		}
+		fmt.Fprintf(&out, "| %s | %.1f | %.1f | %.2fx | %gx, %s |\n", r.what, r.ours, r.theirs, r.theirs/r.ours, r.target, verdict)
+	}
+	return out.String(), nil
+}
+
+// probeTable times every contender on absent keys, present keys and a random
+// mix of the two.
+func probeTable(out *strings.Builder, n, rounds int) ([]ratio, error) {
+	present, absent := makeKeys(0, n), makeKeys(n, n)
+	mixed, rng := slices.Clone(present), rand.New(rand.NewPCG(1, 1))
+	for i := range mixed {
+		if rng.IntN(2) == 0 {
+			mixed[i] = absent[i]
+		}
+	}
+	all, err := contenders(present)
+	if err != nil {
+		return nil, err
+	}
+	var ns [3][]float64
+	for i, keys := range [][]key{absent, present, mixed} {
+		var trials []trial
+		for _, c := range all {
+			trials = append(trials, probing(c.probe))
+		}
+		ns[i] = race(rounds, keys, probeSlice, trials...)
+	}
+
+	fmt.Fprintf(out, "| %s keys | Bits per key | False positives | Absent, ns | Present, ns | Half and half, ns |\n", short(n))
+	out.WriteString("|---|--:|--:|--:|--:|--:|\n")
+	for i, c := range all {
+		if found := c.probe(present); found != n {
+			return nil, fmt.Errorf("%s has %d false negatives", c.name, n-found)
+		}
+		fmt.Fprintf(out, "| %s | %.1f | %.2f%% | %.1f | %.1f | %.1f |\n", c.name,
+			8*float64(c.bytes)/float64(n), 100*float64(c.probe(absent))/float64(n), ns[0][i], ns[1][i], ns[2][i])
+	}
+	var ratios []ratio
+	for i, keys := range []string{"absent", "present"} {
+		ratios = append(ratios,
+			ratio{"`Filter` against bits-and-blooms, " + keys + " keys", ns[i][winnow], ns[i][bitsAndBlooms], 3},
+			ratio{"`Filter` against Pebble, " + keys + " keys", ns[i][winnow], ns[i][pebble], 1.3})
+	}
+	return append(ratios, ratio{"AVX2 against the portable probe", ns[0][kernelChosen], ns[0][kernelPortable], 1.2}), nil
+}
+
+func batchRatio(n, rounds int) (ratio, error) {
+	f, err := filter.New(n, blockedRate)
+	if err != nil {
+		return ratio{}, err
+	}
+	// Random hashes stand for the keys. Taking them a range at a time keeps the
+	// adds in the cache, and the fill to seconds.
+	const rangeBits = 10
+	rng := rand.New(rand.NewPCG(2, 2))
+	for i := range uint64(n) {
+		f.AddHash(i<<rangeBits/uint64(n)<<(64-rangeBits) | rng.Uint64()>>rangeBits)
+	}
+	absent := makeKeys(n, n/25) // twice as many as the filter has blocks
+	single, batch := singleProbe(f), batchProbe(f)
+	if a, b := single(absent), batch(absent); a != b {
+		return ratio{}, fmt.Errorf("single probes pass %d keys, but batches pass %d", a, b)
+	}
+	ns := race(rounds, absent, probeSlice, probing(batch), probing(single))
+	return ratio{fmt.Sprintf("`MayContainMany` against `MayContain`, %s keys", short(n)), ns[0], ns[1], 3}, nil
+}
+
+func loadRatio(n, rounds int) (ratio, error) {
+	empty := make([]*filter.Atomic, rounds)
+	for i := range empty {
+		var err error
+		if empty[i], err = filter.NewAtomic(n, blockedRate); err != nil {
+			return ratio{}, err
+		}
+	}
+	ns := race(rounds, makeKeys(0, n), n,
+		func() func([]key) {
+			f := empty[0]
+			empty = empty[1:]
+			return func(keys []key) { load(keys, f.Add) }
+		},
+		func() func([]key) {
+			add := lockedAdd(newBitsAndBlooms(n))
+			return func(keys []key) { load(keys, add) }
+		})
+	what := fmt.Sprintf("`Atomic` against bits-and-blooms behind a mutex, loading %s keys from %d cores", short(n), runtime.GOMAXPROCS(0))
+	return ratio{what, ns[0], ns[1], 4}, nil
+}
+
+func short(n int) string {
+	if n%1_000_000 == 0 {
+		return fmt.Sprintf("%d million", n/1_000_000)
+	}
+	return fmt.Sprint(n)
+}

@@ -1,0 +1,11 @@
+//go:build !purego
+
+package bloom
+
+import "testing"
+
+func TestProbeFallsBackWithoutAVX2(t *testing.T) {
+	defer func(was bool) { useAVX2 = was }(useAVX2)
+	useAVX2 = false
+	testProbe(t, (*Layout).MayContain)
+}
