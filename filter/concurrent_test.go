@@ -20,7 +20,7 @@ func TestConcurrentAddsLoseNoBit(t *testing.T) {
 	const writers, each, rounds = 4, 50, 300
 	forKinds(t, concurrentKinds, func(t *testing.T, k kind) {
 		want := filterKind.filled(writers * each)
-		for range rounds {
+		for range effort(rounds) {
 			s := must(k.make(writers*each, 0.01))
 			var wg sync.WaitGroup
 			for w := range writers {

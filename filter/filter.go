@@ -84,30 +84,38 @@ func blockOf(blocks []bloom.Block, h uint64) *bloom.Block {
 	return nil
 }
 
-// lookahead is how many keys a batch probe has in flight: enough that a block
-// has arrived from main memory by the time it is tested.
-const lookahead = 32
+// groupSize is how many keys a batch probe has in flight: enough that the first
+// block has arrived from main memory by the time the last key is hashed.
+const groupSize = 64
 
 // MayContainMany appends to dst what [Filter.MayContain] says of each key. It
 // fetches blocks ahead of their turn, which pays once the filter is larger than
 // the processor's cache. It allocates nothing when dst has room.
 func (f *Filter) MayContainMany(dst []bool, keys [][]byte) []bool {
-	dst = slices.Grow(dst, len(keys))
-	var hashes [lookahead]uint64
-	for i, key := range keys {
-		h, slot := f.hasher.Sum(key), &hashes[uint(i)%lookahead]
-		if b := blockOf(f.blocks, h); b != nil {
-			bloom.Prefetch(&b[0])
-		}
-		if i >= lookahead {
-			dst = append(dst, f.MayContainHash(*slot))
-		}
-		*slot = h
-	}
-	for i := max(0, len(keys)-lookahead); i < len(keys); i++ {
-		dst = append(dst, f.MayContainHash(hashes[i%lookahead]))
+	start := len(dst)
+	dst = slices.Grow(dst, len(keys))[:start+len(keys)]
+	for i := 0; i < len(keys); i += groupSize {
+		f.probeGroup(dst[start+i:], keys[i:min(i+groupSize, len(keys))])
 	}
 	return dst
+}
+
+func (f *Filter) probeGroup(answers []bool, keys [][]byte) {
+	var group [groupSize]struct {
+		block *bloom.Block
+		hash  uint64
+	}
+	for i, key := range keys {
+		h := f.hasher.Sum(key)
+		b := blockOf(f.blocks, h)
+		if b != nil {
+			bloom.Prefetch(&b[0])
+		}
+		group[i].block, group[i].hash = b, h
+	}
+	for i, g := range group[:len(keys)] {
+		answers[i] = g.block == nil || f.layout.MayContain(g.block, g.hash)
+	}
 }
 
 // Merge adds every key of other to f. It returns [ErrMismatch], and changes

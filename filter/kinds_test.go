@@ -107,6 +107,14 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// effort returns n, or a tenth of it under -short.
+func effort(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 func forKinds(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 	for _, k := range kinds {
 		t.Run(k.name, func(t *testing.T) { test(t, k) })

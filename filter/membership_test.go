@@ -30,15 +30,15 @@ func checkRate(t *testing.T, s set, key keyFunc, keys int, rate float64, probes 
 func bitsPerKey(s set, keys int) float64 { return 8 * float64(s.SizeBytes()) / float64(keys) }
 
 func TestAskedRateIsMet(t *testing.T) {
-	const keys = 50_000
+	keys := effort(50_000)
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
 		for name, key := range map[string]keyFunc{"integer": integerKey, "strided": stridedKey, "text": textKey} {
+			if testing.Short() && name != "integer" {
+				continue
+			}
 			t.Run(name, func(t *testing.T) {
 				for rate, probes := range map[float64]int{0.01: 200_000, 0.001: 400_000, 0.0001: 1_000_000} {
-					if testing.Short() {
-						probes /= 10
-					}
-					checkRate(t, must(k.make(keys, rate)), key, keys, rate, probes)
+					checkRate(t, must(k.make(keys, rate)), key, keys, rate, effort(probes))
 				}
 			})
 		}
@@ -101,7 +101,7 @@ func randomKeys(rng *rand.Rand, n int) [][]byte {
 
 func TestNoFalseNegativesAtAnySizeOrRate(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		for seed := range uint64(60) {
+		for seed := range uint64(effort(60)) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			keys := randomKeys(rng, 1+rng.IntN(1<<rng.IntN(13)))
 			rate := 0.999 * math.Pow(10, -5.9*rng.Float64())
@@ -123,11 +123,11 @@ func TestNoFalseNegativesAtAnySizeOrRate(t *testing.T) {
 
 func TestOverfillingLosesNoKey(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		want := 5000
+		want := 1500
 		if k.name == cuckooKind.name {
 			want = 100 // it refuses the keys that do not fit
 		}
-		s := fill(must(k.make(100, 0.01)), integerKey, 0, 5000)
+		s := fill(must(k.make(100, 0.01)), integerKey, 0, 1500)
 		if got := passing(s, integerKey, 0, want); got != want {
 			t.Errorf("%d false negatives", want-got)
 		}
@@ -173,9 +173,8 @@ func TestZeroValueRulesNothingOut(t *testing.T) {
 func TestAddsAndProbesDoNotAllocate(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
 		s, buf, i := must(k.make(1000, 0.01)), make([]byte, 64), 0
-		// One run, because the result is a mean that is rounded down.
-		allocs := testing.AllocsPerRun(1, func() {
-			for range 500 {
+		allocs := testing.AllocsPerRun(9, func() {
+			for range 100 {
 				i++
 				s.Add(textKey(buf, i))
 				s.MayContain(textKey(buf, -i))

@@ -29,7 +29,7 @@ func tryAdd(s set, key []byte) bool {
 // The filters are too small, so counters saturate and tables fill.
 func TestRemovalNeverLosesAnotherKey(t *testing.T) {
 	forKinds(t, removingKinds, func(t *testing.T, k kind) {
-		for seed := range uint64(20) {
+		for seed := range uint64(effort(20)) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			s, copies := must(k.make(20, 0.1/float64(1+seed*seed*seed))).(remover), make([]int, 10+rng.IntN(100))
 			for step := range 1500 {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -15,31 +16,43 @@ import (
 // A trial prepares for a round, and returns the work to be timed.
 type trial func() (work func(keys []key))
 
+// A method says how a turn is timed: in slices of so many keys, of which the one
+// at this quantile counts.
+type method struct {
+	sliceKeys int
+	quantile  float64
+}
+
+var (
+	// A neighbour on the core can only slow a probe, so the fast slices show
+	// the code. Their hashes are random, so no slice is easier than another.
+	probeMethod = method{sliceKeys: 20_000, quantile: 0.1}
+	// A load is fastest behind a mutex when its goroutines happen not to meet,
+	// so whole loads count, by their median.
+	loadMethod = method{sliceKeys: math.MaxInt, quantile: 0.5}
+)
+
 // race returns each trial's time for one key, in nanoseconds. The trials take
-// turns at all the keys, so that a slow moment is not all one contender's. A turn
-// is timed in slices of sliceKeys, and the median slice counts.
-func race(rounds int, keys []key, sliceKeys int, trials ...trial) []float64 {
+// turns at all the keys, so that a slow moment is not all one contender's.
+func (m method) race(rounds int, keys []key, trials ...trial) []float64 {
 	times := make([][]float64, len(trials))
 	for range rounds {
 		for i, prepare := range trials {
 			work := prepare()
-			for slice := range slices.Chunk(keys, sliceKeys) {
+			for slice := range slices.Chunk(keys, min(m.sliceKeys, len(keys))) {
 				start := time.Now()
 				work(slice)
 				times[i] = append(times[i], float64(time.Since(start))/float64(len(slice)))
 			}
 		}
 	}
-	medians := make([]float64, len(trials))
+	ns := make([]float64, len(trials))
 	for i, t := range times {
 		slices.Sort(t)
-		medians[i] = t[len(t)/2]
+		ns[i] = t[int(m.quantile*float64(len(t)))]
 	}
-	return medians
+	return ns
 }
-
-// probeSlice is short enough that most slices run undisturbed.
-const probeSlice = 20_000
 
 func probing(probe func([]key) int) trial {
 	return func() func([]key) { return func(keys []key) { probe(keys) } }
@@ -54,7 +67,7 @@ type ratio struct {
 
 func timings(n, rounds int) (string, error) {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s. Keys of 16 bytes, hashing included, medians.\n\n", proc.Machine())
+	fmt.Fprintf(&out, "%s. Keys of 16 bytes, hashing included.\n\n", proc.Machine())
 	ratios, err := probeTable(&out, n, rounds)
 	if err != nil {
 		return "", err
@@ -101,7 +114,7 @@ func probeTable(out *strings.Builder, n, rounds int) ([]ratio, error) {
 		for _, c := range all {
 			trials = append(trials, probing(c.probe))
 		}
-		ns[i] = race(rounds, keys, probeSlice, trials...)
+		ns[i] = probeMethod.race(rounds, keys, trials...)
 	}
 
 	fmt.Fprintf(out, "| %s keys | Bits per key | False positives | Absent, ns | Present, ns | Half and half, ns |\n", short(n))
@@ -139,7 +152,7 @@ func batchRatio(n, rounds int) (ratio, error) {
 	if a, b := single(absent), batch(absent); a != b {
 		return ratio{}, fmt.Errorf("single probes pass %d keys, but batches pass %d", a, b)
 	}
-	ns := race(rounds, absent, probeSlice, probing(batch), probing(single))
+	ns := probeMethod.race(rounds, absent, probing(batch), probing(single))
 	return ratio{fmt.Sprintf("`MayContainMany` against `MayContain`, %s keys", short(n)), ns[0], ns[1], 3}, nil
 }
 
@@ -151,7 +164,7 @@ func loadRatio(n, rounds int) (ratio, error) {
 			return ratio{}, err
 		}
 	}
-	ns := race(rounds, makeKeys(0, n), n,
+	ns := loadMethod.race(rounds, makeKeys(0, n),
 		func() func([]key) {
 			f := empty[0]
 			empty = empty[1:]

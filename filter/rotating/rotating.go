@@ -72,7 +72,8 @@ func New(keysPerSpan int, falsePositiveRate float64, window time.Duration, spans
 }
 
 // Add records that key was seen at now. Adding it again extends its stay. A
-// time earlier than those before it is safe: the key is merely kept longer.
+// time earlier than those before it loses nothing: the key counts toward the
+// newest span, and stays as long as that does.
 func (f *Filter) Add(key []byte, now time.Time) {
 	if len(f.generations) == 0 {
 		return

@@ -35,6 +35,9 @@ func testHashes() []uint64 {
 	for i := range uint64(BlockBits) {
 		hashes = append(hashes, i, ^i, 1<<20-256+i, 1<<32-256+i, xMask-i, rng.Uint64(), rng.Uint64())
 	}
+	if testing.Short() {
+		return hashes[:len(hashes)/8]
+	}
 	return hashes
 }
 

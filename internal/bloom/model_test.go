@@ -90,11 +90,14 @@ func checkRate(t *testing.T, k int, bitsPerKey float64, blocks uint64, window, p
 }
 
 func TestMeasuredRateMatchesTheModel(t *testing.T) {
-	const window = 1 << 13
+	window, probes := 1<<13, 200_000
+	if testing.Short() {
+		window, probes = 1<<9, 20_000
+	}
 	for k := 1; k <= MaxK; k++ {
-		for _, blocks := range []uint64{window, 1e9 / BlockBits, 1<<31 - 1} {
+		for _, blocks := range []uint64{uint64(window), 1e9 / BlockBits, 1<<31 - 1} {
 			t.Run(fmt.Sprintf("k=%d/blocks=%d", k, blocks), func(t *testing.T) {
-				checkRate(t, k, 1.2*float64(k), blocks, window, 200_000)
+				checkRate(t, k, 1.2*float64(k), blocks, window, probes)
 			})
 		}
 	}
