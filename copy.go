@@ -1,0 +1,101 @@
+package winnow
+
+import (
+	"context"
+	"io"
+
+	"github.com/winnow/winnow/internal/backup"
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/engine"
+)
+
+// Checkpoint makes dir, which must be empty or not exist, a store of its own with what this
+// one holds now. It shares the tables by hard links, and copies them where that fails.
+// After an error it leaves nothing behind.
+func (db *DB) Checkpoint(ctx context.Context, dir string) error {
+	cfg, err := new(Options).config(dir)
+	if err != nil {
+		return err
+	}
+	return db.engine.Checkpoint(ctx, cfg.FS, dir)
+}
+
+// Backup writes the store's present content to w, with expiry times, as a checksummed and
+// compressed stream for [Restore]. Writes go on meanwhile.
+func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(ctx, w) }
+
+// Backup is [DB.Backup] for the snapshot's content.
+func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error { return s.backup(ctx, w) }
+
+func (r *reader) backup(ctx context.Context, w io.Writer) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	it, err := r.engine.NewIterator(base.Range{}, r.query)
+	if err != nil {
+		return err
+	}
+	defer it.Close()
+	out := backup.NewWriter(w)
+	for ok := it.SeekGE(nil); ok; ok = it.Next() {
+		op := batch.Put(it.Key(), it.Value(), it.Expiry())
+		if wrote, err := out.Add(&op); err != nil {
+			return err
+		} else if wrote && ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	if err := it.Err(); err != nil {
+		return err
+	}
+	return out.Finish()
+}
+
+// Restore makes a store in dir, which must be empty or not exist, from a backup. A stream
+// that is cut or damaged gives [ErrCorrupt], and after any error nothing is left behind.
+// The tables get the default options; [DB.Compact] rebuilds them under others.
+func Restore(ctx context.Context, dir string, r io.Reader) error {
+	cfg, err := new(Options).config(dir)
+	if err != nil {
+		return err
+	}
+	source, err := backup.NewReader(r)
+	if err != nil {
+		return err
+	}
+	return engine.Build(ctx, cfg, source)
+}
+
+// RepairReport says what [Repair] saved and what it could not.
+type RepairReport struct {
+	Keys   int64  // in the new store
+	Losses []Loss // empty if nothing was lost
+}
+
+// Loss is a part of a store that could not be read. A key in its range may be missing from
+// the repaired store, have an older value there, or be back although it was deleted.
+type Loss struct {
+	Range Range // the zero Range if it may be any key
+	Cause error
+}
+
+// Repair salvages the damaged store in src into dst, which must be empty or not exist.
+// It leaves src as it is. No writer may have src open meanwhile.
+func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
+	var report RepairReport
+	from, err := new(Options).config(src)
+	if err != nil {
+		return report, err
+	}
+	to, err := new(Options).config(dst)
+	if err != nil {
+		return report, err
+	}
+	keys, losses, err := engine.Repair(ctx, from, to)
+	for _, loss := range losses {
+		report.Losses = append(report.Losses, Loss{Range(loss.Range), loss.Cause})
+	}
+	report.Keys = keys
+	return report, err
+}

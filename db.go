@@ -1,0 +1,136 @@
+// Package winnow is an embedded, ordered key-value store.
+//
+// It is an LSM tree in which every table carries a Bloom filter that answers from one
+// cache line, so a read skips the tables that do not have its key before it touches the disk.
+//
+// Keys are ordered bytewise. Empty keys and values are ordinary, and nil is the same as
+// empty. Arguments are copied, and results belong to the caller unless a method says otherwise.
+//
+// A write that has returned survives the death of the process. After a power loss the store
+// holds a prefix of the writes, in whole batches, that includes everything synced.
+// Damage is reported as [ErrCorrupt], never as data and never as [ErrNotFound].
+package winnow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/engine"
+)
+
+// DB is an open store. Every method is safe from any goroutine, and single operations are
+// linearizable.
+type DB struct{ reader }
+
+// Open opens the store in dir, and creates it if there is none. With nil options it uses
+// good defaults, filters included.
+//
+// One writer at a time can have a store open; another gets [ErrLocked].
+func Open(dir string, opts *Options) (*DB, error) {
+	cfg, err := opts.config(dir)
+	if err != nil {
+		return nil, err
+	}
+	return open(cfg)
+}
+
+func open(cfg engine.Config) (*DB, error) {
+	e, err := engine.Open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{reader{engine: e}}, nil
+}
+
+// Close makes every write durable, cancels long calls and releases the store. Other calls
+// then return [ErrClosed], on its iterators, snapshots and transactions too. Close may be
+// called again, and returns nil.
+func (db *DB) Close() error { return db.engine.Close() }
+
+// Put sets key to value. Without an option the key does not expire, even if it did before.
+//
+// A write that fails with an I/O error is not visible, but may appear, whole, after a crash.
+func (db *DB) Put(key, value []byte, opts ...PutOption) error {
+	op := batch.Put(key, value, db.expiry(opts))
+	if op.Expiry == base.KeepExpiry {
+		_, err := db.engine.PutIf(op, true, func([]byte, bool) bool { return true })
+		return err
+	}
+	return db.engine.Apply(&op)
+}
+
+// Delete removes key. It is no error if there is none.
+func (db *DB) Delete(key []byte) error {
+	op := batch.Delete(key)
+	return db.engine.Apply(&op)
+}
+
+// DeleteRange removes every key in r, at a cost that does not depend on how many there are.
+func (db *DB) DeleteRange(r Range) error {
+	op := batch.DeleteRange(base.Range(r))
+	return db.engine.Apply(&op)
+}
+
+// Write applies b atomically. It leaves b as it was, so b can be written again.
+func (db *DB) Write(b *Batch) error {
+	if b == nil {
+		return errors.New("winnow: Write of a nil batch")
+	}
+	if b.err != nil {
+		return b.err
+	}
+	ops := b.resolve(db.engine)
+	if !b.keepsTTL {
+		return db.engine.Write(ops)
+	}
+	return db.engine.Update(context.Background(), func(t *engine.Txn) (err error) {
+		var op base.Entry
+		for r := batch.NewReader(ops.Data); err == nil && r.Next(&op); {
+			err = t.Add(op)
+		}
+		return err
+	})
+}
+
+// PutIfAbsent sets key to value unless it has one, atomically against every other write.
+// For a new key it reads a table only if a filter gives a false positive.
+func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
+	return db.engine.PutIf(batch.Put(key, value, db.expiry(opts)), true, func(_ []byte, found bool) bool { return !found })
+}
+
+// CompareAndSwap sets key to new if its value is old, atomically against every other write.
+// It returns false for an absent key, whatever old is.
+func (db *DB) CompareAndSwap(key, old, new []byte, opts ...PutOption) (swapped bool, err error) {
+	return db.engine.PutIf(batch.Put(key, new, db.expiry(opts)), false, func(value []byte, found bool) bool {
+		return found && bytes.Equal(value, old)
+	})
+}
+
+// Sync returns when all earlier writes are on disk. Concurrent callers share one sync.
+func (db *DB) Sync() error { return db.engine.Sync() }
+
+// Flush writes the memtables to tables. The store does so by itself; this is for tests and
+// measurements.
+func (db *DB) Flush() error { return db.engine.Flush() }
+
+// Compact merges everything in r into the last level, and rebuilds its tables and their
+// filters under the present options. The zero Range is the whole store.
+func (db *DB) Compact(ctx context.Context, r Range) error {
+	return db.engine.Compact(ctx, base.Range(r))
+}
+
+// WaitForCompaction returns when no flush or compaction is running or due, or with the
+// error that stops one.
+func (db *DB) WaitForCompaction(ctx context.Context) error { return db.engine.Settle(ctx) }
+
+// Check reads the whole store from disk. It verifies every checksum, the order of the keys
+// and of the levels, and that each key passes its table's filter. Its error joins one
+// [ErrCorrupt] for each damaged file.
+func (db *DB) Check(ctx context.Context) error { return db.engine.Check(ctx) }
+
+// Health returns what now holds back writes or background work, or nil. The store keeps
+// trying, so such an error clears by itself when its cause does.
+func (db *DB) Health() error { return db.engine.Health() }

@@ -1,0 +1,35 @@
+package winnow
+
+import "github.com/winnow/winnow/internal/base"
+
+// Limits in bytes, whatever the memory budget. Past one, a call returns [ErrTooLarge] at once
+// and writes nothing.
+const (
+	MaxKeySize   = 64 << 10
+	MaxValueSize = 256 << 20
+	MaxBatchSize = 1 << 30 // as [Batch.Size] counts; also for a transaction
+)
+
+// The engine enforces the same limits, or this does not compile.
+var _ = [1]struct{}{}[(MaxKeySize^base.MaxKeySize)|(MaxValueSize^base.MaxValueSize)|(MaxBatchSize^base.MaxBatchSize)]
+
+// Errors to test for with errors.Is. An I/O error wraps its cause, such as syscall.ENOSPC.
+var (
+	// ErrNotFound means that the key has no value, or one that has expired.
+	ErrNotFound = base.ErrNotFound
+	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended.
+	ErrClosed = base.ErrClosed
+	// ErrLocked means that another writer has the store open.
+	ErrLocked = base.ErrLocked
+	// ErrReadOnly means that the store was opened with [Options.ReadOnly].
+	ErrReadOnly = base.ErrReadOnly
+	// ErrTooLarge means that a key, value or batch is past its limit.
+	ErrTooLarge = base.ErrTooLarge
+	// ErrCorrupt means that a file is damaged or missing. The error names it and the offset.
+	// See [Repair].
+	ErrCorrupt = base.ErrCorrupt
+	// ErrVersion means that a file has a newer format than this library reads.
+	ErrVersion = base.ErrVersion
+	// ErrConflict means that something which a transaction read has changed. Nothing was written.
+	ErrConflict = base.ErrConflict
+)

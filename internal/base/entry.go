@@ -1,0 +1,76 @@
+// Package base holds the vocabulary that every part of the store shares: entries,
+// key ranges, range deletions, errors and the iterator interface.
+package base
+
+import "math"
+
+// Limits on what one write may hold.
+const (
+	MaxKeySize   = 64 << 10
+	MaxValueSize = 256 << 20
+	MaxBatchSize = 1 << 30
+)
+
+// FormatVersion is the newest format that this library reads, and the one it writes.
+const FormatVersion = 1
+
+// Kind says what an entry does. The values are stored in files. Those from 3 to 7
+// are free for later formats: merge operands, values kept in separate files.
+type Kind uint8
+
+// The kinds of entry.
+const (
+	KindDelete      Kind = 0
+	KindPut         Kind = 1
+	KindDeleteRange Kind = 2 // only in batches: Key is the start and Value the end
+)
+
+const (
+	// Never is the expiry of an entry that does not expire.
+	Never int64 = math.MaxInt64
+	// KeepExpiry stands for the key's present expiry until a write is committed.
+	// It never reaches a file.
+	KeepExpiry int64 = math.MinInt64
+	// MaxSeq is above every sequence number, so a read at it sees everything.
+	MaxSeq uint64 = 1<<(64-TagBits) - 1
+)
+
+// Entry is one version of one key.
+type Entry struct {
+	Key, Value []byte
+	Seq        uint64 // position in the order of all writes
+	Expiry     int64  // Unix milliseconds, or Never
+	Kind       Kind
+}
+
+// A tag is an entry's kind and whether an expiry is stored with it.
+const (
+	TagBits    = 4
+	TagKind    = 7
+	TagExpires = 8
+)
+
+// Tag returns the entry's tag.
+func (e *Entry) Tag() byte {
+	if e.Expiry != Never {
+		return byte(e.Kind) | TagExpires
+	}
+	return byte(e.Kind)
+}
+
+// Trailer packs the sequence number and the tag.
+func (e *Entry) Trailer() uint64 { return e.Seq<<TagBits | uint64(e.Tag()) }
+
+// Iterator walks entries by ascending key and, within a key, from newest to oldest.
+//
+// Each move returns the entry it arrived at, valid until the next move, or nil at
+// the end or after an error. Next may follow only SeekGE or Next, and Prev only
+// SeekLT, Last or Prev, and then only if that call returned an entry.
+type Iterator interface {
+	SeekGE(key []byte) *Entry
+	SeekLT(key []byte) *Entry
+	Last() *Entry
+	Next() *Entry
+	Prev() *Entry
+	Err() error
+}

@@ -1,0 +1,195 @@
+package base
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"sort"
+)
+
+// Span is a range deletion, or a piece of one. It deletes the entries in its range
+// whose sequence numbers are below its own.
+type Span struct {
+	Range
+	Seq uint64
+}
+
+// Spans is a sorted list of spans that do not overlap.
+type Spans []Span
+
+// From returns the spans that end above key.
+func (s Spans) From(key []byte) Spans {
+	return s[sort.Search(len(s), func(i int) bool { return Below(key, s[i].End) }):]
+}
+
+// Find returns the span that holds key, or nil.
+func (s Spans) Find(key []byte) *Span {
+	if s = s.From(key); len(s) > 0 && bytes.Compare(s[0].Start, key) <= 0 {
+		return &s[0]
+	}
+	return nil
+}
+
+// Overlaps reports whether any span shares a key with r.
+func (s Spans) Overlaps(r Range) bool {
+	s = s.From(r.Start)
+	return len(s) > 0 && Below(s[0].Start, r.End)
+}
+
+// Clip returns the parts of the spans that lie in r.
+func (s Spans) Clip(r Range) Spans {
+	var clipped Spans
+	for _, span := range s.From(r.Start) {
+		if span.Range = span.Intersect(r); span.Empty() {
+			break
+		}
+		clipped = append(clipped, span)
+	}
+	return clipped
+}
+
+// Flatten turns spans that may overlap into Spans, in which each key has the
+// highest sequence number that any of them gave it.
+func Flatten(spans []Span) Spans {
+	if len(spans) <= 1 {
+		return slices.Clone(spans)
+	}
+	return overlay(Flatten(spans[:len(spans)/2]), Flatten(spans[len(spans)/2:]))
+}
+
+// overlay flattens two lists. Each round emits the piece from done to the next
+// place where the winning span may change.
+func overlay(a, b Spans) Spans {
+	out := make(Spans, 0, len(a)+len(b))
+	var done []byte
+	for len(a)+len(b) > 0 {
+		rest := Range{Start: done}
+		if len(a) == 0 || len(b) > 0 && leads(b[0], a[0], rest) {
+			a, b = b, a
+		}
+		piece := Span{a[0].Intersect(rest), a[0].Seq}
+		if len(b) > 0 {
+			if next := b[0].Intersect(rest); bytes.Equal(next.Start, piece.Start) {
+				piece.Range = piece.Intersect(next)
+			} else if Below(next.Start, piece.End) {
+				piece.End = next.Start
+			}
+		}
+		if n := len(out) - 1; n >= 0 && out[n].Seq == piece.Seq && bytes.Equal(out[n].End, piece.Start) {
+			out[n].End = piece.End
+		} else {
+			out = append(out, piece)
+		}
+		if done = piece.End; done == nil {
+			break
+		}
+		a, b = a.skip(done), b.skip(done)
+	}
+	return out
+}
+
+// leads reports whether, within rest, a starts before b, or with it and is newer.
+func leads(a, b Span, rest Range) bool {
+	c := bytes.Compare(a.Intersect(rest).Start, b.Intersect(rest).Start)
+	return c < 0 || c == 0 && a.Seq > b.Seq
+}
+
+func (s Spans) skip(done []byte) Spans {
+	for len(s) > 0 && !Below(done, s[0].End) {
+		s = s[1:]
+	}
+	return s
+}
+
+// Tombstones is an immutable set of range deletions, kept as layers from newest to
+// oldest. The nil set is empty.
+type Tombstones struct {
+	top  *layer
+	rest *Tombstones
+}
+
+// A layer that was made by flattening two others keeps them, for readers too old
+// to see all of it.
+type layer struct {
+	spans        Spans
+	height       int
+	newer, older *layer
+}
+
+// Stack returns the set of the given layers, newest first. A read must see all or
+// none of what was flattened into one layer.
+func Stack(layers []Spans) *Tombstones {
+	var t *Tombstones
+	for _, spans := range slices.Backward(layers) {
+		t = &Tombstones{&layer{spans: spans}, t}
+	}
+	return t
+}
+
+// With returns the set with a span that is newer than all in it. Layers of equal
+// height merge, like carries in a binary counter, so their number is logarithmic.
+func (t *Tombstones) With(span Span) *Tombstones {
+	top := &layer{spans: Spans{span}}
+	for ; t != nil && t.top.height == top.height; t = t.rest {
+		top = &layer{overlay(top.spans, t.top.spans), top.height + 1, top, t.top}
+	}
+	return &Tombstones{top, t}
+}
+
+// Find returns the newest span over key that a read at seq sees, or nil.
+func (t *Tombstones) Find(key []byte, seq uint64) *Span {
+	for ; t != nil; t = t.rest {
+		if span := t.top.find(key, seq); span != nil {
+			return span
+		}
+	}
+	return nil
+}
+
+func (l *layer) find(key []byte, seq uint64) *Span {
+	if l == nil {
+		return nil
+	}
+	if span := l.spans.Find(key); span == nil || span.Seq <= seq {
+		return span
+	}
+	if span := l.newer.find(key, seq); span != nil {
+		return span
+	}
+	return l.older.find(key, seq)
+}
+
+// NewerIn reports whether a span with a sequence number above seq overlaps r.
+func (t *Tombstones) NewerIn(r Range, seq uint64) bool {
+	for ; t != nil; t = t.rest {
+		for _, span := range t.top.spans.From(r.Start) {
+			if !Below(span.Start, r.End) {
+				break
+			}
+			if span.Seq > seq {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// All yields every span that some read can see.
+func (t *Tombstones) All() iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		for at := t; at != nil && at.top.all(yield); at = at.rest {
+		}
+	}
+}
+
+func (l *layer) all(yield func(Span) bool) bool {
+	if l.newer != nil {
+		return l.newer.all(yield) && l.older.all(yield)
+	}
+	for _, span := range l.spans {
+		if !yield(span) {
+			return false
+		}
+	}
+	return true
+}

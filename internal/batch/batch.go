@@ -1,0 +1,158 @@
+// Package batch encodes a sequence of writes. The same bytes serve as a user's
+// batch, as a log record and as a frame of a backup.
+//
+// A batch is its operations, one after another:
+//
+//	put           tag | key | value
+//	expiring put  tag | expiry (8 bytes) | key | value
+//	delete        tag | key
+//	delete range  tag | start | end
+//
+// Keys and values carry a varint length. An empty end stands for no bound, so a
+// range that is empty has no encoding.
+package batch
+
+import (
+	"encoding/binary"
+
+	"github.com/winnow/winnow/internal/base"
+)
+
+// Append adds op to the encoded batch dst.
+func Append(dst []byte, op *base.Entry) []byte {
+	dst = append(dst, op.Tag())
+	if op.Expiry != base.Never {
+		dst = binary.LittleEndian.AppendUint64(dst, uint64(op.Expiry))
+	}
+	dst = append(binary.AppendUvarint(dst, uint64(len(op.Key))), op.Key...)
+	if op.Kind != base.KindDelete {
+		dst = append(binary.AppendUvarint(dst, uint64(len(op.Value))), op.Value...)
+	}
+	return dst
+}
+
+// SetExpiry changes the expiry of the expiring put with which data begins.
+func SetExpiry(data []byte, expiry int64) { binary.LittleEndian.PutUint64(data[1:], uint64(expiry)) }
+
+// Put returns the operation that sets key to value until expiry.
+func Put(key, value []byte, expiry int64) base.Entry {
+	return base.Entry{Kind: base.KindPut, Key: key, Value: value, Expiry: expiry}
+}
+
+// Delete returns the operation that deletes key.
+func Delete(key []byte) base.Entry {
+	return base.Entry{Kind: base.KindDelete, Key: key, Expiry: base.Never}
+}
+
+// DeleteRange returns the operation that deletes r.
+func DeleteRange(r base.Range) base.Entry {
+	return base.Entry{Kind: base.KindDeleteRange, Key: r.Start, Value: r.End, Expiry: base.Never}
+}
+
+// Batch builds an encoded batch within the store's limits. The zero value is empty.
+type Batch struct {
+	Data  []byte
+	Count int
+}
+
+// Add appends op, or returns ErrTooLarge and changes nothing. It leaves out the
+// deletion of an empty range.
+func (b *Batch) Add(op *base.Entry) error {
+	if err := base.CheckLimits(op); err != nil {
+		return err
+	}
+	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
+		return nil
+	}
+	if size := int64(len(b.Data)) + int64(encodedLen(op)); size > base.MaxBatchSize {
+		return base.TooLarge("batch", size, base.MaxBatchSize)
+	}
+	b.Data = Append(b.Data, op)
+	b.Count++
+	return nil
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() { b.Data, b.Count = b.Data[:0], 0 }
+
+func encodedLen(op *base.Entry) int {
+	n := 1 + fieldLen(op.Key)
+	if op.Expiry != base.Never {
+		n += 8
+	}
+	if op.Kind != base.KindDelete {
+		n += fieldLen(op.Value)
+	}
+	return n
+}
+
+func fieldLen(field []byte) int {
+	n := len(field) + 1
+	for rest := len(field) >> 7; rest > 0; rest >>= 7 {
+		n++
+	}
+	return n
+}
+
+// Reader decodes a batch.
+type Reader struct{ d base.Decoder }
+
+// NewReader returns a reader of the encoded batch data.
+func NewReader(data []byte) Reader { return Reader{base.Decoder{Rest: data}} }
+
+// Next decodes the next operation into op, which then aliases the batch. It
+// returns false at the end, and at an operation that is malformed.
+func (r *Reader) Next(op *base.Entry) bool {
+	d := &r.d
+	if !d.More() {
+		return false
+	}
+	tag := d.Take(1)[0]
+	op.Kind, op.Expiry, op.Value = base.Kind(tag), base.Never, nil
+	if tag == byte(base.KindPut)|base.TagExpires {
+		if expiry := d.Take(8); expiry != nil {
+			op.Kind, op.Expiry = base.KindPut, int64(binary.LittleEndian.Uint64(expiry))
+		}
+	}
+	switch op.Kind {
+	case base.KindPut:
+		op.Key, op.Value = d.Bytes(), d.Bytes()
+	case base.KindDelete:
+		op.Key = d.Bytes()
+	case base.KindDeleteRange:
+		span := d.Range()
+		op.Key, op.Value = span.Start, span.End
+	default:
+		d.Fail()
+	}
+	return !d.Failed
+}
+
+// Parse checks that data is a whole batch within the limits, and counts its operations.
+func Parse(data []byte) (b Batch, ok bool) {
+	var op base.Entry
+	r := NewReader(data)
+	for b.Data = data; r.Next(&op); b.Count++ {
+		if base.CheckLimits(&op) != nil {
+			return Batch{}, false
+		}
+	}
+	return b, !r.d.Failed
+}
+
+// startTag is no operation's tag.
+const startTag = 0xFF
+
+// Start returns the record with which a log begins: the sequence number of the last
+// write before it. Each operation in the log takes the next number.
+func Start(lastSeq uint64) []byte { return binary.AppendUvarint([]byte{startTag}, lastSeq) }
+
+// ParseStart undoes Start.
+func ParseStart(record []byte) (lastSeq uint64, ok bool) {
+	if len(record) == 0 || record[0] != startTag {
+		return 0, false
+	}
+	d := base.Decoder{Rest: record[1:]}
+	lastSeq = uint64(d.UpTo(int64(base.MaxSeq) / 2))
+	return lastSeq, !d.Failed && !d.More()
+}

@@ -1,0 +1,193 @@
+// Package cache keeps pieces of tables in memory within a budget, and bounds the
+// number of open files.
+//
+// A hit takes no lock and writes no shared memory. In return, a page may be used
+// only under the pin that was held when it was found: an evicted page is recycled
+// once those pins have drained.
+package cache
+
+import (
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/pin"
+)
+
+// A cached data block starts with the table and offset that it came from, and its length.
+const blockHeader = 24
+
+// Cache holds pages of two kinds. Metadata, which is filter pieces and index pages,
+// is found through slots that the tables own. Data blocks are found by hashing, and
+// get the room that metadata leaves.
+type Cache struct {
+	Pins     *pin.Set
+	capacity int64
+	blocks   atomic.Pointer[[]Slot] // made at the first AddBlock
+	closed   atomic.Bool
+
+	_        [64]byte
+	mu       sync.Mutex // guards what follows, and every Slot's size and index
+	metadata clock
+	data     clock
+	charged  int64
+	pages    recycler
+}
+
+// New returns a cache of the given size in bytes.
+func New(capacity int64) *Cache {
+	pins := pin.NewSet()
+	spare := capacity / 16
+	return &Cache{Pins: pins, capacity: capacity - spare, pages: recycler{pins: pins, limit: spare}}
+}
+
+// Enter pins the cache's pages and the tables' mappings, unless the cache is closed.
+func (c *Cache) Enter() (pin.Pin, error) {
+	p := c.Pins.Enter()
+	if c.closed.Load() {
+		p.Leave()
+		return p, base.ErrClosed
+	}
+	return p, nil
+}
+
+// Close makes Enter fail, waits for the pins that are held, and drops every page.
+func (c *Cache) Close() {
+	c.closed.Store(true)
+	c.Pins.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, slots := range []*clock{&c.metadata, &c.data} {
+		for len(slots.ring) > 0 {
+			slots.remove(slots.ring[0])
+		}
+		*slots = clock{}
+	}
+	c.pages = recycler{pins: c.Pins}
+	c.blocks.Store(nil)
+}
+
+// Bytes returns the memory in use.
+func (c *Cache) Bytes() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.charged + c.metadata.bytes + c.data.bytes
+}
+
+// Charge counts n more bytes, or fewer, of memory that cannot be evicted.
+func (c *Cache) Charge(n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.charged += n
+}
+
+// excess returns how many bytes must go before n more fit. Pages always keep a
+// quarter of the capacity, or nothing could be read at any speed.
+func (c *Cache) excess(n int) int64 {
+	return c.metadata.bytes + c.data.bytes + int64(n) - max(c.capacity-c.charged, c.capacity/4)
+}
+
+// evict takes pages from slots until n more bytes fit or it has none left.
+func (c *Cache) evict(slots *clock, n int) {
+	for len(slots.ring) > 0 && c.excess(n) > 0 {
+		c.pages.retire(slots.remove(slots.victim()))
+	}
+}
+
+// Load fills the empty slot s with n bytes of metadata from read, and returns them.
+func (c *Cache) Load(s *Slot, n int, read func(page []byte) error) ([]byte, error) {
+	c.mu.Lock()
+	page := c.pages.take(n)
+	c.mu.Unlock()
+	if page == nil {
+		page = newPage(n)
+	}
+	err := read(page[:n])
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil || s.page.Load() != nil {
+		c.pages.retire(page)
+		return page[:n], err
+	}
+	c.evict(&c.data, len(page))
+	c.evict(&c.metadata, len(page))
+	c.metadata.add(s, page)
+	return page[:n], nil
+}
+
+// Drop empties the metadata slots of a table that is being closed.
+func (c *Cache) Drop(slots []Slot) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range slots {
+		if slots[i].page.Load() != nil {
+			c.pages.retire(c.metadata.remove(&slots[i]))
+		}
+	}
+}
+
+// set returns the two slots in which a data block may be.
+func set(slots []Slot, table uint64, offset int64) []Slot {
+	hash := (table*0xD6E8FEB86659FD93 + uint64(offset)) * 0x9E3779B97F4A7C15
+	return slots[(hash>>32*uint64(len(slots)/2)>>32)*2:][:2]
+}
+
+// Block returns the decoded data block at offset in table, or nil.
+func (c *Cache) Block(table uint64, offset int64) []byte {
+	slots := c.blocks.Load()
+	if slots == nil {
+		return nil
+	}
+	le, pair := binary.LittleEndian, set(*slots, table, offset)
+	for i := range pair {
+		page := pair[i].page.Load()
+		if h := pageBytes(page, blockHeader); h != nil && le.Uint64(h) == table && le.Uint64(h[8:]) == uint64(offset) {
+			pair[i].touch()
+			return pageBytes(page, blockHeader+int(le.Uint64(h[16:])))[blockHeader:]
+		}
+	}
+	return nil
+}
+
+// AddBlock offers a copy of a decoded data block. The cache declines rather than
+// wait, evict metadata or make garbage. A block that is never found again is the
+// first to go, and scans offer only the block that they start in.
+func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
+	n := blockHeader + len(block)
+	if n > maxRecycled || !c.mu.TryLock() {
+		return
+	}
+	defer c.mu.Unlock()
+	if c.blocks.Load() == nil {
+		slots := make([]Slot, 2+c.capacity/1536&^1)
+		c.blocks.Store(&slots)
+		c.charged += int64(len(slots)) * SlotSize
+	}
+	page := c.pages.take(n)
+	if page == nil {
+		if c.pages.backlogged() {
+			return
+		}
+		page = newPage(n)
+	}
+	pair := set(*c.blocks.Load(), table, offset)
+	s := &pair[0]
+	if s.page.Load() != nil && (pair[1].page.Load() == nil || s.used.Load()) {
+		s = &pair[1]
+	}
+	if s.page.Load() != nil {
+		c.pages.retire(c.data.remove(s))
+	}
+	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
+		c.pages.retire(page)
+		return
+	}
+	le := binary.LittleEndian
+	le.PutUint64(page, table)
+	le.PutUint64(page[8:], uint64(offset))
+	le.PutUint64(page[16:], uint64(len(block)))
+	copy(page[blockHeader:], block)
+	c.data.add(s, page)
+}

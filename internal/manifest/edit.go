@@ -1,0 +1,143 @@
+package manifest
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/winnow/winnow/internal/base"
+)
+
+// SecretSize is the length of the secret behind keyed filters.
+const SecretSize = 16
+
+// State is all that the manifest records.
+type State struct {
+	Secret   [SecretSize]byte
+	NextFile uint64   // above the number of every file that it names
+	LastSeq  uint64   // of the newest write that is in the tables
+	Logs     []uint64 // ascending; they hold the writes after LastSeq
+	Version  *Version
+}
+
+// Placed is a table and the run that it joins.
+type Placed struct {
+	Place
+	*Table
+}
+
+// Edit is one atomic change to the state. Zero fields change nothing.
+type Edit struct {
+	Secret     []byte
+	NextFile   uint64
+	LastSeq    uint64
+	DropLogsTo uint64 // drops every log up to this number
+	AddLogs    []uint64
+	DropTables []uint64
+	AddTables  []Placed // a table that is dropped and added is moved
+}
+
+// An edit is a list of tagged fields. A new tag needs a new format version.
+const (
+	tagSecret = 1 + iota
+	tagNextFile
+	tagLastSeq
+	tagDropLogsTo
+	tagAddLog
+	tagDropTable
+	tagAddTable
+)
+
+// Add adds tables to the run at place.
+func (e *Edit) Add(place Place, tables ...*Table) {
+	for _, t := range tables {
+		e.AddTables = append(e.AddTables, Placed{place, t})
+	}
+}
+
+// Encode returns the edit as a record of the manifest.
+func (e *Edit) Encode() []byte {
+	var out base.Encoder
+	numbers := func(tag uint64, values ...uint64) {
+		for _, v := range values {
+			if v != 0 {
+				out.Uint(tag)
+				out.Uint(v)
+			}
+		}
+	}
+	if e.Secret != nil {
+		out = append(append(out, tagSecret), e.Secret...)
+	}
+	numbers(tagNextFile, e.NextFile)
+	numbers(tagLastSeq, e.LastSeq)
+	numbers(tagDropLogsTo, e.DropLogsTo)
+	numbers(tagAddLog, e.AddLogs...)
+	numbers(tagDropTable, e.DropTables...)
+	for _, t := range e.AddTables {
+		for _, v := range [...]uint64{tagAddTable, t.Number, uint64(t.Level), t.Order, uint64(t.Size), t.BaseSeq, uint64(t.Doomed)} {
+			out.Uint(v)
+		}
+		t.Encode(&out)
+	}
+	return out
+}
+
+// DecodeEdit reads a record of the manifest. Its tables belong to shelf.
+func DecodeEdit(record []byte, shelf *Shelf) (e Edit, ok bool) {
+	d := base.Decoder{Rest: record}
+	for d.More() {
+		switch d.Uint() {
+		case tagSecret:
+			e.Secret = bytes.Clone(d.Take(SecretSize))
+		case tagNextFile:
+			e.NextFile = d.Uint()
+		case tagLastSeq:
+			e.LastSeq = uint64(d.UpTo(int64(base.MaxSeq) / 2))
+		case tagDropLogsTo:
+			e.DropLogsTo = d.Uint()
+		case tagAddLog:
+			e.AddLogs = append(e.AddLogs, d.Uint())
+		case tagDropTable:
+			e.DropTables = append(e.DropTables, d.Uint())
+		case tagAddTable:
+			t := &Table{shelf: shelf, Number: d.Uint()}
+			place := Place{int(d.UpTo(Levels - 1)), d.Uint()}
+			t.Size, t.BaseSeq, t.Doomed = d.Size(), d.Uint(), d.Size()
+			if t.Decode(&d); place.Level > 0 && place.Order != 0 {
+				d.Fail()
+			}
+			e.Add(place, t)
+		default:
+			d.Fail()
+		}
+	}
+	return e, !d.Failed
+}
+
+// withNumbers applies all of e but its tables.
+func (s State) withNumbers(e *Edit) State {
+	copy(s.Secret[:], e.Secret)
+	s.NextFile, s.LastSeq = max(s.NextFile, e.NextFile), max(s.LastSeq, e.LastSeq)
+	s.Logs = slices.DeleteFunc(slices.Concat(s.Logs, e.AddLogs), func(n uint64) bool { return n <= e.DropLogsTo })
+	return s
+}
+
+func (s State) with(e *Edit) (next State, err error) {
+	next = s.withNumbers(e)
+	if len(e.DropTables)+len(e.AddTables) > 0 {
+		next.Version, err = s.Version.With(e.DropTables, e.AddTables)
+	}
+	return next, err
+}
+
+// whole returns the edit that leads from nothing to s.
+func (s State) whole() *Edit {
+	e := &Edit{Secret: s.Secret[:], NextFile: s.NextFile, LastSeq: s.LastSeq, AddLogs: s.Logs}
+	for place, t := range s.Version.Tables() {
+		e.Add(place, t)
+	}
+	return e
+}
+
+// Equal reports whether two states name the same files in the same places.
+func (s State) Equal(o State) bool { return bytes.Equal(s.whole().Encode(), o.whole().Encode()) }

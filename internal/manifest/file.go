@@ -1,0 +1,153 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/wal"
+)
+
+// Load reads the manifest in the shelf's directory.
+func Load(fsys vfs.FS, shelf *Shelf) (State, error) {
+	path := filepath.Join(shelf.Dir, FileName)
+	file, err := fsys.Open(path)
+	if err != nil {
+		return State{}, err
+	}
+	defer file.Close()
+	r, err := wal.NewReader(file, path)
+	if err != nil {
+		return State{}, err
+	}
+	var state State
+	tables := map[uint64]Placed{}
+	for first := true; ; first = false {
+		record, err := r.Next()
+		if errors.Is(err, io.EOF) && !first {
+			break
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return State{}, err
+		}
+		// The file got its name only when its first record was durable.
+		edit, ok := DecodeEdit(record, shelf)
+		if !ok || first && edit.Secret == nil {
+			return State{}, base.Corrupt(path, r.Offset(), "a record is missing or malformed")
+		}
+		state = state.withNumbers(&edit)
+		for _, number := range edit.DropTables {
+			delete(tables, number)
+		}
+		for _, t := range edit.AddTables {
+			tables[t.Number] = t
+		}
+	}
+	if state.Version, err = new(Version).With(nil, slices.Collect(maps.Values(tables))); err != nil {
+		return State{}, base.Corrupt(path, r.Offset(), err.Error())
+	}
+	return state, nil
+}
+
+// File makes edits durable. It is not safe for concurrent use.
+//
+// The manifest is a log of fixed size: the whole state, then edits. When it is full,
+// or a write to it has failed, it rolls over: a new one is written and renamed over it.
+// So reading it takes time in proportion to the state, never to its history.
+type File struct {
+	fsys  vfs.FS
+	dir   string
+	room  int
+	state State
+	log   *wal.Writer // nil if the next commit must roll over
+	doubt bool
+}
+
+// NewFile returns a file that continues from state, and rolls over at its first commit.
+// Each manifest has at least room bytes for edits.
+func NewFile(fsys vfs.FS, dir string, state State, room int) *File {
+	return &File{fsys: fsys, dir: dir, state: state, room: room}
+}
+
+// State returns the state as of the last commit that succeeded.
+func (f *File) State() State { return f.state }
+
+// InDoubt reports whether a commit that failed may be on disk all the same. The files
+// that it names must then be kept until another succeeds.
+func (f *File) InDoubt() bool { return f.doubt }
+
+// Commit applies e and makes it durable. The files that e adds must be durable already.
+func (f *File) Commit(e *Edit) error {
+	next, err := f.state.with(e)
+	if err != nil {
+		return err
+	}
+	if record := e.Encode(); f.log != nil && f.log.Fits(len(record)) {
+		f.doubt = true
+		err = appendSynced(f.log, record)
+	} else {
+		whole := next.whole().Encode()
+		err = f.roll(whole, max(f.room, 2*len(whole)))
+	}
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	f.state, f.doubt = next, false
+	return nil
+}
+
+// Seal applies e and closes the file as a single record, all of which any later
+// reader can verify.
+func (f *File) Seal(e *Edit) error {
+	next, err := f.state.with(e)
+	if err == nil {
+		err = f.roll(next.whole().Encode(), 0)
+	}
+	if err == nil {
+		f.state, f.doubt = next, false
+	}
+	return errors.Join(err, f.Close())
+}
+
+// Close releases the file. A later commit rolls over.
+func (f *File) Close() error {
+	if f.log == nil {
+		return nil
+	}
+	log := f.log
+	f.log = nil
+	return log.Close()
+}
+
+func (f *File) roll(whole []byte, room int) error {
+	_ = f.Close() // all that it holds is synced, or about to be replaced
+	temp := filepath.Join(f.dir, TempName)
+	if err := f.fsys.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	log, err := wal.Create(f.fsys, temp, wal.Options{Buffered: true, FixedSize: wal.SizeFor(len(whole) + room)})
+	if err != nil {
+		return err
+	}
+	f.log = log
+	if err := appendSynced(log, whole); err != nil {
+		return errors.Join(err, f.Close(), f.fsys.Remove(temp))
+	}
+	f.doubt = true
+	if err := f.fsys.Rename(temp, filepath.Join(f.dir, FileName)); err != nil {
+		return err
+	}
+	return f.fsys.SyncDir(f.dir)
+}
+
+func appendSynced(log *wal.Writer, record []byte) error {
+	end, err := log.Append(record)
+	if err != nil {
+		return err
+	}
+	return log.SyncTo(end)
+}

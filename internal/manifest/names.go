@@ -1,0 +1,33 @@
+package manifest
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// The files of a store. Logs and tables are named by a number and their extension.
+const (
+	FileName = "MANIFEST"
+	TempName = "MANIFEST.tmp"
+	LockName = "LOCK"
+	LogExt   = ".log"
+	TableExt = ".sst"
+)
+
+// Name returns the name of a log or a table.
+func Name(number uint64, ext string) string { return fmt.Sprintf("%06d%s", number, ext) }
+
+// Path returns the path of a log or a table.
+func Path(dir string, number uint64, ext string) string { return filepath.Join(dir, Name(number, ext)) }
+
+// ParseName undoes Name. It returns an empty ext for any name that Name cannot give.
+func ParseName(name string) (number uint64, ext string) {
+	ext = filepath.Ext(name)
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 56)
+	if err != nil || ext != LogExt && ext != TableExt || Name(number, ext) != name {
+		return 0, ""
+	}
+	return number, ext
+}

@@ -1,0 +1,117 @@
+package manifest
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/sstable"
+)
+
+// Table is one table of the store. Its exported fields never change once it is in a version.
+type Table struct {
+	reader atomic.Pointer[sstable.Reader]
+	sstable.Properties
+	Number  uint64
+	Size    int64
+	BaseSeq uint64 // added to the sequence numbers in the file
+	// Doomed estimates the bytes, in this table and older ones, that its deletions
+	// and newer versions hide.
+	Doomed int64
+
+	shelf    *Shelf
+	versions atomic.Int32
+	opening  sync.Mutex // guards file
+	file     *cache.File
+}
+
+// LastSeq returns the highest sequence number in the table.
+func (t *Table) LastSeq() uint64 { return t.BaseSeq + uint64(t.MaxSeq) }
+
+// Path returns the path of the table's file.
+func (t *Table) Path() string { return Path(t.shelf.Dir, t.Number, TableExt) }
+
+// Opened returns the table's reader if it is open, or nil.
+func (t *Table) Opened() *sstable.Reader { return t.reader.Load() }
+
+// Reader returns the table's reader, which is opened on first use.
+func (t *Table) Reader() (*sstable.Reader, error) {
+	if r := t.reader.Load(); r != nil {
+		return r, nil
+	}
+	pin, err := t.shelf.Cache.Enter() // Shelf.Close comes after the pins have drained
+	if err != nil {
+		return nil, err
+	}
+	defer pin.Leave()
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	if r := t.reader.Load(); r != nil {
+		return r, nil
+	}
+	opts := t.shelf.Options
+	opts.BaseSeq = t.BaseSeq
+	r, err := sstable.Open(t.fileLocked(), t.shelf.Cache, opts)
+	if err != nil {
+		return nil, err
+	}
+	if r.Properties().Salt != t.Salt {
+		r.Close()
+		t.file.Close()
+		return nil, base.Corrupt(t.file.Name, 0, "not the table that the manifest names")
+	}
+	t.reader.Store(r)
+	return r, nil
+}
+
+// File returns the table's file.
+func (t *Table) File() *cache.File {
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	return t.fileLocked()
+}
+
+func (t *Table) fileLocked() *cache.File {
+	if t.file == nil {
+		t.file = t.shelf.Files.File(t.Path(), t.Size)
+		t.shelf.open.Store(t, nil)
+	}
+	return t.file
+}
+
+// Close releases the table's reader and file. Nobody may still be reading it.
+func (t *Table) Close() {
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	if r := t.reader.Swap(nil); r != nil {
+		r.Close()
+	}
+	if t.file != nil {
+		t.file.Close()
+		t.file = nil
+		t.shelf.open.Delete(t)
+	}
+}
+
+// Shelf is what the tables of one store share.
+type Shelf struct {
+	Dir     string
+	Files   *cache.Files
+	Cache   *cache.Cache
+	Options sstable.ReaderOptions
+	open    sync.Map // the keys are the tables that have a file
+}
+
+// NewTable returns the table that has been written under number.
+func (s *Shelf) NewTable(number uint64, size int64, props sstable.Properties) *Table {
+	return &Table{shelf: s, Number: number, Size: size, Properties: props}
+}
+
+// Close closes the cache, which waits for readers, and then every table.
+func (s *Shelf) Close() {
+	s.Cache.Close()
+	for t := range s.open.Range {
+		t.(*Table).Close()
+	}
+}

@@ -1,0 +1,185 @@
+// Package manifest holds the shape of the tree: immutable versions, the edits between
+// them, and the file in which edits are made durable.
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/base"
+)
+
+// Levels is the number of levels. Level 0 has any number of runs, and the others one.
+const Levels = 7
+
+// Place names a run. Among those of level 0, a higher Order is newer; elsewhere it is 0.
+type Place struct {
+	Level int
+	Order uint64
+}
+
+// Compare sorts places from newest to oldest.
+func (p Place) Compare(o Place) int {
+	return cmp.Or(cmp.Compare(p.Level, o.Level), cmp.Compare(o.Order, p.Order))
+}
+
+// Run is a sorted list of tables that do not overlap, so a lookup visits one at most.
+type Run struct {
+	fences base.Fences // each table's start and end
+	Tables []*Table
+	Place
+	Totals
+}
+
+// Totals are sums over tables.
+type Totals struct {
+	Bytes, Entries, RangeDeletions, FilterKeys, FilterBytes int64
+}
+
+// Sum returns the totals of tables.
+func Sum(tables []*Table) (sum Totals) {
+	for _, t := range tables {
+		sum = Totals{
+			sum.Bytes + t.Size, sum.Entries + t.Entries, sum.RangeDeletions + t.RangeDeletions,
+			sum.FilterKeys + t.FilterKeys, sum.FilterBytes + t.FilterBytes,
+		}
+	}
+	return sum
+}
+
+// NewRun returns the run of tables, which are sorted and not empty.
+func NewRun(place Place, tables []*Table) *Run {
+	keys := make([][]byte, 0, 2*len(tables))
+	for _, t := range tables {
+		if keys = append(keys, t.Bounds.Start); t.Bounds.End != nil {
+			keys = append(keys, t.Bounds.End)
+		}
+	}
+	return &Run{base.NewFences(keys), tables, place, Sum(tables)}
+}
+
+// Find returns the table whose bounds hold key, or nil.
+func (r *Run) Find(key []byte) *Table {
+	if part := r.fences.Part(key); part%2 == 1 {
+		return r.Tables[part/2]
+	}
+	return nil
+}
+
+// Bounds returns the least range that holds the run.
+func (r *Run) Bounds() base.Range {
+	return base.Range{Start: r.Tables[0].Bounds.Start, End: r.Tables[len(r.Tables)-1].Bounds.End}
+}
+
+// Overlapping returns the tables that overlap span.
+func (r *Run) Overlapping(span base.Range) []*Table {
+	rest := r.Tables[r.fences.Part(span.Start)/2:]
+	return rest[:sort.Search(len(rest), func(i int) bool { return !base.Below(rest[i].Bounds.Start, span.End) })]
+}
+
+// Tombstone returns the newest range deletion over key that a read at seq sees, or nil.
+func (r *Run) Tombstone(key []byte, seq uint64) (*base.Span, error) {
+	t := r.Find(key)
+	if t == nil || t.RangeDeletions == 0 {
+		return nil, nil
+	}
+	reader, err := t.Reader()
+	if err != nil {
+		return nil, err
+	}
+	return reader.Tombstones().Find(key, seq), nil
+}
+
+// Version is the tables of the store at one moment.
+type Version struct {
+	// Runs go from newest to oldest: whatever one has for a key is newer than what
+	// the later ones have.
+	Runs []*Run
+	refs atomic.Int32
+}
+
+// Level returns the runs of a level.
+func (v *Version) Level(level int) []*Run {
+	from := sort.Search(len(v.Runs), func(i int) bool { return v.Runs[i].Level >= level })
+	to := sort.Search(len(v.Runs), func(i int) bool { return v.Runs[i].Level > level })
+	return v.Runs[from:to]
+}
+
+// OlderThan returns the runs that come after place.
+func (v *Version) OlderThan(place Place) []*Run {
+	return v.Runs[sort.Search(len(v.Runs), func(i int) bool { return v.Runs[i].Compare(place) > 0 }):]
+}
+
+// Tables yields every table with its place.
+func (v *Version) Tables() iter.Seq2[Place, *Table] {
+	return func(yield func(Place, *Table) bool) {
+		for _, run := range v.Runs {
+			for _, t := range run.Tables {
+				if !yield(run.Place, t) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Ref keeps the version's tables until Unref. Only the first Ref may find the count at zero.
+func (v *Version) Ref() {
+	if v.refs.Add(1) == 1 {
+		for _, t := range v.Tables() {
+			t.versions.Add(1)
+		}
+	}
+}
+
+// Unref returns the tables that no version holds any longer.
+func (v *Version) Unref() (unused []*Table) {
+	if v.refs.Add(-1) == 0 {
+		for _, t := range v.Tables() {
+			if t.versions.Add(-1) == 0 {
+				unused = append(unused, t)
+			}
+		}
+	}
+	return unused
+}
+
+// With returns the version that results from dropping and then adding tables.
+// Runs that do not change are shared.
+func (v *Version) With(drop []uint64, add []Placed) (*Version, error) {
+	changed := map[Place][]*Table{}
+	for _, a := range add {
+		changed[a.Place] = append(changed[a.Place], a.Table)
+	}
+	drop = slices.Sorted(slices.Values(drop))
+	dropped := func(t *Table) bool {
+		_, found := slices.BinarySearch(drop, t.Number)
+		return found
+	}
+	next := new(Version)
+	for _, run := range v.Runs {
+		if changed[run.Place] == nil && !slices.ContainsFunc(run.Tables, dropped) {
+			next.Runs = append(next.Runs, run)
+		} else {
+			changed[run.Place] = append(slices.DeleteFunc(slices.Clone(run.Tables), dropped), changed[run.Place]...)
+		}
+	}
+	for place, tables := range changed {
+		slices.SortFunc(tables, func(a, b *Table) int { return bytes.Compare(a.Bounds.Start, b.Bounds.Start) })
+		for i := 1; i < len(tables); i++ {
+			if tables[i-1].Bounds.Overlaps(tables[i].Bounds) {
+				return nil, fmt.Errorf("tables %d and %d overlap in level %d", tables[i-1].Number, tables[i].Number, place.Level)
+			}
+		}
+		if len(tables) > 0 {
+			next.Runs = append(next.Runs, NewRun(place, tables))
+		}
+	}
+	slices.SortFunc(next.Runs, func(a, b *Run) int { return a.Compare(b.Place) })
+	return next, nil
+}

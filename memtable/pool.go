@@ -1,0 +1,175 @@
+package memtable
+
+import (
+	"sync"
+
+	"github.com/google/btree"
+)
+
+// Pool makes memtables and recycles their memory, so that writing makes no garbage.
+type Pool struct {
+	size       int64
+	chunkWords int
+	maxChunks  int
+
+	mu        sync.Mutex // guards what follows
+	chunks    [][]uint64
+	indexes   []indexes
+	sorting   []uint64
+	treeNodes *btree.FreeListG[item]
+}
+
+// indexes are the parts of a table whose size follows from its limit on keys.
+type indexes struct {
+	hashed hashIndex
+	keys   []ref
+}
+
+func newIndexes(keys int) indexes {
+	return indexes{make(hashIndex, keys/keysPerBucket+1), make([]ref, keys)}
+}
+
+func (x indexes) size() int64 { return int64(len(x.hashed))*32 + int64(len(x.keys))*4 }
+
+// NewPool returns a pool of memtables of the given size, from 4 KiB to 2 GiB, which
+// keeps the memory of at most count of them.
+func NewPool(size int64, count int) *Pool {
+	chunk := min(max(size/16, 1<<10), maxChunkSize) &^ 7
+	return &Pool{
+		size:       size,
+		chunkWords: int(chunk / 8),
+		maxChunks:  count * int(size/chunk),
+		treeNodes:  btree.NewFreeListG[item](int(size/bytesPerKey) / degree * count),
+	}
+}
+
+// Footprint bounds the memory of count memtables of the given size, with the B-trees
+// that scans add to them and the space that a flush sorts in.
+func Footprint(size int64, count int) int64 {
+	const treeBytesPerKey, sortBytesPerKey = 48, 16
+	return int64(count)*(size+size/bytesPerKey*treeBytesPerKey) + size/bytesPerKey*sortBytesPerKey
+}
+
+// New returns an empty memtable. It is larger than the pool's size only if a batch
+// of count operations and size bytes would not fit otherwise.
+func (p *Pool) New(count, size int) *Table {
+	x := p.takeIndexes(count)
+	limit := max(p.size-x.size(), cost(count, size))
+	// No chunk is given up with less than an eighth of the usual size in it.
+	chunks := 2 + 8*limit/int64(p.chunkWords*8)
+	return &Table{
+		pool:   p,
+		hashed: x.hashed,
+		keys:   x.keys,
+		arena:  make(arena, min(chunks, 1<<(32-wordBits))),
+		space:  space{limit: limit},
+	}
+}
+
+func (p *Pool) usualKeys() int { return int(p.size / bytesPerKey) }
+
+func (p *Pool) takeIndexes(keys int) indexes {
+	if keys <= p.usualKeys() {
+		if x, ok := take(&p.mu, &p.indexes); ok {
+			return x
+		}
+	}
+	return newIndexes(max(keys, p.usualKeys()))
+}
+
+func take[T any](mu *sync.Mutex, list *[]T) (last T, ok bool) {
+	mu.Lock()
+	defer mu.Unlock()
+	n := len(*list)
+	if n == 0 {
+		return last, false
+	}
+	last, (*list)[n-1] = (*list)[n-1], last
+	*list = (*list)[:n-1]
+	return last, true
+}
+
+// Release gives the table's memory back to its pool. Nobody may still be reading it.
+func (t *Table) Release() {
+	p := t.pool
+	if t.ordered.tree != nil {
+		t.ordered.tree.Clear(true)
+	}
+	clear(t.hashed)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(t.keys) == p.usualKeys() && len(p.indexes) < 2 {
+		p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
+	}
+	for _, chunk := range t.arena {
+		if len(chunk) == p.chunkWords && len(p.chunks) < p.maxChunks {
+			p.chunks = append(p.chunks, chunk)
+		}
+	}
+}
+
+// Close drops the memory that the pool keeps.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.chunks, p.indexes, p.sorting, p.treeNodes = nil, nil, nil, btree.NewFreeListG[item](0)
+}
+
+func (p *Pool) newTree() *btree.BTreeG[item] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return btree.NewWithFreeListG(degree, less, p.treeNodes)
+}
+
+// space is the writer's account of a table's arena.
+type space struct {
+	used, limit int64
+	chunks      int // the number of the newest chunk
+	next        ref // the first free word of the chunk being filled
+	free        int // words from there on
+}
+
+// alloc returns room for a record. A long one gets a chunk to itself.
+func (t *Table) alloc(words int) ref {
+	s := &t.space
+	s.used += int64(words) * 8
+	if words > s.free {
+		if words > t.pool.chunkWords/8 {
+			return t.addChunk(make([]uint64, words))
+		}
+		chunk, ok := take(&t.pool.mu, &t.pool.chunks)
+		if !ok {
+			chunk = make([]uint64, t.pool.chunkWords)
+		}
+		s.used += int64(s.free) * 8
+		s.next, s.free = t.addChunk(chunk), len(chunk)
+	}
+	r := s.next
+	s.next, s.free = r+ref(words), s.free-words
+	return r
+}
+
+func (t *Table) addChunk(chunk []uint64) ref {
+	t.space.chunks++
+	t.arena[t.space.chunks] = chunk
+	return ref(t.space.chunks) << wordBits
+}
+
+// borrowSortSpace returns n words, to be handed to returnSortSpace after use.
+func (p *Pool) borrowSortSpace(n int) []uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if buf := p.sorting; cap(buf) >= n {
+		p.sorting = nil
+		return buf[:n]
+	}
+	return make([]uint64, n, max(n, min(2*n, 2*p.usualKeys())))
+}
+
+func (p *Pool) returnSortSpace(buf []uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if cap(buf) > cap(p.sorting) && cap(buf) <= 2*p.usualKeys() {
+		p.sorting = buf
+	}
+}

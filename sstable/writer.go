@@ -1,0 +1,240 @@
+package sstable
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+const (
+	writeSize = 256 << 10
+	// Writeback starts in steps of this size, so that the final sync is short and the
+	// log's syncs do not queue behind a whole table.
+	writebackSize = 2 << 20
+	// maxKeptBuffer is the largest buffer that is kept for the next table or read.
+	maxKeptBuffer = 1 << 20
+)
+
+// WriterOptions say how a table is built.
+type WriterOptions struct {
+	Compression Compression
+	Filter      FilterOptions
+}
+
+// FilterOptions say how a table's filter is built.
+type FilterOptions struct {
+	BitsPerKey float64 // 0 for no filter
+	Budget     int64   // recorded only: the store's average at the time, in thousandths of a bit
+	Hasher     bloom.Hasher
+	Prefix     base.PrefixRule
+}
+
+// Writer writes a table. One of Finish and Abandon must end its use.
+type Writer struct {
+	file  vfs.File
+	opts  WriterOptions
+	salt  salt
+	props Properties
+	*buffers
+	written, writeback int64
+	err                error
+}
+
+// buffers pass from one writer to the next, so that compactions make little garbage.
+type buffers struct {
+	block   blockBuilder
+	index   indexBuilder
+	filter  filterBuilder
+	expiry  expirySample
+	lastKey []byte // of the last finished block
+	out     []byte // follows what has been written
+}
+
+var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
+
+// NewWriter returns a writer to the empty file, which it will close.
+func NewWriter(file vfs.File, opts WriterOptions) *Writer {
+	b := bufferPool.Get().(*buffers)
+	b.block.raw, b.block.entries, b.lastKey, b.out = b.block.raw[:0], b.block.entries[:0], b.lastKey[:0], append(b.out[:0], Magic...)
+	b.filter.hashes, b.filter.lastPrefix = b.filter.hashes[:0], b.filter.lastPrefix[:0]
+	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
+	b.index.reset()
+	return &Writer{file: file, opts: opts, salt: salt(rand.Uint32()), buffers: b}
+}
+
+// Size returns how many bytes of data blocks the table has so far.
+func (w *Writer) Size() int64 { return w.written + int64(len(w.out)) }
+
+// Entries returns how many entries the table has so far.
+func (w *Writer) Entries() int64 { return w.props.Entries }
+
+// LastKey returns the key of the last entry, valid until the next Add.
+func (w *Writer) LastKey() []byte {
+	if n := len(w.block.entries); n > 0 {
+		return w.block.key(n - 1)
+	}
+	return w.lastKey
+}
+
+// Add appends a put or a deletion. Entries come in the order of base.Iterator.
+func (w *Writer) Add(e *base.Entry) error {
+	size := len(e.Key) + len(e.Value)
+	// A long entry starts its own block, so that reading its neighbours stays cheap.
+	if held := w.block.size(); held >= blockSize || held > 0 && size > blockSize {
+		w.finishBlock()
+	}
+	p, last := &w.props, w.LastKey()
+	if len(w.block.entries) == 0 {
+		w.index.add(last, e.Key, w.Size())
+	}
+	if p.Entries == 0 {
+		p.Bounds.Start = bytes.Clone(e.Key)
+	}
+	if p.Entries > 0 && bytes.Equal(last, e.Key) {
+		p.OldVersions++
+	} else if w.opts.Filter.BitsPerKey > 0 {
+		w.filter.add(e.Key, &w.opts.Filter) // deletions too, or an older table would answer
+	}
+	if e.Kind == base.KindDelete {
+		p.Deletions++
+	} else if e.Expiry != base.Never {
+		w.expiry.add(e.Expiry, int64(size)+1)
+	}
+	p.Entries, p.RawBytes, p.MaxSeq = p.Entries+1, p.RawBytes+int64(size), max(p.MaxSeq, int64(e.Seq))
+	w.block.add(e)
+	return w.err
+}
+
+func (w *Writer) finishBlock() {
+	if len(w.block.entries) == 0 {
+		return
+	}
+	w.lastKey = append(w.lastKey[:0], w.LastKey()...)
+	at, offset := len(w.out), w.Size()
+	w.out = w.salt.seal(w.opts.Compression.compress(w.out, w.block.finish()), at, offset)
+	if len(w.out) >= writeSize {
+		// Whole, aligned writes let the kernel cache the file in large pages.
+		whole := len(w.out) / writeSize * writeSize
+		w.write(w.out[:whole])
+		w.out = w.out[:copy(w.out, w.out[whole:])]
+	}
+}
+
+func (w *Writer) write(b []byte) {
+	if w.err == nil {
+		_, w.err = w.file.WriteAt(b, w.written)
+	}
+	if w.written += int64(len(b)); w.err == nil && w.written-w.writeback >= writebackSize {
+		w.file.StartSync(w.writeback, w.written-w.writeback)
+		w.writeback = w.written
+	}
+}
+
+// append adds b to the file, and copies it only if it is short.
+func (w *Writer) append(b []byte) {
+	if len(w.out)+len(b) <= writeSize {
+		w.out = append(w.out, b...)
+		return
+	}
+	w.write(w.out)
+	w.write(b)
+	w.out = w.out[:0]
+}
+
+// Finish adds the range deletions, newest layer first, completes the file, syncs and
+// closes it, and returns its properties and size. The table must not be empty.
+func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
+	w.finishBlock()
+	w.finishProperties(deletions)
+	dataEnd := w.Size()
+	w.append(w.index.finish(w.salt, dataEnd))
+	filterHeaderSize := w.finishFilter()
+
+	var meta base.Encoder
+	w.props.Encode(&meta)
+	meta.Size(dataEnd)
+	meta.Size(int64(filterHeaderSize))
+	w.index.encodeDirectory(&meta)
+	encodeSpans(&meta, deletions)
+	sealed := w.salt.seal(meta, 0, w.Size())
+	w.append(appendFooter(sealed, len(sealed), w.salt))
+	w.write(w.out)
+	if w.err == nil {
+		w.err = w.file.Sync()
+	}
+	return w.props, w.written, errors.Join(w.err, w.Abandon())
+}
+
+func (w *Writer) finishProperties(deletions []base.Spans) {
+	p := &w.props
+	p.Salt, p.Compression, p.StaleAt = int64(w.salt), int64(w.opts.Compression), w.expiry.staleAt(p.RawBytes)
+	p.Bounds.End = base.Successor(w.lastKey)
+	for _, layer := range deletions {
+		for _, span := range layer {
+			if p.Entries+p.RangeDeletions == 0 {
+				p.Bounds = span.Range
+			}
+			p.Bounds, p.MaxSeq = p.Bounds.Union(span.Range), max(p.MaxSeq, int64(span.Seq))
+			p.RangeDeletions++
+		}
+	}
+	p.Bounds = p.Bounds.Clone()
+}
+
+func (w *Writer) finishFilter() (headerSize int) {
+	if w.opts.Filter.BitsPerKey <= 0 {
+		return 0
+	}
+	var padding [bloom.BlockSize]byte
+	w.out = append(w.out, padding[:-w.Size()&(bloom.BlockSize-1)]...)
+	data, header := w.filter.finish(&w.opts.Filter, w.salt, w.Size())
+	p := &w.props
+	p.FilterKeys, p.FilterBytes, p.FilterK, p.FilterSetBits = header.keys, int64(len(data)), header.k, countOnes(data)
+	p.FilterBudget = w.opts.Filter.Budget
+	w.append(data)
+	var e base.Encoder
+	header.encode(&e)
+	sealed := w.salt.seal(e, 0, w.Size())
+	w.append(sealed)
+	return len(sealed)
+}
+
+// Abandon closes the file as it is. The caller removes it.
+func (w *Writer) Abandon() error {
+	if cap(w.out) <= maxKeptBuffer && cap(w.block.raw) <= maxKeptBuffer {
+		bufferPool.Put(w.buffers)
+	}
+	w.buffers = nil
+	return w.file.Close()
+}
+
+func encodeSpans(e *base.Encoder, layers []base.Spans) {
+	e.Size(int64(len(layers)))
+	for _, layer := range layers {
+		e.Size(int64(len(layer)))
+		for _, span := range layer {
+			e.Range(span.Range)
+			e.Uint(span.Seq)
+		}
+	}
+}
+
+func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Spans {
+	layers := make([]base.Spans, d.Count())
+	for i := range layers {
+		for range d.Count() {
+			span := base.Span{Range: d.Range(), Seq: baseSeq + d.Uint()}
+			if n := len(layers[i]); d.Failed || n > 0 && base.Below(span.Start, layers[i][n-1].End) {
+				d.Fail()
+				return nil
+			}
+			layers[i] = append(layers[i], span)
+		}
+	}
+	return layers
+}

@@ -1,0 +1,142 @@
+package winnow
+
+import (
+	"time"
+
+	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/manifest"
+)
+
+// Stats describe a store. Counters run from Open.
+type Stats struct {
+	DiskBytes     int64 // in live tables and logs
+	MemtableBytes int64
+	CacheBytes    int64 // filters, indexes and data blocks in memory
+
+	Levels []LevelStats // one for each level, empty ones too
+	Filter FilterStats  // of all levels together
+
+	// BlocksRead counts the data blocks that lookups and scans have read. CacheHits of them
+	// were in the store's cache or in mapped memory, and CacheMisses took a read from the file.
+	BlocksRead, CacheHits, CacheMisses int64
+
+	Flushes, Compactions int64
+	// UserBytes of writes became LogBytes in logs and TableBytes in tables.
+	UserBytes, LogBytes, TableBytes int64
+	// WriteAmplification is LogBytes and TableBytes for each of UserBytes.
+	WriteAmplification float64
+	// CompactionDebt estimates the bytes that compactions have yet to rewrite.
+	CompactionDebt int64
+	// StallTime is how long writes have been held back for flushes and compactions.
+	StallTime time.Duration
+	// BackgroundErrors counts failed attempts at background work. See [DB.Health].
+	BackgroundErrors int64
+
+	OpenIterators int
+	OpenSnapshots int // open transactions included
+}
+
+// LevelStats describe one level of the tree.
+type LevelStats struct {
+	Level  int
+	Runs   int // how many of its tables a lookup may have to ask
+	Tables int
+	Bytes  int64
+	Keys   int64 // deletions and old versions included
+	Filter FilterStats
+}
+
+// FilterStats describe the filters of some tables, and what they have saved.
+type FilterStats struct {
+	Keys       int64 // prefixes included
+	Bytes      int64
+	BitsPerKey float64
+	Occupancy  float64 // the share of the bits that are set
+
+	Probes         int64 // questions to a filter
+	Skips          int64 // answers of no, each of which saved reading a table
+	FalsePositives int64 // answers of maybe, for a key that the table then did not have
+
+	// ExpectedRate is how often a filter should say maybe for an absent key, and
+	// ObservedRate how often it has.
+	ExpectedRate, ObservedRate float64
+	// Damaged counts the tables that were found to have a damaged filter, and are read without
+	// it. It is not kept by level.
+	Damaged int64
+}
+
+// Stats returns the store's statistics. It reads no file.
+func (db *DB) Stats() Stats {
+	e := db.engine.Stats()
+	s := Stats{
+		DiskBytes: e.LogDiskBytes, MemtableBytes: e.MemtableBytes, CacheBytes: e.CacheBytes,
+		BlocksRead: e.Blocks, CacheHits: max(e.Blocks-e.Misses, 0), CacheMisses: e.Misses,
+		Flushes: e.Flushes, Compactions: e.Compactions, CompactionDebt: e.Debt,
+		UserBytes: e.UserBytes, LogBytes: e.LogBytes, TableBytes: e.TableBytes,
+		WriteAmplification: ratio(e.LogBytes+e.TableBytes, e.UserBytes),
+		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors,
+		OpenIterators: e.Iterators, OpenSnapshots: e.Snapshots,
+	}
+	for level := range manifest.Levels {
+		runs := e.Version.Level(level)
+		l := LevelStats{Level: level, Runs: len(runs), Filter: filterStats(runs, e.Filters[level])}
+		for _, run := range runs {
+			l.Tables, l.Bytes, l.Keys = l.Tables+len(run.Tables), l.Bytes+run.Bytes, l.Keys+run.Entries
+		}
+		s.Levels, s.DiskBytes = append(s.Levels, l), s.DiskBytes+l.Bytes
+	}
+	s.Filter = filterStats(e.Version.Runs, e.Filters[:]...)
+	s.Filter.Damaged = e.DamagedFilters
+	return s
+}
+
+func filterStats(runs []*manifest.Run, counts ...engine.FilterCounts) (f FilterStats) {
+	var setBits, keySkips int64
+	filtered := 0
+	for _, run := range runs {
+		f.Keys, f.Bytes = f.Keys+run.FilterKeys, f.Bytes+run.FilterBytes
+		for _, t := range run.Tables {
+			setBits += t.FilterSetBits
+		}
+		if run.FilterKeys > 0 { // an absent key meets each run once, whatever its size
+			f.ExpectedRate, filtered = f.ExpectedRate+engine.ExpectedRate(run.Tables), filtered+1
+		}
+	}
+	for _, c := range counts {
+		keySkips, f.Skips, f.FalsePositives = keySkips+c.Skips, f.Skips+c.Skips+c.PrefixSkips, f.FalsePositives+c.FalsePositives
+		f.Probes += c.Skips + c.PrefixSkips + c.Passes + c.FalsePositives
+	}
+	f.BitsPerKey, f.Occupancy = ratio(8*f.Bytes, f.Keys), ratio(setBits, 8*f.Bytes)
+	f.ExpectedRate /= float64(max(filtered, 1))
+	f.ObservedRate = ratio(f.FalsePositives, f.FalsePositives+keySkips)
+	return f
+}
+
+func ratio(a, b int64) float64 {
+	if b == 0 {
+		return 0
+	}
+	return float64(a) / float64(b)
+}
+
+// TableInfo describes one table.
+type TableInfo struct {
+	File       string // its name in the store's directory
+	Level      int
+	Range      Range // holds all its keys
+	Bytes      int64
+	Keys       int64   // deletions and old versions included
+	BitsPerKey float64 // 0 if it has no filter
+}
+
+// Tables lists the store's tables, in the order in which a lookup would meet them.
+func (db *DB) Tables() []TableInfo {
+	var tables []TableInfo
+	for place, t := range db.engine.Version().Tables() {
+		tables = append(tables, TableInfo{
+			File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()),
+			Bytes: t.Size, Keys: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys),
+		})
+	}
+	return tables
+}

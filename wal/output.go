@@ -1,0 +1,149 @@
+package wal
+
+import (
+	"errors"
+
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+const (
+	// Space is reserved in steps that grow with the log.
+	minStep = 1 << 20
+	maxStep = 4 << 20
+	// A record this long gains nothing from being copied to a mapping or a buffer.
+	longRecord = 32 << 10
+	// Syncing a mapping writes whole folios, of up to megabytes. So after a sync the
+	// mapping is left alone until this much has been appended without another.
+	unmappedAfterSync = 256 << 10
+)
+
+// output puts bytes at the end of a file, by the cheapest way that is safe: a store
+// into a shared mapping, a pwrite, or a buffer if nothing matters before the next sync.
+type output struct {
+	file     vfs.File
+	buffered bool
+	end      int64  // includes pending
+	pending  []byte // not yet written to the file
+
+	reserved      int64
+	cannotReserve bool
+
+	mapping   vfs.Mapping
+	window    []byte // the mapping's bytes, which end at windowEnd
+	windowEnd int64
+	mapFrom   int64 // no mapping is used below this offset
+	cannotMap bool
+}
+
+func (o *output) start(header []byte, fixedSize int64) error {
+	if err := o.writeAt(header, 0); err != nil {
+		return err
+	}
+	o.end = int64(len(header))
+	var err error
+	if fixedSize > 0 {
+		o.cannotReserve = true
+		if err = o.file.Reserve(0, fixedSize); errors.Is(err, errors.ErrUnsupported) {
+			err = o.file.Truncate(fixedSize)
+		}
+	} else {
+		err = o.reserve(1)
+	}
+	if err != nil {
+		return err
+	}
+	return o.file.Sync()
+}
+
+// reserve makes sure that n more bytes will not run out of space, if the file system can.
+func (o *output) reserve(n int64) error {
+	if o.end+n <= o.reserved || o.cannotReserve {
+		return nil
+	}
+	step := min(max(o.reserved, minStep), maxStep)
+	limit := (o.end + n + step - 1) / step * step
+	err := o.file.Reserve(o.reserved, limit-o.reserved)
+	switch {
+	case err == nil:
+		o.reserved = limit
+	case errors.Is(err, errors.ErrUnsupported):
+		o.cannotReserve, err = true, nil
+	}
+	return err
+}
+
+// write appends framing and payload, for which space has been reserved.
+func (o *output) write(framing, payload []byte) error {
+	at := o.end
+	o.end += int64(len(framing) + len(payload))
+	if len(payload) < longRecord && o.mapped(at) {
+		room := o.window[int64(len(o.window))-(o.windowEnd-at):]
+		return vfs.Guard(func() { copy(room[copy(room, framing):], payload) })
+	}
+	o.pending = append(o.pending, framing...)
+	if len(payload) >= longRecord {
+		if err := o.flushTo(o.end - int64(len(payload))); err != nil {
+			return err
+		}
+		return o.writeAt(payload, o.end-int64(len(payload)))
+	}
+	if o.pending = append(o.pending, payload...); o.buffered && len(o.pending) < longRecord {
+		return nil
+	}
+	return o.flush()
+}
+
+// mapped reports whether the window holds the bytes from at to o.end, moving it if that helps.
+func (o *output) mapped(at int64) bool {
+	if o.end <= o.windowEnd {
+		return true
+	}
+	if o.buffered || o.cannotMap || o.cannotReserve || at < o.mapFrom {
+		return false
+	}
+	o.unmap()
+	from := at / vfs.MapAlignment * vfs.MapAlignment
+	mapping, err := o.file.MapWritable(from, o.reserved-from)
+	if err != nil {
+		o.cannotMap = true // pwrite does the same job
+		return false
+	}
+	o.mapping, o.window, o.windowEnd = mapping, mapping.Bytes(), o.reserved
+	return true
+}
+
+func (o *output) unmap() {
+	if o.mapping != nil {
+		_ = o.mapping.Close() // the pages stay in the file either way
+		o.mapping, o.window, o.windowEnd = nil, nil, 0
+	}
+}
+
+func (o *output) flush() error { return o.flushTo(o.end) }
+
+// flushTo writes the pending bytes, which end at the given offset.
+func (o *output) flushTo(end int64) error {
+	if len(o.pending) == 0 {
+		return nil
+	}
+	err := o.writeAt(o.pending, end-int64(len(o.pending)))
+	o.pending = o.pending[:0]
+	return err
+}
+
+func (o *output) writeAt(b []byte, at int64) error {
+	_, err := o.file.WriteAt(b, at)
+	return err
+}
+
+func (o *output) prepareSync() error {
+	o.unmap()
+	o.mapFrom = o.end + unmappedAfterSync
+	return o.flush()
+}
+
+func (o *output) close() error {
+	o.unmap()
+	o.pending = nil
+	return o.file.Close()
+}

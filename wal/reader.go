@@ -1,0 +1,187 @@
+package wal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+const readChunk = 256 << 10
+
+// Reader reads a log from its start.
+type Reader struct {
+	header
+	file vfs.File
+	name string
+	size int64
+
+	buf    []byte // the file's bytes from bufAt on
+	bufAt  int64
+	record int64 // the offset of the record that Next last came to
+	next   int64
+	marked bool
+}
+
+// NewReader checks the header of the log in file. A file that is too short for one,
+// or all zeros, is an empty log.
+func NewReader(file vfs.File, name string) (*Reader, error) {
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{file: file, name: name, size: size, next: headerSize}
+	blank, err := r.blank()
+	if err != nil {
+		return nil, err
+	}
+	if blank || size < headerSize {
+		r.size = 0
+		return r, nil
+	}
+	b, err := r.peek(0, headerSize)
+	if err != nil {
+		return nil, err
+	}
+	if r.header, err = decodeHeader(name, b); err != nil {
+		return nil, err
+	}
+	if r.fixedSize != 0 && r.fixedSize != size {
+		return nil, base.Corrupt(name, min(size, max(r.fixedSize, 0)), "the file's length has changed")
+	}
+	return r, nil
+}
+
+func (r *Reader) blank() (bool, error) {
+	for at := int64(0); at < r.size; at += readChunk {
+		b, err := r.peek(at, readChunk)
+		if err != nil || len(bytes.TrimLeft(b, "\x00")) > 0 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Next returns the next record, valid until the next call. It returns io.EOF at the
+// end of the log or at a torn tail, and ErrCorrupt for damage to what was synced.
+func (r *Reader) Next() ([]byte, error) {
+	for {
+		r.record = r.next
+		b, err := r.peek(r.record, markerSize)
+		if err != nil {
+			return nil, err
+		}
+		if _, ok := r.marker(b, r.record); ok {
+			r.next, r.marked = r.record+markerSize, true
+			continue
+		}
+		payload, err := r.readRecord(b)
+		if payload == nil && err == nil {
+			err = r.tornOrDamaged()
+		}
+		return payload, err
+	}
+}
+
+// Offset returns where the record begins that Next last returned or failed to read.
+func (r *Reader) Offset() int64 { return r.record }
+
+// Synced reports whether Next has passed a marker, which shows that the log was synced.
+func (r *Reader) Synced() bool { return r.marked }
+
+// Skip moves past damage to the next record that is whole, so that what follows can
+// be salvaged. It returns io.EOF if there is none.
+func (r *Reader) Skip() error {
+	for r.record++; r.record < r.size; r.record++ {
+		b, err := r.peek(r.record, markerSize)
+		if err != nil {
+			return err
+		}
+		// Trying every long length that the bytes suggest would take for ever.
+		_, found := r.marker(b, r.record)
+		if length, _ := binary.Uvarint(b[min(4, len(b)):]); !found && length < longRecord {
+			payload, err := r.readRecord(b)
+			if err != nil {
+				return err
+			}
+			found = payload != nil
+		}
+		if found {
+			r.next = r.record
+			return nil
+		}
+	}
+	r.next = r.size
+	return io.EOF
+}
+
+// readRecord returns the payload of the record that begins with b, or nil if it is not whole.
+func (r *Reader) readRecord(b []byte) ([]byte, error) {
+	length, n := binary.Uvarint(b[min(4, len(b)):])
+	start := r.record + 4 + int64(n)
+	if n <= 0 || length == 0 || length > uint64(min(r.size-start, 1<<31-1)) {
+		return nil, nil
+	}
+	// The checksum is taken in pieces, so that a damaged length allocates nothing.
+	want, sum, end := le.Uint32(b), r.seed(r.record, int(length)), start+int64(length)
+	for at := start; at < end; at += readChunk {
+		piece, err := r.peek(at, min(end-at, readChunk))
+		if err != nil {
+			return nil, err
+		}
+		sum = base.Checksum(sum, piece)
+	}
+	if sum != want {
+		return nil, nil
+	}
+	r.next = end
+	return r.peek(start, int64(length))
+}
+
+// tornOrDamaged looks past a bad record for a marker which says that it was synced.
+func (r *Reader) tornOrDamaged() error {
+	nonce := le.AppendUint64(nil, r.nonce)
+	for at := r.record; at+markerSize <= r.size; at += readChunk - markerSize {
+		chunk, err := r.peek(at, readChunk)
+		if err != nil {
+			return err
+		}
+		for i := 0; i+markerSize <= len(chunk); i++ {
+			skip := bytes.Index(chunk[i+5:], nonce)
+			if skip < 0 {
+				break
+			}
+			i += skip
+			synced, ok := r.marker(chunk[i:], at+int64(i))
+			if r.marked = r.marked || ok; ok && synced > r.record {
+				return base.Corrupt(r.name, r.record, "a synced record fails its checksum")
+			}
+		}
+	}
+	return io.EOF
+}
+
+// peek returns n bytes from offset at, or as many as the file has.
+func (r *Reader) peek(at, n int64) ([]byte, error) {
+	if n = min(n, r.size-at); n <= 0 {
+		return nil, nil
+	}
+	if at < r.bufAt || at+n > r.bufAt+int64(len(r.buf)) {
+		fill := min(max(n, readChunk), r.size-at)
+		if int64(cap(r.buf)) < fill {
+			r.buf = make([]byte, fill)
+		}
+		r.buf, r.bufAt = r.buf[:fill], at
+		if got, err := r.file.ReadAt(r.buf, at); got < len(r.buf) {
+			r.buf = r.buf[:0]
+			if errors.Is(err, io.EOF) {
+				err = base.Corrupt(r.name, at+int64(got), "the file shrank while it was read")
+			}
+			return nil, err
+		}
+	}
+	return r.buf[at-r.bufAt:][:n], nil
+}

@@ -1,0 +1,212 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+// Options says how a log will be used.
+type Options struct {
+	// Buffered holds records in memory until they are synced, so that a group of
+	// them costs one write. Otherwise a record survives the process once appended.
+	Buffered bool
+	// FixedSize, if not zero, is the file's length for good, which lets a reader
+	// see that it was cut. Records that do not fit are refused.
+	FixedSize int64
+}
+
+// Writer appends to a log. It is safe for concurrent use.
+//
+// After a failed write or sync nobody knows what the file holds, and a second sync
+// could succeed without writing anything. So the writer then refuses all further work.
+type Writer struct {
+	header
+	name string
+
+	mu       sync.Mutex // guards what follows
+	syncDone sync.Cond
+	out      output
+	scratch  []byte
+	written  int64 // the end of the last record
+	synced   int64
+	syncing  bool
+	waiters  int // callers of SyncTo
+	group    int // how many of them there were when the last sync ended
+	err      error
+}
+
+// Create makes a log whose header is durable. The caller syncs the directory.
+func Create(fsys vfs.FS, name string, opts Options) (*Writer, error) {
+	file, err := fsys.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{header: header{rand.Uint64() | 1, opts.FixedSize}, name: name, synced: headerSize}
+	w.syncDone.L = &w.mu
+	w.out = output{file: file, buffered: opts.Buffered}
+	if err := w.out.start(w.encode(), opts.FixedSize); err != nil {
+		return nil, errors.Join(err, file.Close(), fsys.Remove(name))
+	}
+	return w, nil
+}
+
+// SizeFor returns a FixedSize that holds a first record of n bytes.
+func SizeFor(n int) int64 { return headerSize + maxFraming + int64(n) + markerSize }
+
+// Fits reports whether a record of n bytes, and the marker after it, would be accepted.
+func (w *Writer) Fits(n int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.fits(n)
+}
+
+func (w *Writer) fits(n int) bool {
+	return w.fixedSize == 0 || w.out.end+SizeFor(n)-headerSize <= w.fixedSize
+}
+
+// Append adds a record, which must not be empty, and returns the offset of its end.
+// A failure to reserve space writes nothing and leaves the writer usable.
+func (w *Writer) Append(payload []byte) (end int64, err error) {
+	w.mu.Lock()
+	end, err = w.append(payload)
+	w.mu.Unlock()
+	return end, err
+}
+
+func (w *Writer) append(payload []byte) (int64, error) {
+	if w.err != nil {
+		return 0, w.err
+	}
+	if len(payload) == 0 || !w.fits(len(payload)) {
+		return 0, fmt.Errorf("%s cannot hold a record of %d bytes", w.name, len(payload))
+	}
+	if err := w.out.reserve(maxFraming + int64(len(payload)) + markerSize); err != nil {
+		return 0, err
+	}
+	w.scratch = w.appendFraming(w.scratch[:0], w.out.end, payload)
+	if err := w.out.write(w.scratch, payload); err != nil {
+		return 0, w.fail(err)
+	}
+	w.written = w.out.end
+	return w.written, nil
+}
+
+// Sync makes every record appended so far durable.
+func (w *Writer) Sync() error {
+	w.mu.Lock()
+	end := w.written
+	w.mu.Unlock()
+	return w.SyncTo(end)
+}
+
+// SyncTo makes the log durable up to end. Concurrent callers share a sync: one
+// performs it for all that has been appended, while the rest wait.
+func (w *Writer) SyncTo(end int64) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiters++
+	defer func() { w.waiters-- }()
+	for w.synced < end {
+		switch {
+		case w.syncing:
+			w.syncDone.Wait()
+		case w.err != nil:
+			return w.err
+		default:
+			w.syncing = true
+			w.gather()
+			w.sync()
+			w.syncing, w.group = false, w.waiters
+			w.syncDone.Broadcast()
+		}
+	}
+	return nil
+}
+
+// gather lets the writers that the last sync released come back with their next
+// records. Without it they split into two groups that take turns.
+func (w *Writer) gather() {
+	for seen := int64(0); w.group > 1 && seen != w.written; {
+		seen = w.written
+		w.mu.Unlock()
+		runtime.Gosched()
+		w.mu.Lock()
+	}
+}
+
+// sync releases mu while it waits for the disk.
+func (w *Writer) sync() {
+	if w.err != nil {
+		return
+	}
+	end := w.out.end
+	err := w.out.prepareSync()
+	if err == nil {
+		w.mu.Unlock()
+		err = w.out.file.Sync()
+		w.mu.Lock()
+	}
+	if err == nil {
+		w.synced = end
+		err = w.mark()
+	}
+	if err != nil {
+		_ = w.fail(err) // every waiter reads w.err
+	}
+}
+
+func (w *Writer) mark() error {
+	if w.err != nil {
+		return nil
+	}
+	if err := w.out.reserve(markerSize); err != nil {
+		return err
+	}
+	w.scratch = w.appendMarker(w.scratch[:0], w.out.end, w.synced)
+	if err := w.out.write(w.scratch, nil); err != nil {
+		return err
+	}
+	return w.out.flush()
+}
+
+func (w *Writer) fail(err error) error {
+	if w.err == nil {
+		w.err = fmt.Errorf("writing %s: %w", w.name, err)
+	}
+	return w.err
+}
+
+// Size returns how many bytes have been appended, and how many the file takes on disk.
+func (w *Writer) Size() (used, allocated int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.out.end, max(w.out.end, w.out.reserved, w.fixedSize)
+}
+
+// Err returns the failure after which the writer refuses work, or nil.
+func (w *Writer) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
+}
+
+// Close releases the file without syncing it. Later calls that would need the file
+// return ErrClosed.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.syncing {
+		w.syncDone.Wait()
+	}
+	if errors.Is(w.err, base.ErrClosed) {
+		return nil
+	}
+	w.err = base.ErrClosed
+	return w.out.close()
+}
