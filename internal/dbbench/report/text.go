@@ -98,8 +98,8 @@ func (r Result) filterText() string {
 func (r Result) workText() string {
 	c := r.Counters
 	parts := []string{fmt.Sprintf("%.3f blocks read per op", r.PerOp(c.BlocksRead))}
-	if c.CacheHits > 0 {
-		parts = append(parts, fmt.Sprintf("%.3f cache hits per op", r.PerOp(c.CacheHits)))
+	if c.BlocksRead > 0 {
+		parts[0] += fmt.Sprintf(" (%s from memory)", percent(c.CacheHits, c.BlocksRead))
 	}
 	if c.UserBytes > 0 {
 		parts = append(parts, fmt.Sprintf("write amplification %.2f", c.WriteAmplification()))

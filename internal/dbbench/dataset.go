@@ -1,0 +1,63 @@
+package dbbench
+
+import "github.com/winnow/winnow/internal/workload"
+
+// leastAbsentLookups is enough to measure a false-positive rate of 1% to a twentieth of itself.
+const leastAbsentLookups = 100_000
+
+// datasetJob shares the numbers below count among the threads.
+func (s *session) datasetJob(count int64, start func(t *thread) func(n int64) error) job {
+	return job{threads: s.threads, count: count, shared: true, start: func(t *thread) step {
+		do := start(t)
+		return func() error {
+			t.ops++
+			return do((t.ops-1)*s.threads + t.id)
+		}
+	}}
+}
+
+func fillDataset(s *session) job {
+	s.home.contents.Dataset = true
+	j := s.datasetJob(int64(s.data.Len()), func(t *thread) func(int64) error {
+		t.call = writeCall
+		return func(n int64) (err error) {
+			t.key = s.data.AppendKey(t.key[:0], int(n))
+			if t.value, err = s.data.AppendValue(t.value[:0], int(n), t.key); err != nil {
+				return err
+			}
+			t.written += int64(len(t.key) + len(t.value))
+			return t.db.Put(t.key, t.value)
+		}
+	})
+	j.values, j.bytesPerSec = s.newValues(s.valueSize), s.writeRate
+	return j
+}
+
+// readDataset reads every record once, in random order.
+func readDataset(s *session) job {
+	shuffle := workload.NewPermutation(uint64(s.data.Len()), s.seeds.Uint64())
+	return s.datasetJob(int64(s.data.Len()), func(t *thread) func(int64) error {
+		var record int
+		t.check = func(key, value []byte) bool { return s.data.Check(record, key, value) }
+		return func(n int64) error {
+			record = int(shuffle.At(uint64(n)))
+			t.key = s.data.AppendKey(t.key[:0], record)
+			return t.get(mustExist)
+		}
+	})
+}
+
+func missDataset(s *session) job {
+	count := max(int64(s.data.Len()), leastAbsentLookups)
+	if s.reads >= 0 {
+		count = s.reads * s.threads
+	}
+	shuffle := workload.NewPermutation(uint64(max(count, int64(s.data.Len()))), s.seeds.Uint64())
+	return s.datasetJob(count, func(t *thread) func(int64) error {
+		t.check = func(_, _ []byte) bool { return false } // no value is right
+		return func(n int64) error {
+			t.key = s.data.AppendAbsent(t.key[:0], int64(shuffle.At(uint64(n))))
+			return t.get(mustNotExist)
+		}
+	})
+}

@@ -1,0 +1,84 @@
+package dbbench
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A parser is a flag.Value whose errors say what would be valid.
+type parser func(string) error
+
+func (p parser) Set(s string) error { return p(s) }
+func (parser) String() string       { return "" }
+
+// A switchParser is the parser of a flag that may stand without a value.
+type switchParser struct{ parser }
+
+func (switchParser) IsBoolFlag() bool { return true }
+
+func boolean(dst *bool) switchParser {
+	return switchParser{func(s string) (err error) {
+		if *dst, err = strconv.ParseBool(s); err != nil {
+			return errors.New("want 0, 1, true or false")
+		}
+		return nil
+	}}
+}
+
+func text(dst *string) parser {
+	return func(s string) error {
+		*dst = s
+		return nil
+	}
+}
+
+func choice(dst *string, choices ...string) parser {
+	return func(s string) error {
+		if *dst = strings.ToLower(s); !slices.Contains(choices, *dst) {
+			return fmt.Errorf("want one of %s", strings.Join(choices, ", "))
+		}
+		return nil
+	}
+}
+
+func whole(dst *int64, low, high int64) parser {
+	return func(s string) (err error) {
+		if *dst, err = strconv.ParseInt(s, 10, 64); err != nil || *dst < low || *dst > high {
+			return fmt.Errorf("want a whole number from %d to %d", low, high)
+		}
+		return nil
+	}
+}
+
+func number(dst *float64, low, high float64) parser {
+	return func(s string) (err error) {
+		if *dst, err = strconv.ParseFloat(s, 64); err == nil && *dst >= low && *dst <= high {
+			return nil
+		}
+		return fmt.Errorf("want a number from %g to %g", low, high)
+	}
+}
+
+var sizeUnits = map[string]int64{
+	"": 1, "B": 1,
+	"K": 1 << 10, "KB": 1 << 10, "KIB": 1 << 10,
+	"M": 1 << 20, "MB": 1 << 20, "MIB": 1 << 20,
+	"G": 1 << 30, "GB": 1 << 30, "GIB": 1 << 30,
+}
+
+func size(dst *int64, low, high int64) parser {
+	return func(s string) error {
+		s = strings.ToUpper(s)
+		digits := strings.TrimRight(s, "KMGIB")
+		n, err := strconv.ParseInt(digits, 10, 64)
+		unit, known := sizeUnits[s[len(digits):]]
+		if err != nil || !known || n < -1 || n > high/unit || n*unit < low {
+			return fmt.Errorf("want a size from %d to %d bytes, which may end in K, M or G", low, high)
+		}
+		*dst = n * unit
+		return nil
+	}
+}
