@@ -42,13 +42,6 @@ func newCommitter(t *tree, l *logs, f *flusher, c *compactor) *committer {
 	return &committer{env: t.env, tree: t, logs: l, flusher: f, compactor: c, lastSeq: t.visible.Load()}
 }
 
-// A write is one operation or a batch, and perhaps a condition.
-type write struct {
-	op    *base.Entry // or else batch
-	batch batch.Batch
-	reads *readSet // if not nil, must not have changed
-}
-
 // Apply commits one operation.
 func (e *Engine) Apply(op *base.Entry) error {
 	if err := base.CheckLimits(op); err != nil {
@@ -57,7 +50,7 @@ func (e *Engine) Apply(op *base.Entry) error {
 	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
 		return e.writable()
 	}
-	return e.committer.commit(write{op: op})
+	return e.committer.commit(op, batch.Batch{}, nil)
 }
 
 // Write commits a batch.
@@ -65,12 +58,13 @@ func (e *Engine) Write(b batch.Batch) error {
 	if b.Count == 0 {
 		return e.writable()
 	}
-	return e.committer.commit(write{batch: b})
+	return e.committer.commit(nil, b, nil)
 }
 
-func (c *committer) commit(w write) error {
+// commit writes op or, if that is nil, b. Unless reads is nil, it must not have changed.
+func (c *committer) commit(op *base.Entry, b batch.Batch, reads *readSet) error {
 	c.mu.Lock()
-	end, err := c.append(w)
+	end, err := c.append(op, b, reads)
 	m, seq := c.active, c.lastSeq
 	c.mu.Unlock()
 	if err != nil || !c.Sync {
@@ -90,33 +84,33 @@ func (c *committer) commit(w write) error {
 }
 
 // append does the part of a commit that needs the lock, and returns the write's end in the log.
-func (c *committer) append(w write) (end int64, err error) {
-	data, count := w.batch.Data, w.batch.Count
-	if w.op != nil {
-		data, count = c.encode(w.op), 1
+func (c *committer) append(op *base.Entry, b batch.Batch, reads *readSet) (end int64, err error) {
+	data, count := b.Data, b.Count
+	if op != nil {
+		data, count = c.encode(op), 1
 	}
 	if c.active == nil || !c.active.Fits(count, len(data)) {
 		if err := c.rotate(count, len(data)); err != nil {
 			return 0, err
 		}
 	}
-	if w.reads != nil {
-		if err := c.validate(w.reads); err != nil {
+	if reads != nil {
+		if err := c.validate(reads); err != nil {
 			return 0, err
 		}
 	}
 	m, hash := c.active, uint64(0)
-	if w.op != nil { // the index is loaded while the log is written
-		hash = memtable.Hash(w.op.Key)
+	if op != nil { // the index is loaded while the log is written
+		hash = memtable.Hash(op.Key)
 		m.Prefetch(hash)
 	}
 	if end, err = m.log.Append(data); err != nil {
 		return 0, c.giveUp(err)
 	}
 	var leavesGarbage bool
-	if w.op != nil {
-		w.op.Seq, leavesGarbage = c.lastSeq+1, w.op.Tag() != byte(base.KindPut)
-		m.Add(w.op, hash)
+	if op != nil {
+		op.Seq, leavesGarbage = c.lastSeq+1, op.Tag() != byte(base.KindPut)
+		m.Add(op, hash)
 	} else {
 		leavesGarbage = insert(m.Table, data, c.lastSeq)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -163,7 +164,7 @@ func (e *Engine) PutIf(op base.Entry, keyOnly bool, decide func(value []byte, fo
 		if keepExpiry {
 			op.Expiry = expiry
 		}
-		err = e.committer.commit(write{op: &op, reads: &readSet{since: seq, expiry: expiry, keys: [][]byte{op.Key}}})
+		err = e.committer.commit(&op, batch.Batch{}, &readSet{since: seq, expiry: expiry, keys: [][]byte{op.Key}})
 		if !errors.Is(err, base.ErrConflict) && !errors.Is(err, errFlushed) {
 			return err == nil, err
 		}

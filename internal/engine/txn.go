@@ -110,7 +110,7 @@ func (t *Txn) Commit() error {
 		return err
 	}
 	for {
-		err := t.engine.committer.commit(write{batch: t.batch, reads: &t.reads})
+		err := t.engine.committer.commit(nil, t.batch, &t.reads)
 		if !errors.Is(err, errFlushed) {
 			return err
 		}
