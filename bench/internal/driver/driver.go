@@ -85,6 +85,7 @@ var optional []Engine
 // Engines returns the engines in this build.
 func Engines() []Engine {
 	return append([]Engine{
+		{Name: "winnow", Open: openWinnow},
 		{Name: "pebble", Version: moduleVersion("github.com/cockroachdb/pebble/v2"), Open: openPebble},
 		{Name: "badger", Version: moduleVersion("github.com/dgraph-io/badger/v4"), Open: openBadger},
 		{Name: "goleveldb", Version: moduleVersion("github.com/syndtr/goleveldb"), Open: openLevelDB},

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -46,7 +48,7 @@ func DiskIO() (IO, error) {
 }
 
 // WaitUntilIdle returns once the process has, for the given time, used next to no
-// processor and had no other thread running or waiting for a disk.
+// processor and had no other goroutine to run and no thread waiting for a disk.
 func WaitUntilIdle(quiet time.Duration) error {
 	const looks, patience = 4, 10 * time.Minute
 	interval, deadline := quiet/looks, time.Now().Add(patience)
@@ -64,29 +66,31 @@ func WaitUntilIdle(quiet time.Duration) error {
 			return err
 		}
 		idle++
-		if after-before > max(interval/5, time.Millisecond) || othersBusy() {
+		if after-before > max(interval/5, time.Millisecond) || othersRunnable() || waitsForDisk() {
 			idle = 0
 		}
 	}
 	return nil
 }
 
-// othersBusy reports whether a thread other than the caller's wants a processor or waits for a disk.
-func othersBusy() bool {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	paths, _ := filepath.Glob("/proc/self/task/*/stat") // the pattern is valid
-	running := 0
-	for _, path := range paths {
-		text, _ := os.ReadFile(path) // a thread that has ended is not busy
-		if bytes.Contains(text, []byte(") D ")) {
-			return true
-		}
-		if bytes.Contains(text, []byte(") R ")) {
-			running++
-		}
+// othersRunnable reports whether a goroutine other than the caller wants a processor.
+// On a busy machine it may get too little of one to show in the processor time.
+func othersRunnable() bool {
+	samples := []metrics.Sample{
+		{Name: "/sched/goroutines/running:goroutines"},
+		{Name: "/sched/goroutines/runnable:goroutines"},
 	}
-	return running > 1 // the caller is one
+	metrics.Read(samples)
+	return samples[0].Value.Uint64()+samples[1].Value.Uint64() > 1
+}
+
+// waitsForDisk reports whether a thread is in an uninterruptible sleep, as during a sync.
+func waitsForDisk() bool {
+	paths, _ := filepath.Glob("/proc/self/task/*/stat") // the pattern is valid
+	return slices.ContainsFunc(paths, func(path string) bool {
+		text, _ := os.ReadFile(path) // a thread that has ended does not wait
+		return bytes.Contains(text, []byte(") D "))
+	})
 }
 
 // eachFile visits the regular files under dir.

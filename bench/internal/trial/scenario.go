@@ -2,6 +2,8 @@ package trial
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/winnow/winnow/internal/workload"
 )
@@ -49,7 +51,11 @@ func (s Scenario) Validate() error {
 }
 
 func (s Scenario) String() string {
-	return fmt.Sprintf("%d %s keys, %d-byte values, %d MiB", s.Keys, shapes[s.Shape].title, s.ValueSize, s.MemoryMiB)
+	count := strconv.Itoa(s.Keys)
+	if millions, ok := strings.CutSuffix(count, "000000"); ok {
+		count = millions + " million"
+	}
+	return fmt.Sprintf("%s %s keys, %d-byte values, %d MiB", count, shapes[s.Shape].title, s.ValueSize, s.MemoryMiB)
 }
 
 func (s Scenario) memory() int64 { return int64(s.MemoryMiB) << 20 }
