@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 )
 
@@ -58,6 +59,14 @@ func ParseTime(text []byte) (time.Time, error) {
 	var t time.Time
 	if t.UnmarshalText(text) == nil {
 		return t, nil
+	}
+	// A year of more than four digits is read as the like one in the calendar's cycle.
+	const cycle = 400
+	if digits, rest, _ := bytes.Cut(text, []byte("-")); len(digits) > 4 {
+		year, err := strconv.ParseUint(string(digits), 10, 29)
+		if like := 2000 + int(year)%cycle; err == nil && t.UnmarshalText(fmt.Appendf(nil, "%d-%s", like, rest)) == nil {
+			return t.AddDate(int(year)-like, 0, 0), nil
+		}
 	}
 	spelt := string(bytes.Replace(bytes.ToUpper(text), []byte(" "), []byte("T"), 1))
 	for _, zone := range []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {

@@ -66,7 +66,7 @@ func TestAnyRecordsRoundTrip(t *testing.T) {
 			rec.Value = bytes.Repeat([]byte{'"', '\n', byte(i / chunkRecords * 100)}, chunkBytes/2)
 		}
 		if i%3 == 0 {
-			rec.Expiry = time.Unix(0, rng.Int64())
+			rec.Expiry = time.UnixMilli(rng.Int64() >> rng.IntN(32))
 		}
 		all = append(all, rec)
 	}

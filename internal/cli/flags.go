@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+)
+
+const day = 24 * time.Hour
+
+// parsed is a flag that is checked as the command line is read, before any work.
+type parsed[T any] struct {
+	into  *T
+	kind  string
+	parse func(string) (T, error)
+}
+
+func (p parsed[T]) String() string { return "" }
+func (p parsed[T]) Type() string   { return p.kind }
+func (p parsed[T]) Set(text string) (err error) {
+	*p.into, err = p.parse(text)
+	return err
+}
+
+// addFlag adds a flag whose value a shell completes from choices.
+func addFlag[T any](cmd *cobra.Command, into *T, name, kind, usage string, parse func(string) (T, error), choices ...string) {
+	cmd.Flags().Var(parsed[T]{into, kind, parse}, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists, and is new
+}
+
+// exclusive refuses more than one of the named flags.
+func exclusive(cmd *cobra.Command, names ...string) error {
+	var given []string
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			given = append(given, name)
+		}
+	}
+	if len(given) > 1 {
+		return usageError(cmd, fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1]))
+	}
+	return nil
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, errors.New("use a whole number, 0 or more")
+	}
+	return n, nil
+}
+
+// parseTTL reads a duration as Go spells it, after a number of days if wanted.
+func parseTTL(text string) (time.Duration, error) {
+	days, rest, ok := strings.Cut(text, "d")
+	if !ok {
+		days, rest = "0", text
+	} else if rest == "" {
+		rest = "0s"
+	}
+	n, badDays := strconv.ParseUint(days, 10, 16)
+	ttl, badRest := time.ParseDuration(rest)
+	whole := time.Duration(n) * day
+	if badDays != nil || badRest != nil || ttl < 0 || ttl > math.MaxInt64-whole || whole+ttl == 0 {
+		return 0, errors.New("use a duration above zero, such as 90s, 1h30m or 7d")
+	}
+	return whole + ttl, nil
+}
+
+// hexFlag says whether keys and values on the command line and in the output
+// are hexadecimal.
+type hexFlag bool
+
+func (h *hexFlag) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP((*bool)(h), "hex", "x", false, "keys and values are hexadecimal")
+}
+
+func (h hexFlag) decode(text []byte) ([]byte, error) {
+	if !h {
+		return text, nil
+	}
+	digits := bytes.TrimPrefix(bytes.Join(bytes.Fields(text), nil), []byte("0x"))
+	b, err := hex.AppendDecode([]byte{}, digits)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not hexadecimal; with --hex, give two digits for each byte", quote(text))
+	}
+	return b, nil
+}
+
+func (h hexFlag) key(arg string) ([]byte, error) {
+	key, err := h.decode([]byte(arg))
+	if len(key) > winnow.MaxKeySize {
+		return nil, fmt.Errorf("the key is longer than the store's limit of %d bytes", winnow.MaxKeySize)
+	}
+	return key, err
+}
+
+// rangeFlags select keys. Given together they intersect.
+type rangeFlags struct {
+	hex                hexFlag
+	prefix, start, end *string // nil unless given
+}
+
+func (f *rangeFlags) add(cmd *cobra.Command) {
+	given := func(text string) (*string, error) { return &text, nil }
+	addFlag(cmd, &f.prefix, "prefix", "KEY", "only keys that begin with this", given)
+	addFlag(cmd, &f.start, "start", "KEY", "only keys from this one on", given)
+	addFlag(cmd, &f.end, "end", "KEY", "only keys before this one", given)
+	f.hex.add(cmd)
+}
+
+func (f *rangeFlags) given() bool { return f.prefix != nil || f.start != nil || f.end != nil }
+
+func (f *rangeFlags) keys() (r winnow.Range, err error) {
+	var bounds [3][]byte
+	for i, text := range []*string{f.prefix, f.start, f.end} {
+		if text == nil {
+			continue
+		}
+		if bounds[i], err = f.hex.key(*text); err != nil {
+			return r, err
+		}
+	}
+	prefix, start, end := bounds[0], bounds[1], bounds[2]
+	if f.end != nil && bytes.Compare(start, end) > 0 {
+		return r, errors.New("--start is after --end; it is the lower key, in either direction")
+	}
+	if r = winnow.Prefix(prefix); bytes.Compare(start, r.Start) > 0 {
+		r.Start = start
+	}
+	if f.end != nil && (r.End == nil || bytes.Compare(end, r.End) < 0) {
+		r.End = append([]byte{}, end...) // not nil, which would mean no bound
+	}
+	return r, nil
+}
+
+// addTableFlags adds the options that a store does not remember, and that
+// apply to the tables which this process writes.
+func addTableFlags(cmd *cobra.Command, o *winnow.Options) {
+	addFlag(cmd, &o.Compression, "compression", "NAME", "none, s2 or zstd (default s2)", parseCompression, "none", "s2", "zstd")
+	addFlag(cmd, &o.Filter.BitsPerKey, "filter-bits", "N", "bits of filter for each key, on average (default 10)", parseBits)
+	addFlag(cmd, &o.Filter.Prefix, "filter-prefix", "RULE", "filter prefixes too: a length (8), or a count and a separator (2:)", parsePrefixRule)
+	cmd.Flags().BoolVar(&o.Filter.Keyed, "filter-keyed", false, "hash under the store's secret, for keys that outsiders choose")
+	cmd.Flags().BoolVar(&o.Filter.Uniform, "filter-uniform", false, "the same bits at every level")
+	cmd.Flags().BoolVar(&o.Filter.Disabled, "no-filter", false, "write no filters")
+}
+
+func parseCompression(name string) (winnow.Compression, error) {
+	switch strings.ToLower(name) {
+	case "none":
+		return winnow.NoCompression, nil
+	case "s2":
+		return winnow.S2, nil
+	case "zstd":
+		return winnow.Zstd, nil
+	}
+	return winnow.DefaultCompression, errors.New("use none, s2 or zstd")
+}
+
+func parseBits(text string) (float64, error) {
+	bits, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(bits) || bits < 1 || bits > 40 {
+		return 0, errors.New("use a number from 1 to 40, or --no-filter")
+	}
+	return bits, nil
+}
+
+func parsePrefixRule(text string) (rule winnow.PrefixRule, err error) {
+	if n, err := strconv.Atoi(text); err == nil && n > 0 {
+		return winnow.FixedPrefix(n), nil
+	}
+	if last := len(text) - 1; last > 0 && (text[last] < '0' || text[last] > '9') {
+		if n, err := strconv.Atoi(text[:last]); err == nil && n > 0 {
+			return winnow.DelimitedPrefix(text[last], n), nil
+		}
+	}
+	return rule, errors.New("use a length such as 8, or a count and a separator such as 2: for keys up to their second colon")
+}

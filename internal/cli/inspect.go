@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/manifest"
+)
+
+// An inspector prints one file of a store.
+type inspector struct {
+	out   *output
+	hex   hexFlag
+	all   bool
+	limit int64 // of the lines in each listing
+
+	path string
+	size int64
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	in := inspector{out: a.stdout}
+	cmd := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Show the layout and content of a table, log or manifest",
+		Long: `Show the layout and content of one file of a store: a table (.sst) with its
+filter, a log (.log) or the MANIFEST. The whole file is verified. If it is
+damaged, what can be read is shown and the exit status is 2.`,
+		Example: `  winnow inspect ./store/MANIFEST
+  winnow inspect ./store/000012.sst --all | less`,
+		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd.Context(), args[0]) },
+	}
+	cmd.Flags().BoolVarP(&in.all, "all", "a", false, "list every block and entry, with whole keys and values")
+	in.hex.add(cmd)
+	return cmd
+}
+
+func (in *inspector) run(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if in.path, in.size, in.limit = path, info.Size(), 20; in.all {
+		in.limit = math.MaxInt64
+	}
+	switch name := filepath.Base(path); {
+	case info.IsDir():
+		return fmt.Errorf("%s is a directory; name a file in it, or use stats", path)
+	case !info.Mode().IsRegular():
+	case strings.Contains(name, manifest.TableExt):
+		return in.table(ctx)
+	case strings.Contains(name, manifest.LogExt):
+		return in.log(ctx)
+	case strings.Contains(name, manifest.FileName):
+		return in.manifest(ctx)
+	}
+	return fmt.Errorf("%s is not a table (%s), a log (%s) or a %s", path, manifest.TableExt, manifest.LogExt, manifest.FileName)
+}
+
+func (in *inspector) title(kind string) {
+	in.out.printf("%s %s, %s\n", kind, in.path, byteSize(in.size))
+}
+
+// omitted closes a listing of n things.
+func (in *inspector) omitted(n int64) {
+	if n > in.limit {
+		in.out.printf("  ... and %d more; --all lists them\n", n-in.limit)
+	}
+}
+
+func (in *inspector) text(b []byte) string {
+	const most = 40
+	verb := "%q"
+	if in.hex {
+		verb = "0x%x"
+	}
+	if len(b) > most && !in.all {
+		return fmt.Sprintf(verb+"... (%d bytes)", b[:most], len(b))
+	}
+	return fmt.Sprintf(verb, b)
+}
+
+func (in *inspector) span(r base.Range) string {
+	if r.End == nil {
+		return fmt.Sprintf("[%s, ...)", in.text(r.Start))
+	}
+	return fmt.Sprintf("[%s, %s)", in.text(r.Start), in.text(r.End))
+}
+
+func (in *inspector) entry(e *base.Entry) string {
+	switch {
+	case e.Kind == base.KindDelete:
+		return "delete " + in.text(e.Key)
+	case e.Kind == base.KindDeleteRange:
+		return "delete range " + in.span(base.Range{Start: e.Key, End: e.Value})
+	case e.Expiry == base.Never:
+		return fmt.Sprintf("put %s = %s", in.text(e.Key), in.text(e.Value))
+	}
+	return fmt.Sprintf("put %s = %s, expires %s", in.text(e.Key), in.text(e.Value), time.UnixMilli(e.Expiry).UTC().Format(time.RFC3339Nano))
+}

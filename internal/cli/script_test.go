@@ -1,0 +1,97 @@
+//go:build !wasm
+
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/winnow/winnow"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"winnow": func() { os.Exit(Main()) }})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": statusCmd, "bytes": bytesCmd, "fill": fillCmd, "hold": holdCmd,
+			"find": findCmd, "damage": damageCmd,
+		},
+	})
+}
+
+// status N PROGRAM ARG... runs a program that must exit with status N.
+func statusCmd(ts *testscript.TestScript, _ bool, args []string) {
+	exit, ok := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...))
+	if !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", exit, args[0])
+	}
+}
+
+// bytes FILE TEXT writes text with Go's escapes to a file.
+func bytesCmd(ts *testscript.TestScript, _ bool, args []string) {
+	text, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o666))
+}
+
+// fill DIR N makes a store with the keys k000000 and on in a table.
+func fillCmd(ts *testscript.TestScript, _ bool, args []string) {
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	ts.Check(fill(ts.MkAbs(args[0]), n))
+}
+
+func fill(dir string, n int) error {
+	return withStore(dir, winnow.Options{}, func(db *winnow.DB) error {
+		var batch winnow.Batch
+		for i := range n {
+			batch.Put(fmt.Appendf(nil, "k%06d", i), fmt.Appendf(nil, "value %d", i))
+		}
+		return errors.Join(db.Write(&batch), db.Flush())
+	})
+}
+
+// hold DIR plays an application: it keeps the store open, with writes in its log.
+func holdCmd(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := winnow.Open(ts.MkAbs(args[0]), nil)
+	ts.Check(err)
+	ts.Defer(func() { _ = db.Close() })
+	ts.Check(errors.Join(db.Put([]byte("live"), []byte("in the log")), db.Delete([]byte("gone")),
+		db.DeleteRange(winnow.Prefix([]byte("old"))), db.Sync()))
+}
+
+// find VARIABLE PATTERN sets a variable to the first match; ! find PATTERN wants none.
+func findCmd(ts *testscript.TestScript, neg bool, args []string) {
+	matches, err := filepath.Glob(ts.MkAbs(args[len(args)-1]))
+	ts.Check(err)
+	if neg != (len(matches) == 0) {
+		ts.Fatalf("found %q", matches)
+	}
+	if !neg {
+		ts.Setenv(args[0], matches[0])
+	}
+}
+
+// damage FILE OFFSET inverts a byte.
+func damageCmd(ts *testscript.TestScript, _ bool, args []string) {
+	offset, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	data := []byte(ts.ReadFile(args[0]))
+	data[offset] ^= 0xFF
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), data, 0o666))
+}
