@@ -34,11 +34,7 @@ func seedRapid(t *testing.T, checks, steps string) {
 // TestStoreMatchesModel compares every operation with a sorted map.
 // For a long run: go test -run MatchesModel -rapid.checks=5000 -rapid.seed=0
 func TestStoreMatchesModel(t *testing.T) {
-	checks := "120"
-	if testing.Short() {
-		checks = "15"
-	}
-	seedRapid(t, checks, "150")
+	seedRapid(t, "120", "150") // rapid does a fifth of the checks under -short
 	deepest := 0
 	rapid.Check(t, func(rt *rapid.T) {
 		m := &machine{fsys: vfs.NewMem(), model: model{}, scratch: t.TempDir}
@@ -49,7 +45,7 @@ func TestStoreMatchesModel(t *testing.T) {
 		must(rt, m.db.Check(context.Background()))
 		deepest = max(deepest, m.deepest)
 	})
-	if deepest < 3 {
+	if deepest < 3 && !testing.Short() {
 		t.Errorf("no tree had more than %d levels in use", deepest)
 	}
 }

@@ -7,8 +7,24 @@ import (
 	"github.com/winnow/winnow/internal/base"
 )
 
-// blockSize is small because a lookup decodes a whole block to read one entry.
-const blockSize = 2 << 10
+// Blocks are small, because a lookup decodes a whole one to read an entry. That takes time
+// in proportion to its stored size, so data that compresses well gets larger blocks, in
+// which it compresses better still.
+const (
+	minBlockSize    = 1 << 10
+	maxBlockSize    = 4 << 10
+	storedBlockSize = 512
+	// Zstd is chosen for its ratio, and its blocks are cached.
+	zstdBlockSize = 7 << 10
+)
+
+// nextBlockSize returns the limit for a block, given how the one before it compressed.
+func (c Compression) nextBlockSize(raw, stored int) int {
+	if c == Zstd {
+		return zstdBlockSize
+	}
+	return int(min(max(int64(raw)*storedBlockSize/int64(stored), minBlockSize), maxBlockSize))
+}
 
 // A data block stores the prefix that all its keys share once. Every entry has an
 // offset, so a block can be searched, and walked backwards, without decoding the rest.

@@ -41,6 +41,7 @@ type Writer struct {
 	salt  salt
 	props Properties
 	*buffers
+	blockSize          int
 	written, writeback int64
 	err                error
 }
@@ -64,7 +65,7 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b.filter.hashes, b.filter.lastPrefix = b.filter.hashes[:0], b.filter.lastPrefix[:0]
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
 	b.index.reset()
-	return &Writer{file: file, opts: opts, salt: salt(rand.Uint32()), buffers: b}
+	return &Writer{file: file, opts: opts, salt: salt(rand.Uint32()), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
 }
 
 // Size returns how many bytes of data blocks the table has so far.
@@ -84,8 +85,7 @@ func (w *Writer) LastKey() []byte {
 // Add appends a put or a deletion. Entries come in the order of base.Iterator.
 func (w *Writer) Add(e *base.Entry) error {
 	size := len(e.Key) + len(e.Value)
-	// A long entry starts its own block, so that reading its neighbours stays cheap.
-	if held := w.block.size(); held >= blockSize || held > 0 && size > blockSize {
+	if w.block.size()+size > w.blockSize {
 		w.finishBlock()
 	}
 	p, last := &w.props, w.LastKey()
@@ -116,7 +116,9 @@ func (w *Writer) finishBlock() {
 	}
 	w.lastKey = append(w.lastKey[:0], w.LastKey()...)
 	at, offset := len(w.out), w.Size()
-	w.out = w.salt.seal(w.opts.Compression.compress(w.out, w.block.finish()), at, offset)
+	block := w.block.finish()
+	w.out = w.salt.seal(w.opts.Compression.compress(w.out, block), at, offset)
+	w.blockSize = w.opts.Compression.nextBlockSize(len(block), len(w.out)-at)
 	if len(w.out) >= writeSize {
 		// Whole, aligned writes let the kernel cache the file in large pages.
 		whole := len(w.out) / writeSize * writeSize
