@@ -8,16 +8,12 @@ import (
 	"math"
 	"strings"
 
+	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/dbbench/ycsb"
 )
 
-// The store's limits, and the largest memory setting that db-bench passes on.
-const (
-	maxKey    = 64 << 10
-	maxValue  = 256 << 20
-	maxBatch  = 1 << 30
-	maxMemory = 1 << 40
-)
+// maxMemory bounds the flags that count bytes, so that their sums cannot overflow.
+const maxMemory = 1 << 40
 
 // config is the command line.
 type config struct {
@@ -66,8 +62,8 @@ func (c *config) options() []optionGroup {
 			{"writes", "-1", whole(&c.writes, -1, ycsb.MaxCount), "writes by each thread; -1 is --num"},
 			{"duration", "0", whole(&c.seconds, 0, ycsb.MaxSeconds), "seconds for each random benchmark, in place of a count"},
 			{"threads", "1", whole(&c.threads, 1, ycsb.MaxThreads), "concurrent threads"},
-			{"key_size", "16", size(&c.keySize, 1, maxKey-1), "bytes in a key"},
-			{"value_size", "100", size(&c.valueSize, 0, maxValue), "bytes in a value"},
+			{"key_size", "16", size(&c.keySize, 1, winnow.MaxKeySize-1), "bytes in a key"},
+			{"value_size", "100", size(&c.valueSize, 0, winnow.MaxValueSize), "bytes in a value"},
 			{"compression_ratio", "0.5", number(&c.compressionRatio, 0, 1), "the share of its size that a value compresses to"},
 			{"batch_size", "1", whole(&c.batchSize, 1, 1<<24), "keys in each write, and in each call of multireadrandom"},
 			{"seek_nexts", "0", whole(&c.seekNexts, 0, ycsb.MaxCount), "entries read after each seek"},

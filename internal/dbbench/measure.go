@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/HdrHistogram/hdrhistogram-go"
+
 	"github.com/winnow/winnow/internal/dbbench/report"
 	"github.com/winnow/winnow/internal/workload"
 )
@@ -170,17 +172,24 @@ func (m *measurement) result(name string) report.Result {
 	r.OpsPerSec, r.MBPerSec = float64(r.Operations)/r.Seconds, float64(bytes)/(1<<20)/r.Seconds
 	r.MicrosPerOp = r.PerOp(busy.Nanoseconds()) / 1000
 	for c, name := range callNames {
-		merged := report.NewHistogram()
-		for _, t := range m.threads {
-			if h := t.latencies[c]; h != nil {
-				merged.Merge(h)
-			}
-		}
-		if merged.TotalCount() > 0 {
+		if merged := m.merge(call(c)); merged != nil {
 			l := report.Summarise(name, merged)
 			l.Sampled, l.Corrected = m.every > 1, m.paced()
 			r.Latencies = append(r.Latencies, l)
 		}
 	}
 	return r
+}
+
+// merge gathers the threads' latencies of one kind of call into one of their histograms, or returns nil.
+func (m *measurement) merge(c call) (merged *hdrhistogram.Histogram) {
+	for _, t := range m.threads {
+		switch h := t.latencies[c]; {
+		case merged == nil:
+			merged = h
+		case h != nil:
+			merged.Merge(h)
+		}
+	}
+	return merged
 }

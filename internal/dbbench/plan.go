@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/dbbench/dataset"
 	"github.com/winnow/winnow/internal/dbbench/ycsb"
 	"github.com/winnow/winnow/internal/textio"
@@ -56,9 +57,9 @@ func (p *plan) checkFlags() error {
 		return errors.New("--cold works only on Linux")
 	case uint64(p.num) > p.keys.Capacity():
 		return fmt.Errorf("--key_size=%d has room for %d keys, fewer than --num=%d", p.keySize, p.keys.Capacity(), p.num)
-	case p.batchSize*(p.keySize+p.valueSize+batchOverhead) > maxBatch:
+	case p.batchSize*(p.keySize+p.valueSize+batchOverhead) > winnow.MaxBatchSize:
 		return fmt.Errorf("--batch_size=%d makes a batch larger than 1 GiB, the store's limit", p.batchSize)
-	case slices.Contains(p.names(), "fillbatch") && fillBatchSize*(p.keySize+p.valueSize+batchOverhead) > maxBatch:
+	case slices.Contains(p.names(), "fillbatch") && fillBatchSize*(p.keySize+p.valueSize+batchOverhead) > winnow.MaxBatchSize:
 		return fmt.Errorf("with --value_size=%d, fillbatch makes a batch larger than 1 GiB, the store's limit", p.valueSize)
 	}
 	return nil
@@ -154,7 +155,7 @@ func (p *plan) readWorkload() error {
 	if p.given["value_size"] {
 		w.FieldCount, w.FieldLength = 1, p.valueSize
 	}
-	if w.RecordSize() > maxValue {
+	if w.RecordSize() > winnow.MaxValueSize {
 		return fmt.Errorf("--workload=%s: fieldcount times fieldlength is above 256 MiB, the limit for a value", p.workload)
 	}
 	return nil
@@ -206,7 +207,7 @@ func (p *plan) readDataset(ctx context.Context) (err error) {
 		return nil
 	}
 	values := workload.NewValues(int(p.valueSize), p.compressionRatio)
-	if p.data, err = dataset.Load(ctx, p.dataset, dataset.Limits{Key: maxKey, Value: maxValue}, values); err != nil {
+	if p.data, err = dataset.Load(ctx, p.dataset, dataset.Limits{Key: winnow.MaxKeySize, Value: winnow.MaxValueSize}, values); err != nil {
 		return fmt.Errorf("--dataset=%s: %w", p.dataset, err)
 	}
 	return nil

@@ -85,7 +85,7 @@ func (s *session) valueCheck() valueCheck {
 	if s.home.foreign || c.Dataset {
 		return nil
 	}
-	values := workload.NewValues(int(min(c.LargestValue, maxValue)), c.CompressionRatio)
+	values := workload.NewValues(int(min(c.LargestValue, winnow.MaxValueSize)), c.CompressionRatio)
 	return func(key, value []byte) bool {
 		if len(value) == 0 {
 			return c.EmptyValues
