@@ -161,18 +161,23 @@ func (w *Writer) sync() {
 	}
 }
 
+// mark appends a marker, which is only evidence. So one that cannot be written is left out,
+// unless records were to go with it: nobody waits for it, and the error would fall on a later
+// caller, when the fault may have cleared.
 func (w *Writer) mark() error {
-	if w.err != nil {
+	if w.err != nil || w.out.reserve(markerSize) != nil {
 		return nil
 	}
-	if err := w.out.reserve(markerSize); err != nil {
-		return err
+	at, alone := w.out.end, len(w.out.pending) == 0
+	w.scratch = w.appendMarker(w.scratch[:0], at, w.synced)
+	err := w.out.write(w.scratch, nil)
+	if err == nil {
+		err = w.out.flush()
 	}
-	w.scratch = w.appendMarker(w.scratch[:0], w.out.end, w.synced)
-	if err := w.out.write(w.scratch, nil); err != nil {
-		return err
+	if err != nil && alone {
+		w.out.end, err = at, nil
 	}
-	return w.out.flush()
+	return err
 }
 
 func (w *Writer) fail(err error) error {

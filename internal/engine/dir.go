@@ -56,15 +56,20 @@ func (l listing) nextFile() uint64 {
 	return l.numbered[len(l.numbered)-1].number + 1
 }
 
+// checkTemp refuses a directory in which a roll-over would remove somebody else's file.
+func (l listing) checkTemp() error {
+	if !l.temp {
+		return nil
+	}
+	temp := filepath.Join(l.dir, manifest.TempName)
+	if ours, err := l.ours(temp, wal.Magic); ours || err != nil {
+		return err
+	}
+	return fmt.Errorf("%s is not a file of this store, and is in its way", temp)
+}
+
 // checkOpenable refuses a directory that has no manifest, unless a store may be made in it.
 func (l listing) checkOpenable(mayCreate bool) error {
-	if temp := filepath.Join(l.dir, manifest.TempName); l.temp && mayCreate {
-		if ours, err := l.ours(temp, wal.Magic); err != nil {
-			return err
-		} else if !ours {
-			return fmt.Errorf("%s is not a file of this store, and is in its way", temp)
-		}
-	}
 	switch {
 	case l.manifest:
 		return nil
@@ -124,11 +129,11 @@ func (l listing) compare(state manifest.State) (orphans []string, err error) {
 			magic = wal.Magic
 		}
 		ours, err := l.ours(l.path(f), magic)
+		if ours && f.ext == manifest.LogExt {
+			err = l.checkUnnamed(f, state)
+		}
 		if err != nil {
 			return nil, err
-		}
-		if ours && f.ext == manifest.LogExt && l.follows(f, state) {
-			return nil, base.Corrupt(filepath.Join(l.dir, manifest.FileName), 0, "it does not name the log "+l.path(f))
 		}
 		if ours {
 			orphans = append(orphans, l.path(f))
@@ -141,18 +146,30 @@ func (l listing) compare(state manifest.State) (orphans []string, err error) {
 	return orphans, nil
 }
 
-// follows reports whether log f was made after state was recorded, and has a record.
+// follows reports whether log f was made after state was recorded, and may have a record.
 func (l listing) follows(f numberedFile, state manifest.State) bool {
+	return l.checkUnnamed(f, state) != nil
+}
+
+// checkUnnamed refuses log f if it was made after state was recorded, and has a record.
+func (l listing) checkUnnamed(f numberedFile, state manifest.State) error {
 	if f.number < state.NextFile {
-		return false
-	}
-	used := false
-	_ = readLog(l.fsys, l.path(f), func(r *wal.Reader) error { // one that cannot be read was never used
-		_, err := r.Next()
-		used = err == nil
 		return nil
+	}
+	err := readLog(l.fsys, l.path(f), func(r *wal.Reader) error {
+		_, err := r.Next()
+		if err == nil || r.Synced() {
+			return nil
+		}
+		return err
 	})
-	return used
+	switch {
+	case err == nil:
+		return base.Corrupt(filepath.Join(l.dir, manifest.FileName), 0, "it does not name the log "+l.path(f))
+	case errors.Is(err, io.EOF), errors.Is(err, base.ErrCorrupt): // empty, or left without a whole header
+		return nil
+	}
+	return err
 }
 
 func openLog(fsys vfs.FS, path string) (vfs.File, error) {

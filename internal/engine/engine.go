@@ -76,7 +76,9 @@ func start(t *tree, lock io.Closer) *Engine {
 }
 
 func (e *Engine) workers() []*worker {
-	return []*worker{e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.compactor.worker, e.tree.janitor.worker}
+	return []*worker{
+		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.compactor.worker, e.tree.mender, e.tree.janitor.worker,
+	}
 }
 
 // Step does one piece of pending background work for a Stepped engine, and reports
@@ -88,6 +90,14 @@ func (e *Engine) Step() bool {
 		}
 	}
 	return false
+}
+
+// Tick makes due, in a Stepped engine, the work that timers would start: retries and the
+// periodic sync.
+func (e *Engine) Tick() {
+	for _, w := range e.workers() {
+		w.ring()
+	}
 }
 
 // Health returns what now holds back writes or background work, or nil.
@@ -158,7 +168,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 		if e.ReadOnly {
 			return nil
 		}
-		for _, w := range []*worker{e.flusher.worker, e.tidier.worker, e.compactor.worker} {
+		for _, w := range []*worker{e.flusher.worker, e.tidier.worker, e.compactor.worker, e.tree.mender} {
 			if err := w.finish(ctx); err != nil {
 				return err
 			}
@@ -186,7 +196,8 @@ func (e *Engine) Close() (err error) {
 }
 
 // persist leaves the store with no log, so that the next Open has nothing to replay.
-// If it cannot, the logs do as well once they are synced.
+// If it cannot, the logs do as well once they are synced, unless the manifest is in doubt:
+// the next Open could then show a load that has failed.
 func (e *Engine) persist() error {
 	var err error
 	for more := true; more && err == nil; {
@@ -201,8 +212,9 @@ func (e *Engine) persist() error {
 	} else {
 		err = e.tree.seal()
 	}
-	if err != nil {
-		e.Logger.Warn("closing with work left for the next Open", "error", err)
+	if err == nil || e.tree.inDoubt() {
+		return err
 	}
+	e.Logger.Warn("closing with work left for the next Open", "error", err)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/wal"
 )
 
@@ -44,6 +45,21 @@ func (j *janitor) add(c chore) {
 	}
 	j.mu.Unlock()
 	j.kick()
+}
+
+// sweptFS is the file system for those who remove their own file after a failure, when the
+// removal is likely to fail too. The janitor then keeps trying.
+type sweptFS struct {
+	vfs.FS
+	janitor *janitor
+}
+
+func (s sweptFS) Remove(path string) error {
+	err := s.FS.Remove(path)
+	if ignoreMissing(err) != nil {
+		s.janitor.add(chore{path: path})
+	}
+	return err
 }
 
 // expect notes the tables that edit drops from v for good.

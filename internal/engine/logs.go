@@ -59,7 +59,7 @@ func (l *logs) create() error {
 	}
 	number := l.tree.newNumber()
 	path := manifest.Path(l.Dir, number, manifest.LogExt)
-	log, err := wal.Create(l.FS, path, wal.Options{Buffered: l.Sync})
+	log, err := wal.Create(sweptFS{l.FS, l.tree.janitor}, path, wal.Options{Buffered: l.Sync})
 	if err != nil {
 		return err
 	}

@@ -67,6 +67,11 @@ func inspectDir(cfg Config) (listing, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return files, err
 	}
+	if !cfg.ReadOnly {
+		if err := files.checkTemp(); err != nil {
+			return files, err
+		}
+	}
 	return files, files.checkOpenable(!cfg.MustExist && !cfg.ReadOnly)
 }
 
@@ -94,6 +99,7 @@ func loadTree(cfg Config) (t *tree, files listing, err error) {
 	t = newTree(env, state)
 	t.nextFile.Store(max(state.NextFile, files.nextFile()))
 	env.job = cfg.newJob(shelf, state.Secret, t.newNumber)
+	env.job.FS = sweptFS{cfg.FS, t.janitor}
 	shelf.Options.Keyed = bloom.Keyed(state.Secret)
 	shelf.Options.FilterDamaged = func(err error) {
 		env.stats.damagedFilters.Add(1)

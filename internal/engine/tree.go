@@ -13,6 +13,7 @@ import (
 type tree struct {
 	*env
 	janitor *janitor
+	mender  *worker              // ends the doubt after a failed commit, even if no other follows
 	view    atomic.Pointer[view] // nil once closed
 
 	_       [128]byte
@@ -31,6 +32,7 @@ type tree struct {
 
 func newTree(env *env, state manifest.State) *tree {
 	t := &tree{env: env, janitor: newJanitor(env), manifest: manifest.NewFile(env.FS, env.Dir, state, env.ManifestRoom)}
+	t.mender = newWorker(env, "replacing the manifest", 1, func() (bool, error) { return false, t.resolveDoubt() })
 	t.nextFile.Store(state.NextFile)
 	t.visible.Store(state.LastSeq)
 	state.Version.Ref()
@@ -75,13 +77,15 @@ func (t *tree) commit(edit *manifest.Edit, created []string, flushed *memory) er
 	}
 	t.commitMu.Lock()
 	defer t.commitMu.Unlock()
-	before := t.manifest.State()
+	before, wasInDoubt := t.manifest.State(), t.manifest.InDoubt()
 	if edit.NextFile = t.nextFile.Load(); err == nil {
 		err = t.manifest.Commit(edit)
 	}
 	if err != nil {
 		t.doubtful = append(t.doubtful, created...)
-		t.dropDoubtful()
+		if t.dropDoubtful(); t.manifest.InDoubt() && !wasInDoubt {
+			t.mender.kick()
+		}
 		return err
 	}
 	t.dropDoubtful()
@@ -104,13 +108,16 @@ func (t *tree) commit(edit *manifest.Edit, created []string, flushed *memory) er
 // resolveDoubt rolls the manifest over after a failed commit. Work that is tried again
 // calls it first, so that each attempt does not leave more files.
 func (t *tree) resolveDoubt() error {
-	t.commitMu.Lock()
-	inDoubt := t.manifest.InDoubt()
-	t.commitMu.Unlock()
-	if !inDoubt {
+	if !t.inDoubt() {
 		return nil
 	}
 	return t.commit(new(manifest.Edit), nil, nil)
+}
+
+func (t *tree) inDoubt() bool {
+	t.commitMu.Lock()
+	defer t.commitMu.Unlock()
+	return t.manifest.InDoubt()
 }
 
 func (t *tree) dropDoubtful() {

@@ -82,19 +82,27 @@ func (w *worker) kickIn(d time.Duration) {
 
 func (w *worker) setAlarm(d time.Duration) {
 	at := time.Now().Add(d)
-	if w.env.Stepped || w.env.life.closed.Load() || !w.alarmAt.IsZero() && w.alarmAt.Before(at) {
+	if w.env.life.closed.Load() || !w.alarmAt.IsZero() && w.alarmAt.Before(at) {
 		return
 	}
-	if w.alarmAt = at; w.alarm != nil {
+	switch w.alarmAt = at; {
+	case w.env.Stepped: // Tick rings it
+	case w.alarm != nil:
 		w.alarm.Reset(d)
-		return
+	default:
+		w.alarm = time.AfterFunc(d, w.ring)
 	}
-	w.alarm = time.AfterFunc(d, func() {
-		w.mu.Lock()
-		w.alarmAt = time.Time{}
-		w.mu.Unlock()
+}
+
+// ring kicks the worker if its alarm is set.
+func (w *worker) ring() {
+	w.mu.Lock()
+	set := !w.alarmAt.IsZero()
+	w.alarmAt = time.Time{}
+	w.mu.Unlock()
+	if set {
 		w.kick()
-	})
+	}
 }
 
 func (w *worker) stopAlarm() {
