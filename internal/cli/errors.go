@@ -25,13 +25,7 @@ type hinted struct {
 
 func (h hinted) Unwrap() error { return h.error }
 
-// withHint adds advice to an error, if there is one.
-func withHint(err error, hint string) error {
-	if err == nil {
-		return nil
-	}
-	return hinted{err, hint}
-}
+func withHint(err error, hint string) error { return hinted{err, hint} }
 
 // describe gives an error's cause, and on a further line what to do about it.
 func describe(err error) string {

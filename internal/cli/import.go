@@ -138,10 +138,10 @@ func (im *importer) load(ctx context.Context, db *winnow.DB, in *input) error {
 		err = errors.New("there are no records, as after a failed export; to empty a store, use delete --all")
 	}
 	if err != nil {
-		return withHint(fmt.Errorf("%s: %w", in.name, err), "Nothing was imported.")
+		return fmt.Errorf("nothing was imported: %s: %w", in.name, err)
 	}
 	if err := im.working("Writing tables", func() error { return loader.Commit(ctx) }); errors.Is(err, context.Canceled) {
-		return withHint(err, "Nothing was imported.")
+		return fmt.Errorf("nothing was imported: %w", err)
 	} else if err != nil {
 		return err
 	}

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/schollz/progressbar/v3"
 )
@@ -67,7 +69,9 @@ func draw(w io.Writer, label string, total int64, m *meter, done <-chan struct{}
 	for wait := progressDelay; ; wait = progressInterval {
 		select {
 		case <-done:
-			_ = bar.Clear() // a terminal that fails is no reason to fail the work
+			if width := utf8.RuneCountInString(bar.String()); width > 0 {
+				fmt.Fprintf(w, "\r%*s\r", width+len("^C"), "") // the terminal may have echoed that
+			}
 			return
 		case <-time.After(wait):
 			if _ = bar.Set64(m.bytes.Load()); total < 0 {

@@ -32,7 +32,9 @@ type jsonParser struct {
 	key, value, expiry jsonField
 	name, scratch      []byte
 	objects            int64
-	inArray, sawExpiry bool
+	inArray            bool
+	sawExpiry          bool // the field that was asked for
+	droppedExpiry      bool // a field "expiry" that was not
 }
 
 func newJSONParser(src *source, o *ReadOptions) *jsonParser {
@@ -50,9 +52,17 @@ func newJSONParser(src *source, o *ReadOptions) *jsonParser {
 	return p
 }
 
-func (*jsonParser) notes() []string { return nil }
+func (p *jsonParser) notes() []string {
+	if p.droppedExpiry && p.opts.Expiry == "" && !p.opts.wholeRow() {
+		return []string{unusedExpiry}
+	}
+	return nil
+}
 
 func (p *jsonParser) next(rec *Record) (int64, error) {
+	if p.opts.exported() && p.plainLine(rec) {
+		return p.line - 1, p.opts.decode(rec, nil)
+	}
 	if err := p.seekObject(); err != nil {
 		return p.line, err
 	}
@@ -65,7 +75,33 @@ func (p *jsonParser) next(rec *Record) (int64, error) {
 	}
 	p.objects++
 	p.sawExpiry = p.sawExpiry || p.expiry.first != 0
-	return line, p.fill(rec)
+	err := p.fill(rec)
+	if err == nil && p.peek() == '\n' { // so that the next line can be a plain one
+		p.endLine()
+	}
+	return line, err
+}
+
+// plainLine is a short cut for most lines of an export: those with no escape
+// and no expiry. It takes one that lies whole in the window, without a copy.
+func (p *jsonParser) plainLine(rec *Record) bool {
+	const start, middle, end = `{"` + keyName + `":"`, `","` + valueName + `":"`, "\"}\n"
+	rest, ok := bytes.CutPrefix(p.buf[p.pos:], []byte(start))
+	if !ok {
+		return false
+	}
+	key := rest[:plainSpan(rest)]
+	if rest, ok = bytes.CutPrefix(rest[len(key):], []byte(middle)); !ok {
+		return false
+	}
+	value := rest[:plainSpan(rest)]
+	if rest, ok = bytes.CutPrefix(rest[len(value):], []byte(end)); ok {
+		rec.Key, rec.Value = key, value
+		p.pos = len(p.buf) - len(rest)
+		p.line++
+		p.objects++
+	}
+	return ok
 }
 
 // seekObject passes what may stand between objects.
@@ -116,6 +152,7 @@ func (p *jsonParser) member() (err error) {
 	case f == nil && p.opts.exported():
 		return fmt.Errorf("the field %s is not key, value or expiry; name the key's field with --key, and the value's with --value", excerpt(p.name))
 	case f == nil:
+		p.droppedExpiry = p.droppedExpiry || string(p.name) == expiryName
 		if p.scratch, err = p.text(p.scratch, p.opts.MaxValue); err != nil {
 			return orTooLong(err, p.value.tooLong)
 		}

@@ -1,10 +1,12 @@
 package records
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -31,10 +33,25 @@ var (
 	errJSONCut = errors.New("the JSON ends in the middle of an object; the file may be cut short")
 )
 
+// plainSpan is stringStops.span, eight bytes at a time.
+func plainSpan(b []byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(b); n += 8 {
+		// A subtraction sets the high bit of a byte that is below the subtrahend.
+		// Borrows spoil only later bytes, and w's own high bits are masked out.
+		w := binary.LittleEndian.Uint64(b[n:])
+		if hits := ((w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) &^ w & highs; hits != 0 {
+			return n + bits.TrailingZeros64(hits)/8
+		}
+	}
+	return n + stringStops.span(b[n:])
+}
+
 // appendEscaped appends b as the inside of a JSON string.
 func appendEscaped(dst, b []byte) []byte {
 	for {
-		n := stringStops.span(b)
+		n := plainSpan(b)
 		if dst = append(dst, b[:n]...); n == len(b) {
 			return dst
 		}
@@ -82,6 +99,11 @@ func (j jsonText) unexpected(want string) error {
 
 // unquote appends the content of a string whose opening quote is consumed.
 func (j jsonText) unquote(dst []byte, limit int) ([]byte, error) {
+	rest := j.buf[j.pos:]
+	if n := plainSpan(rest); n < len(rest) && n <= limit && rest[n] == '"' {
+		j.pos += n + 1
+		return append(dst, rest[:n]...), nil
+	}
 	for {
 		var c int
 		var err error

@@ -33,6 +33,7 @@ type dumpParser struct {
 
 	text     []byte // the current line
 	pairs    int64  // since the last trailer
+	returns  int64  // values that end in a carriage return
 	complete bool   // a trailer has vouched for every pair so far
 }
 
@@ -84,6 +85,22 @@ func (p *dumpParser) next(rec *Record) (int64, error) {
 
 // readLine reads a line into p.text, and reports whether it had a line end.
 func (p *dumpParser) readLine() (ended bool, err error) {
+	if n := bytes.IndexByte(p.buf[p.pos:], '\n'); n >= 0 {
+		p.text = append(p.text[:0], p.buf[p.pos:p.pos+n]...)
+		p.pos += n
+	} else if err := p.readAcrossWindows(); err != nil {
+		return false, err
+	}
+	if p.crlf || p.hexValue {
+		p.text = bytes.TrimSuffix(p.text, []byte("\r"))
+	}
+	if ended = p.accept('\n'); ended {
+		p.line++
+	}
+	return ended, nil
+}
+
+func (p *dumpParser) readAcrossWindows() (err error) {
 	keyLimit, valueLimit := p.opts.MaxKey, p.opts.MaxValue
 	if p.hexKey {
 		keyLimit = hexLen(keyLimit)
@@ -95,24 +112,21 @@ func (p *dumpParser) readLine() (ended bool, err error) {
 	head := keyLimit + len(dumpArrow)
 	p.text, _, err = p.until(p.text[:0], lineFeed, head+sampleSize)
 	if err != nil && !bytes.Contains(p.text[:head], []byte(dumpArrow)) {
-		return false, p.opts.keyTooLong()
+		return p.opts.keyTooLong()
 	} else if err != nil {
 		if p.text, _, err = p.until(p.text, lineFeed, head+valueLimit+len("\r")); err != nil {
-			return false, p.opts.valueTooLong()
+			return p.opts.valueTooLong()
 		}
 	}
-	if p.crlf || p.hexValue {
-		p.text = bytes.TrimSuffix(p.text, []byte("\r"))
-	}
-	if ended = p.accept('\n'); ended {
-		p.line++
-	}
-	return ended, nil
+	return nil
 }
 
 func (p *dumpParser) fill(rec *Record, key, value []byte) (err error) {
 	if !p.hexKey && bytes.Contains(p.text[len(key)+len(dumpArrow)-1:], []byte(dumpArrow)) {
 		return fmt.Errorf("%q comes twice, so it is unclear where the key ends; %s", dumpArrow, dumpAdvice)
+	}
+	if bytes.HasSuffix(value, []byte("\r")) {
+		p.returns++
 	}
 	p.pairs++
 	p.complete = false
@@ -161,6 +175,9 @@ func (p *dumpParser) notes() (notes []string) {
 	}
 	if (!p.hexKey || !p.hexValue) && p.opts.Hex == HexAuto {
 		notes = append(notes, "without --hex, ldb dump drops what follows a zero byte, so binary data may be incomplete")
+	}
+	if p.returns > 0 {
+		notes = append(notes, fmt.Sprintf("kept the carriage return at the end of %s, since other lines have none", Count(p.returns, "value")))
 	}
 	if !p.complete {
 		notes = append(notes, fmt.Sprintf("the dump does not end with %q, so it may be incomplete", dumpTrailer+"N"))

@@ -15,6 +15,7 @@ func TestDumpsOfRocksDB(t *testing.T) {
 	powerShell, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a ==> é\r\nKeys in range: 1\r\n")
 	runReadCases(t, []readCase{
 		{name: "plain keeps bytes", file: plain, want: "=none|a=\xE9\r|e=", note: lossy},
+		{name: "mixed line ends", file: plain, want: "=none|a=\xE9\r|e=", note: "carriage return at the end of 1 value"},
 		{name: "hex", file: "0x ==> 0x00\n0x00FF ==> 0x610A62\n0x65 ==> 0x\nKeys in range: 3\n\n", want: "=\x00|\x00\xff=a\nb|e="},
 		{name: "key_hex", file: "0x61 ==> x ==> y\n" + oneKey, want: "a=x ==> y", note: "only the keys"},
 		{name: "value_hex", file: "a ==> 0x62\n" + oneKey, want: "a=b", note: "only the values"},

@@ -93,6 +93,9 @@ func (o *ReadOptions) exported() bool { return o.Key == "" && o.Value == "" }
 // wholeRow reports whether a row is its own value.
 func (o *ReadOptions) wholeRow() bool { return o.Key != "" && o.Value == "" }
 
+// unusedExpiry is the note for a file whose expiry times no option asks for.
+const unusedExpiry = `the file's "expiry" was not applied; give --expiry expiry for that`
+
 // A Summary describes a file that was read or written to its end.
 type Summary struct {
 	Format  Format

@@ -59,8 +59,11 @@ func TestAnyRecordsRoundTrip(t *testing.T) {
 		}
 		return b
 	}
-	all := []Record{{}}
-	for i := range 3 * chunkRecords {
+	all, n := []Record{{}}, 3*chunkRecords
+	if testing.Short() {
+		n = 1000
+	}
+	for i := range n {
 		rec := Record{Key: text(5), Value: text(12)}
 		if i%chunkRecords == 100 { // larger than a window and a chunk
 			rec.Value = bytes.Repeat([]byte{'"', '\n', byte(i / chunkRecords * 100)}, chunkBytes/2)
@@ -125,7 +128,7 @@ func FuzzJSON(f *testing.F) {
 	f.Add(`"a\u00e9\ud83c\udf3e\n"`)
 	f.Add(`[1, {"a":"]\""}]`)
 	f.Fuzz(func(t *testing.T, value string) {
-		file := `{"key":"k","value":` + value + "}"
+		file := `{"key":"k","value":` + value + "}\n"
 		if !isText([]byte(file)) {
 			return
 		}

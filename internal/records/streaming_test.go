@@ -133,6 +133,9 @@ func forEachParser(t testing.TB, rows int, run func(name string, read func())) {
 }
 
 func TestRowsAllocateNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs many rows to drown the fixed costs")
+	}
 	const rows = 40000
 	forEachParser(t, rows, func(name string, read func()) {
 		if n := testing.AllocsPerRun(1, read); n > rows/20 {

@@ -231,6 +231,9 @@ func (p *tableParser) notes() (notes []string) {
 	if p.titleLines > 0 && !p.opts.NoHeader {
 		notes = append(notes, fmt.Sprintf("skipped %s above the header", Count(p.titleLines, "line")))
 	}
+	if _, err := p.header.column(expiryName); err == nil && p.expiry < 0 && p.value >= 0 {
+		notes = append(notes, unusedExpiry)
+	}
 	if p.paddedKeys > 0 {
 		notes = append(notes, fmt.Sprintf("kept the white space around %s", Count(p.paddedKeys, "key")))
 	}

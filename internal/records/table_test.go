@@ -48,6 +48,7 @@ func TestColumnsAreChosen(t *testing.T) {
 		{name: "exported form", file: "Value,KEY\n1,a\n", want: "a=1"},
 		{name: "exported expiry", file: "key,value,expiry\na,1,2030-01-02 05:04:05+0200\nb,2,\n", want: "a=1@2030-01-02T03:04:05Z|b=2"},
 		{name: "named", file: "a,b,c\n1,2,2030-01-02T03:04:05Z\n", opts: ReadOptions{Key: "B", Value: "A", Expiry: "C"}, want: "2=1@2030-01-02T03:04:05Z"},
+		{name: "unused expiry", file: "key,value,expiry\na,1,x\n", opts: ReadOptions{Value: "value"}, want: "a=1", note: "give --expiry expiry"},
 		{name: "exact case wins", file: "id,ID\n1,2\n", opts: ReadOptions{Key: "ID", Value: "id"}, want: "2=1"},
 		{name: "decomposed accent", file: "cle\u0301,v\n1,2\n", opts: ReadOptions{Key: "CLÉ", Value: "v"}, want: "1=2"},
 		{name: "one column", file: "id\na;b\n", opts: byID, want: `a;b={"id":"a;b"}`},

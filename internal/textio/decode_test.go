@@ -55,7 +55,7 @@ func TestEveryEncodingGivesTheSameText(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			texts := []string{c.text}
 			// Move every character across the edge of a window.
-			for pad := window - len(c.text); pad <= window; pad++ {
+			for pad := window - len(c.text); pad <= window && !testing.Short(); pad++ {
 				texts = append(texts, c.text+strings.Repeat("x", pad-len(c.text))+c.text)
 			}
 			texts = append(texts, strings.Repeat("x", 3*window)+c.text, strings.Repeat(c.text, 9000))
