@@ -7,6 +7,7 @@ import (
 
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/prefetch"
 )
 
 // A Filter is a blocked Bloom filter. Any number of goroutines may probe it at
@@ -109,7 +110,7 @@ func (f *Filter) probeGroup(answers []bool, keys [][]byte) {
 		h := f.hasher.Sum(key)
 		b := blockOf(f.blocks, h)
 		if b != nil {
-			bloom.Prefetch(&b[0])
+			prefetch.Lines(&b[0], 1)
 		}
 		group[i].block, group[i].hash = b, h
 	}

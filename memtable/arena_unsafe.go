@@ -108,8 +108,6 @@ func looseNode(buf *[]uint64, key []byte) *node {
 // prefetch starts to load the node and, if they are short, its key and first version.
 func (n *node) prefetch() { prefetch.Lines((*byte)(unsafe.Pointer(n)), 3) }
 
-func (v *version) prefetch() { prefetch.Lines((*byte)(unsafe.Pointer(v)), 3) }
-
 func (h hashIndex) prefetch(hash uint64) {
 	prefetch.Lines((*byte)(unsafe.Pointer(&h[h.home(hash)])), 1)
 }

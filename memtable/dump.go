@@ -7,8 +7,17 @@ import (
 	"github.com/winnow/winnow/internal/base"
 )
 
-// lookahead is how many keys ahead of an iterator the arena is prefetched.
-const lookahead = 8
+// burst is how many nodes are prefetched together.
+const burst = 16
+
+// prefetchFrom starts to load a burst of nodes, if one begins at order[at].
+func (a arena) prefetchFrom(order []uint64, at int) {
+	if at%burst == 0 {
+		for _, word := range order[at:min(at+burst, len(order))] {
+			a.node(ref(word)).prefetch()
+		}
+	}
+}
 
 // Dump walks every version in a table, for a flush. It sorts the keys once,
 // which is several times cheaper than filling the B-tree.
@@ -50,10 +59,7 @@ func (d *Dump) Next() *base.Entry {
 			if d.at == len(d.order) {
 				return nil
 			}
-			if ahead := d.at + lookahead; ahead < len(d.order) {
-				arena.node(ref(d.order[ahead])).prefetch()
-				arena.version(ref(arena.node(ref(d.order[ahead-lookahead/2])).newest.Load())).prefetch()
-			}
+			arena.prefetchFrom(d.order, d.at)
 			n := arena.node(ref(d.order[d.at]))
 			d.entry.Key, d.older = n.key(), ref(n.newest.Load())
 			d.at++

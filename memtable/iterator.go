@@ -14,7 +14,7 @@ const (
 	degree = 32
 	// An iterator copies this many nodes out of the tree after a seek, and more each
 	// time that it runs out.
-	firstRun = 12
+	firstRun = 8
 	maxRun   = 256
 )
 
@@ -67,7 +67,7 @@ func (t *Table) catchUp(count uint32) {
 	} else { // in key order, each insertion finds its path in the processor's cache
 		order := t.sorted(missing)
 		for i, word := range order {
-			t.arena.node(ref(order[min(i+lookahead, len(order)-1)])).prefetch()
+			t.arena.prefetchFrom(order, i)
 			o.tree.ReplaceOrInsert(newItem(t.arena.node(ref(word))))
 		}
 		t.pool.returnSortSpace(order)
@@ -152,17 +152,16 @@ func (it *Iterator) fill(pivot *node) {
 		o.tree.AscendGreaterOrEqual(newItem(pivot), it.collect)
 	}
 	o.mu.RUnlock()
-	for _, n := range it.run[:min(lookahead/2, len(it.run))] {
-		n.prefetch()
-	}
 }
 
 // Next implements base.Iterator. It continues in the direction of the last seek.
 func (it *Iterator) Next() *base.Entry {
 	for {
 		for it.at < len(it.run) {
-			if ahead := it.at + lookahead/2; ahead < len(it.run) {
-				it.run[ahead].prefetch()
+			if it.at%burst == 0 {
+				for _, n := range it.run[it.at:min(it.at+burst, len(it.run))] {
+					n.prefetch()
+				}
 			}
 			it.at++
 			if it.table.visible(it.run[it.at-1], it.seq, &it.entry) {

@@ -37,7 +37,11 @@ func (f *fetcher) fetch(r *Reader, x extent, scanning bool, reads *Reads) ([]byt
 	}
 	var block []byte
 	if stored := r.mapped.bytes(x); stored != nil {
-		prefetch.Lines(&stored[0], min(len(stored)/64+2, 32))
+		ahead := &stored[0]
+		if scanning { // this block was prefetched as the last one was read
+			ahead = &stored[len(stored)-1]
+		}
+		prefetch.Lines(ahead, min(len(stored)/64+2, 32))
 		if err := vfs.Guard(func() { block = decompress(f.decoded, r.salt.unseal(stored, x.offset)) }); err != nil {
 			r.mapped.resident[x.offset/(64*vfs.RegionSize)].Store(0)
 		}

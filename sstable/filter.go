@@ -27,7 +27,7 @@ type Hashes struct {
 	known [2]bool
 }
 
-// Probe is a question to a filter whose cache line is on its way.
+// Probe is a question to a filter, which one cache line answers.
 type Probe struct {
 	block *bloom.Block // nil if its piece is not in memory
 	hash  uint64
@@ -43,9 +43,8 @@ type filter struct {
 	offset int64
 }
 
-// Locate hashes key, finds its one cache line in the filter and starts to load it.
-// A lookup locates in every table before it asks any, so that the misses overlap.
-// The caller holds a pin until it has asked.
+// Locate hashes key and finds its one cache line in the filter. The caller holds a pin
+// until it has asked.
 func (r *Reader) Locate(key []byte, hashes *Hashes) Probe {
 	f := &r.filter
 	if f.layout == nil {
@@ -55,11 +54,15 @@ func (r *Reader) Locate(key []byte, hashes *Hashes) Probe {
 	if !hashes.known[kind] {
 		hashes.sums[kind], hashes.known[kind] = f.hasher.Sum(key), true
 	}
-	p := Probe{hash: hashes.sums[kind]}
-	if p.block = f.cached(p.hash); p.block != nil {
+	return Probe{f.cached(hashes.sums[kind]), hashes.sums[kind]}
+}
+
+// Prefetch starts to load the probe's cache line. A lookup does so for every table before
+// it asks any, so that the misses overlap.
+func (p Probe) Prefetch() {
+	if p.block != nil {
 		prefetch.Lines(&p.block[0], 1)
 	}
-	return p
 }
 
 // Ask answers a probe, reading one piece of the filter if it has to.

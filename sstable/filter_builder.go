@@ -3,7 +3,7 @@ package sstable
 import (
 	"bytes"
 	"math"
-	"math/bits"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
@@ -96,21 +96,17 @@ func (b *filterBuilder) finish(opts *FilterOptions, s salt, offset int64) ([]byt
 	}
 	blocks, layout := b.blocks[:h.blocks], bloom.LayoutFor(int(h.k))
 	clear(blocks)
-	for i, hash := range b.hashes {
-		ahead := b.hashes[min(i+8, len(b.hashes)-1)]
-		prefetch.Lines(&blocks[bloom.BlockIndex(ahead, uint64(h.blocks))][0], 1)
-		layout.Add(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))], hash)
+	for hashes := range slices.Chunk(b.hashes, 32) {
+		for _, hash := range hashes {
+			prefetch.Lines(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))][0], 1)
+		}
+		for _, hash := range hashes {
+			layout.Add(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))], hash)
+		}
 	}
 	data := bloom.Bytes(blocks)
 	for at := 0; at < len(data); at += pieceSize {
 		h.checksums = le.AppendUint32(h.checksums, s.sum(offset+int64(at), data[at:min(at+pieceSize, len(data))]))
 	}
 	return data, h
-}
-
-func countOnes(data []byte) (ones int64) {
-	for ; len(data) > 0; data = data[8:] {
-		ones += int64(bits.OnesCount64(le.Uint64(data)))
-	}
-	return ones
 }

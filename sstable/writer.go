@@ -65,7 +65,7 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b.filter.hashes, b.filter.lastPrefix = b.filter.hashes[:0], b.filter.lastPrefix[:0]
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
 	b.index.reset()
-	return &Writer{file: file, opts: opts, salt: salt(rand.Uint32()), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
+	return &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
 }
 
 // Size returns how many bytes of data blocks the table has so far.
@@ -196,7 +196,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 	w.out = append(w.out, padding[:-w.Size()&(bloom.BlockSize-1)]...)
 	data, header := w.filter.finish(&w.opts.Filter, w.salt, w.Size())
 	p := &w.props
-	p.FilterKeys, p.FilterBytes, p.FilterK, p.FilterSetBits = header.keys, int64(len(data)), header.k, countOnes(data)
+	p.FilterKeys, p.FilterBytes, p.FilterK, p.FilterSetBits = header.keys, int64(len(data)), header.k, int64(bloom.Ones(w.filter.blocks[:header.blocks]))
 	p.FilterBudget = w.opts.Filter.Budget
 	w.append(data)
 	var e base.Encoder
@@ -240,3 +240,6 @@ func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Spans {
 	}
 	return layers
 }
+
+// newSalt sets the top bit, so that the length of a table does not depend on chance.
+func newSalt() salt { return salt(rand.Uint32() | 1<<31) }

@@ -21,7 +21,12 @@ func NewFences(keys [][]byte) Fences {
 		return Fences{}
 	}
 	f := Fences{keys: keys, heads: make([]uint64, len(keys))}
-	f.prefix = keys[0][:SharedLen(keys[0], keys[len(keys)-1])]
+	for i := 1; i < len(keys) && f.prefix == nil; i++ {
+		// Stripping costs every search a comparison, and pays only if heads would tie.
+		if Head(keys[i-1]) == Head(keys[i]) && !bytes.Equal(keys[i-1], keys[i]) {
+			f.prefix = keys[0][:SharedLen(keys[0], keys[len(keys)-1])]
+		}
+	}
 	for i, key := range keys {
 		f.heads[i] = Head(key[min(len(key), len(f.prefix)):])
 	}
@@ -33,15 +38,11 @@ func (f *Fences) Key(i int) []byte { return f.keys[i] }
 
 // Part returns the number of the part that holds key: how many fences are at or below it.
 func (f *Fences) Part(key []byte) int {
-	if len(f.heads) == 0 {
-		return 0
+	rest, side := key, 0
+	if len(f.prefix) > 0 {
+		rest, side = CutPrefix(key, f.prefix)
 	}
-	return f.search(key)
-}
-
-func (f *Fences) search(key []byte) int {
-	rest, side := CutPrefix(key, f.prefix)
-	if side != 0 {
+	if side != 0 || len(f.heads) == 0 {
 		return max(side, 0) * len(f.heads)
 	}
 	// No branch depends on the key, since none could be predicted.

@@ -115,7 +115,6 @@ func TestBlocksAreAligned(t *testing.T) {
 		if Bytes(b)[n*BlockSize-1] = 7; b[n-1][BlockSize-1] != 7 {
 			t.Fatal("Bytes returned a copy")
 		}
-		Prefetch(&b[n-1][0])
 	}
 	buf := make([]byte, 4*BlockSize)
 	for skew := range BlockSize {

@@ -15,7 +15,6 @@ func TestKeysStayOnTheStack(t *testing.T) {
 			l.Add(&local, hasher.Sum(key[:]))
 			l.MayContain(&local, hasher.SumString("key"))
 			l.AddAtomic(b, 1)
-			Prefetch(&key[0])
 		})
 		if allocs != 0 {
 			t.Errorf("%v allocations", allocs)

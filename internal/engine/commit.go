@@ -130,12 +130,14 @@ func (c *committer) encode(op *base.Entry) []byte {
 // insert adds a batch to m, after the write numbered seq. It works a few operations ahead,
 // so that the index's cache misses overlap. It reports whether any deletes or expires.
 func insert(m *memtable.Table, data []byte, seq uint64) (leavesGarbage bool) {
-	var ops [8]base.Entry
+	var ops [16]base.Entry
 	var hashes [len(ops)]uint64
 	for r, n := batch.NewReader(data), len(ops); n == len(ops); {
 		for n = 0; n < len(ops) && r.Next(&ops[n]); n++ {
 			hashes[n] = memtable.Hash(ops[n].Key)
-			m.Prefetch(hashes[n])
+		}
+		for _, hash := range hashes[:n] {
+			m.Prefetch(hash)
 		}
 		for i := range n {
 			seq++
