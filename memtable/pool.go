@@ -34,14 +34,15 @@ func (x indexes) size() int64 { return int64(len(x.hashed))*32 + int64(len(x.key
 // NewPool returns a pool of memtables of the given size, from 4 KiB to 2 GiB, which
 // keeps the memory of at most count of them.
 func NewPool(size int64, count int) *Pool {
-	chunk := min(max(size/16, 1<<10), maxChunkSize) &^ 7
 	return &Pool{
 		size:       size,
-		chunkWords: int(chunk / 8),
-		maxChunks:  count * int(size/chunk),
+		chunkWords: chunkWords(size),
+		maxChunks:  count * int(size/8) / chunkWords(size),
 		treeNodes:  btree.NewFreeListG[item](int(size/bytesPerKey) / degree * count),
 	}
 }
+
+func chunkWords(size int64) int { return int(min(max(size/16, 1<<10), maxChunkSize) / 8) }
 
 // Footprint bounds the memory of count memtables of the given size, with the B-trees
 // that scans add to them and the space that a flush sorts in.
@@ -55,14 +56,16 @@ func Footprint(size int64, count int) int64 {
 func (p *Pool) New(count, size int) *Table {
 	x := p.takeIndexes(count)
 	limit := max(p.size-x.size(), cost(count, size))
-	// No chunk is given up with less than an eighth of the usual size in it.
-	chunks := 2 + 8*limit/int64(p.chunkWords*8)
+	// A larger table has larger chunks, or a ref could not number them all.
+	// None is given up with less than an eighth of that size in it.
+	words := max(p.chunkWords, chunkWords(limit))
+	chunks := 2 + limit/int64(words)
 	return &Table{
 		pool:   p,
 		hashed: x.hashed,
 		keys:   x.keys,
 		arena:  make(arena, min(chunks, 1<<(32-wordBits))),
-		space:  space{limit: limit},
+		space:  space{limit: limit, chunkWords: words},
 	}
 }
 
@@ -75,6 +78,15 @@ func (p *Pool) takeIndexes(keys int) indexes {
 		}
 	}
 	return newIndexes(max(keys, p.usualKeys()))
+}
+
+func (p *Pool) takeChunk(words int) []uint64 {
+	if words == p.chunkWords {
+		if chunk, ok := take(&p.mu, &p.chunks); ok {
+			return chunk
+		}
+	}
+	return make([]uint64, words)
 }
 
 func take[T any](mu *sync.Mutex, list *[]T) (last T, ok bool) {
@@ -124,6 +136,7 @@ func (p *Pool) newTree() *btree.BTreeG[item] {
 // space is the writer's account of a table's arena.
 type space struct {
 	used, limit int64
+	chunkWords  int
 	chunks      int // the number of the newest chunk
 	next        ref // the first free word of the chunk being filled
 	free        int // words from there on
@@ -134,13 +147,10 @@ func (t *Table) alloc(words int) ref {
 	s := &t.space
 	s.used += int64(words) * 8
 	if words > s.free {
-		if words > t.pool.chunkWords/8 {
+		if words > s.chunkWords/8 {
 			return t.addChunk(make([]uint64, words))
 		}
-		chunk, ok := take(&t.pool.mu, &t.pool.chunks)
-		if !ok {
-			chunk = make([]uint64, t.pool.chunkWords)
-		}
+		chunk := t.pool.takeChunk(s.chunkWords)
 		s.used += int64(s.free) * 8
 		s.next, s.free = t.addChunk(chunk), len(chunk)
 	}

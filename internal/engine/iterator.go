@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"math"
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
@@ -35,17 +36,12 @@ func (e *Engine) NewIterator(span base.Range, q Query) (*Iterator, error) {
 	if q.Txn != nil {
 		q.Snapshot = q.Txn.snapshot
 	}
-	h, err := e.tree.hold(q.Snapshot)
+	h, now, err := e.holdWithTime(q.Snapshot)
 	if err != nil {
 		return nil, err
 	}
 	it := iteratorPool.Get().(*Iterator)
-	it.engine, it.hold, it.txn = e, h, q.Txn
-	if q.Snapshot != nil {
-		it.time = q.Snapshot.time
-	} else {
-		it.time = e.clock.now()
-	}
+	it.engine, it.hold, it.time, it.txn = e, h, now, q.Txn
 	it.start = append(it.start[:0], span.Start...)
 	if it.span = (base.Range{Start: it.start}); span.End != nil {
 		it.end = append(append(it.end[:0], span.End...), 0) // so that an empty end is not nil
@@ -59,6 +55,26 @@ func (e *Engine) NewIterator(span base.Range, q Query) (*Iterator, error) {
 	}
 	e.stats.stripes[h.stripe].iterators.Add(1)
 	return it, nil
+}
+
+// holdWithTime holds a moment, and returns a time at which that moment was the present.
+// A later one would show keys as expired that a write in between has renewed.
+func (e *Engine) holdWithTime(s *Snapshot) (hold, int64, error) {
+	for before := int64(math.MinInt64); ; {
+		h, err := e.tree.hold(s)
+		if err != nil {
+			return h, 0, err
+		}
+		if s != nil {
+			return h, s.time, nil
+		}
+		now := e.clock.now()
+		if now == before || e.tree.visible.Load() == h.seq {
+			return h, now, nil
+		}
+		before = now
+		e.tree.release(h)
+	}
 }
 
 // Close releases the iterator.
@@ -181,7 +197,8 @@ func (it *Iterator) forward(e *base.Entry, onKey bool) bool {
 		live, skip, in := it.judge(e, source)
 		switch {
 		case live:
-			it.entry.Value, it.entry.Expiry, it.borrowed = e.Value, e.Expiry, source < it.sources.inMemory
+			it.entry.Value, it.entry.Seq, it.entry.Expiry = e.Value, e.Seq, e.Expiry
+			it.borrowed = source < it.sources.inMemory
 			return it.arrive(dead)
 		case it.err != nil:
 			return it.stop(it.err)

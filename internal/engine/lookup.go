@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
@@ -28,25 +29,35 @@ func (e *Engine) Get(dst, key []byte, q Query) (value []byte, expiry int64, err 
 
 // get also returns the sequence number at which it read.
 func (e *Engine) get(dst, key []byte, q Query) (value []byte, expiry int64, seq uint64, err error) {
-	pin := e.pins.Enter()
-	defer pin.Leave()
-	l := lookup{engine: e, query: q, stats: &e.stats.stripes[pin.Stripe]}
-	if l.moment, err = e.tree.now(q.Snapshot); err != nil {
-		return dst, 0, 0, err
-	}
 	if len(key) > base.MaxKeySize {
 		return dst, 0, 0, base.TooLarge("key", int64(len(key)), base.MaxKeySize)
 	}
-	var p probes
-	p.locate(l.view, key)
-	if err = l.find(key, &p); err == nil && !q.KeyOnly {
-		dst = append(dst, l.entry.Value...)
+	pin := e.pins.Enter()
+	defer pin.Leave()
+	for before := int64(math.MinInt64); ; {
+		l := lookup{engine: e, query: q, stats: &e.stats.stripes[pin.Stripe]}
+		if l.moment, err = e.tree.now(q.Snapshot); err != nil {
+			return dst, 0, 0, err
+		}
+		var p probes
+		p.locate(l.view, key)
+		p.prefetch(l.view)
+		if err = l.find(key, &p); err == nil && !q.KeyOnly {
+			dst = append(dst, l.entry.Value...)
+		}
+		l.finish()
+		// The clock is read after the key. If that has only just expired, a write in
+		// between may have renewed it in time.
+		if !l.timed || err == nil || l.entry.Expiry <= before || e.tree.visible.Load() == l.seq {
+			return dst, l.entry.Expiry, l.seq, err
+		}
+		if before = l.time; q.Trace != nil {
+			*q.Trace = nil
+		}
 	}
-	l.finish()
-	return dst, l.entry.Expiry, l.seq, err
 }
 
-// probes is one key's cache lines, on their way: its bucket in each memtable, and its
+// probes is one key's cache lines: its bucket in each memtable, and its
 // block in the filter of each of the first runs.
 type probes struct {
 	memHash uint64
@@ -64,11 +75,17 @@ func (p *probes) locate(v *view, key []byte) {
 	if len(v.mems) > 0 {
 		p.memHash = memtable.Hash(key)
 	}
+	for i, run := range v.version.Runs[:min(len(p.runs), len(v.version.Runs))] {
+		p.runs[i].locate(run, key, &p.hashes)
+	}
+}
+
+func (p *probes) prefetch(v *view) {
 	for _, m := range v.mems {
 		m.Prefetch(p.memHash)
 	}
-	for i, run := range v.version.Runs[:min(len(p.runs), len(v.version.Runs))] {
-		p.runs[i].locate(run, key, &p.hashes)
+	for i := range min(len(p.runs), len(v.version.Runs)) {
+		p.runs[i].Prefetch()
 	}
 }
 

@@ -21,12 +21,12 @@ func (e *Engine) GetMany(keys [][]byte, q Query) ([][]byte, error) {
 	if q.Txn != nil {
 		return q.Txn.getMany(keys)
 	}
-	h, err := e.tree.hold(q.Snapshot)
+	h, now, err := e.holdWithTime(q.Snapshot)
 	if err != nil {
 		return nil, err
 	}
 	defer e.tree.release(h)
-	l := lookup{moment: h.moment, engine: e, query: q, stats: &e.stats.stripes[h.stripe], many: true}
+	l := lookup{moment: h.moment, engine: e, query: q, stats: &e.stats.stripes[h.stripe], many: true, time: now, timed: true}
 	defer l.finish()
 	passed, err := l.sift(keys, make([]int, 0, 64))
 	if err != nil {
@@ -58,6 +58,9 @@ func (l *lookup) sift(keys [][]byte, passed []int) ([]int, error) {
 		for i, key := range keys {
 			group[i].hashes = sstable.Hashes{}
 			group[i].locate(l.view, key)
+		}
+		for i := range keys {
+			group[i].prefetch(l.view)
 		}
 		for i, key := range keys {
 			if before := skips; !l.surelyAbsent(key, &group[i], &skips) {
