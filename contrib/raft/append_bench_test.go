@@ -1,0 +1,69 @@
+package winnowraft
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/winnow/winnow"
+)
+
+// BenchmarkAppend times durable appends of 256-byte entries beside raft-boltdb, with its
+// defaults. The stores take turns, so that a change in the machine's load falls on both. An
+// iteration is one turn of each.
+func BenchmarkAppend(b *testing.B) {
+	for _, entries := range []int{1, 8, 64} { // Raft appends up to 64 at once by default
+		b.Run(fmt.Sprintf("entries=%d", entries), func(b *testing.B) {
+			bolt, err := raftboltdb.NewBoltStore(filepath.Join(b.TempDir(), "raft.db"))
+			must(b, err)
+			defer bolt.Close()
+			ours := newLogStore(b, openDB(b, b.TempDir(), &winnow.Options{Sync: true}))
+			us, them := newAppender(ours, entries), newAppender(bolt, entries)
+			for b.Loop() {
+				us.turn(b)
+				them.turn(b)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(us.rate(), "winnow-entries/s")
+			b.ReportMetric(them.rate(), "boltdb-entries/s")
+			b.ReportMetric(us.rate()/them.rate(), "ratio")
+		})
+	}
+}
+
+type appender struct {
+	store  raft.LogStore
+	logs   []*raft.Log
+	random *rand.ChaCha8
+	index  uint64
+	spent  time.Duration
+}
+
+func newAppender(store raft.LogStore, entries int) *appender {
+	a := &appender{store: store, random: rand.NewChaCha8([32]byte{})}
+	for range entries {
+		a.logs = append(a.logs, &raft.Log{Term: 1, Data: make([]byte, 256), AppendedAt: time.Now()})
+	}
+	return a
+}
+
+func (a *appender) turn(b *testing.B) {
+	for range 50 {
+		for _, log := range a.logs {
+			a.index++
+			log.Index = a.index
+			_, _ = a.random.Read(log.Data)
+		}
+		began := time.Now()
+		err := a.store.StoreLogs(a.logs)
+		a.spent += time.Since(began)
+		must(b, err)
+	}
+}
+
+func (a *appender) rate() float64 { return float64(a.index) / a.spent.Seconds() }

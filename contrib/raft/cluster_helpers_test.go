@@ -1,0 +1,151 @@
+package winnowraft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/winnow/winnow"
+)
+
+// eventually waits until check returns nil. No test depends on how long that takes: the limit
+// only turns a hang into a failure.
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	for limit := time.Now().Add(2 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(limit) {
+			t.Fatal(err)
+		}
+	}
+}
+
+// A node is one run of a server, from its start to its stop.
+type node struct {
+	*FSM
+	seat      int
+	raft      *raft.Raft
+	logs      *LogStore
+	transport *raft.InmemTransport
+	restores  atomic.Int64
+	life      context.Context
+	end       context.CancelFunc
+}
+
+func (n *node) Restore(source io.ReadCloser) error {
+	n.restores.Add(1)
+	return n.FSM.Restore(source)
+}
+
+func (n *node) stop() error {
+	n.end()
+	return errors.Join(n.raft.Shutdown().Error(), n.db.Close(), n.logs.db.Close())
+}
+
+// A cluster keeps its servers' data on disk, and joins them by channels.
+type cluster struct {
+	t     *testing.T
+	dir   string
+	seats []atomic.Pointer[node]
+}
+
+func newCluster(t *testing.T, size int) *cluster {
+	c := &cluster{t, t.TempDir(), make([]atomic.Pointer[node], size)}
+	var members raft.Configuration
+	for seat := range size {
+		address := c.start(seat).transport.LocalAddr()
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(address), Address: address})
+	}
+	must(t, c.seats[0].Load().raft.BootstrapCluster(members).Error())
+	return c
+}
+
+func (c *cluster) start(seat int) *node {
+	t, name := c.t, fmt.Sprint("node", seat)
+	dir := filepath.Join(c.dir, name)
+	n := &node{
+		seat: seat,
+		FSM:  newFSM(t, openDB(t, filepath.Join(dir, "state"), &winnow.Options{MemoryBudget: 256 << 10})),
+		logs: newLogStore(t, openDB(t, filepath.Join(dir, "log"), &winnow.Options{MemoryBudget: 1 << 20, Sync: true})),
+	}
+	n.life, n.end = context.WithCancel(t.Context())
+	_, n.transport = raft.NewInmemTransportWithTimeout(raft.ServerAddress(name), time.Second)
+	snapshots, err := raft.NewFileSnapshotStore(dir, 1, io.Discard)
+	must(t, err)
+
+	config := raft.DefaultConfig()
+	config.LocalID, config.LogOutput = raft.ServerID(name), io.Discard
+	config.HeartbeatTimeout, config.ElectionTimeout = config.LeaderLeaseTimeout, config.LeaderLeaseTimeout
+	config.TrailingLogs, config.SnapshotInterval = 10, time.Hour
+	n.raft, err = raft.NewRaft(config, n, n.logs, n.logs, snapshots, n.transport)
+	must(t, err)
+	t.Cleanup(func() { must(t, n.stop()) })
+
+	for _, peer := range c.running() {
+		n.transport.Connect(peer.transport.LocalAddr(), peer.transport)
+		peer.transport.Connect(n.transport.LocalAddr(), n.transport)
+	}
+	c.seats[seat].Store(n)
+	return n
+}
+
+func (c *cluster) stop(n *node) {
+	c.seats[n.seat].Store(nil)
+	n.transport.DisconnectAll()
+	for _, peer := range c.running() {
+		peer.transport.Disconnect(n.transport.LocalAddr())
+	}
+	must(c.t, n.stop())
+}
+
+func (c *cluster) running() (nodes []*node) {
+	for i := range c.seats {
+		if n := c.seats[i].Load(); n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// write offers b to each node, and returns the one that acknowledged it.
+func (c *cluster) write(b *winnow.Batch) (leader *node, err error) {
+	for _, n := range c.running() {
+		if err = n.Write(n.life, n.raft, b); err == nil {
+			return n, nil
+		}
+	}
+	return nil, err
+}
+
+func (c *cluster) mustWrite(b *winnow.Batch) (leader *node) {
+	c.t.Helper()
+	eventually(c.t, func() (err error) {
+		leader, err = c.write(b)
+		return err
+	})
+	return leader
+}
+
+// settle waits until every node has applied all that came before it.
+func (c *cluster) settle() {
+	c.t.Helper()
+	index := c.mustWrite(new(winnow.Batch)).Applied()
+	for _, n := range c.running() {
+		eventually(c.t, func() error {
+			if must(c.t, n.Err()); n.Applied() < index {
+				return fmt.Errorf("node %d is at %d of %d", n.seat, n.Applied(), index)
+			}
+			return nil
+		})
+	}
+}

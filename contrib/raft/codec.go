@@ -1,0 +1,83 @@
+package winnowraft
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/winnow/winnow"
+)
+
+var errMalformed = fmt.Errorf("winnowraft: malformed record: %w", winnow.ErrCorrupt)
+
+func appendBytes(dst, b []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
+}
+
+// appendTime writes 0 for the zero time, or else 1 + the nanoseconds and then the Unix seconds.
+func appendTime(dst []byte, t time.Time) []byte {
+	if t.IsZero() {
+		return append(dst, 0)
+	}
+	dst = binary.AppendUvarint(dst, 1+uint64(t.Nanosecond()))
+	return binary.AppendUvarint(dst, uint64(t.Unix()))
+}
+
+// A decoder takes fields off a record. After a fault it has nothing left, and err is set.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+func (d *decoder) fail() { d.rest, d.err = nil, errMalformed }
+
+func (d *decoder) number() uint64 {
+	n, size := binary.Uvarint(d.rest)
+	if size <= 0 {
+		d.fail()
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return n
+}
+
+// bytes returns a part of the record, or nil for an empty field.
+func (d *decoder) bytes() (b []byte) {
+	if n := d.number(); n > uint64(len(d.rest)) {
+		d.fail()
+	} else if n > 0 {
+		b, d.rest = d.rest[:n:n], d.rest[n:]
+	}
+	return b
+}
+
+func (d *decoder) time() time.Time {
+	nanos := d.number()
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(int64(d.number()), int64(nanos-1))
+}
+
+// finish returns the first fault. Bytes left over are one.
+func (d *decoder) finish() error {
+	if len(d.rest) > 0 {
+		d.fail()
+	}
+	return d.err
+}
+
+// A header opens a command or a snapshot: a name, and then a byte for the format's version.
+type header string
+
+// check returns ErrVersion if b opens with a later version of h, and ErrCorrupt unless with h.
+func (h header) check(b []byte) error {
+	name := len(h) - 1
+	switch {
+	case len(b) < len(h) || header(b[:name]) != h[:name] || b[name] < h[name]:
+		return errMalformed
+	case b[name] > h[name]:
+		return fmt.Errorf("winnowraft: format %d: %w", b[name], winnow.ErrVersion)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package winnowraft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/winnow/winnow"
+)
+
+// allWriters is the weight of FSM.writers, and so the most writes that can be under way.
+const allWriters = 1 << 30
+
+var errOvertaken = errors.New("winnowraft: the state has changed since the command was made")
+
+// Write replicates b through r, the Raft that was given f, and returns once a majority has
+// it on disk and this node has applied it, atomically. On a follower it returns
+// [raft.ErrNotLeader].
+//
+// Expiry times are fixed here, by the leader's clock. For [winnow.KeepTTL] that takes the
+// key's present expiry, so such a batch waits for the writes under way and holds back later
+// ones for one round of replication. Other batches are replicated together.
+//
+// A key may have one byte less than [winnow.MaxKeySize], and the whole batch a little less
+// than [winnow.MaxValueSize]. After [winnow.ErrTooLarge] or [raft.ErrNotLeader] nothing was
+// written. After any other error, the end of ctx included, the batch may yet be applied.
+func (f *FSM) Write(ctx context.Context, r *raft.Raft, b *winnow.Batch) error {
+	if err := errors.Join(b.Err(), f.Err(), checkCommandSize(b.Size())); err != nil {
+		return err
+	}
+	weight := int64(1)
+	if keepsTTL(b) {
+		weight = allWriters
+	}
+	if err := f.writers.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer f.writers.Release(weight)
+	for {
+		command, err := f.encode(b)
+		if err != nil {
+			return err
+		}
+		// The semaphore cannot hold back an earlier leader's entries, or those whose writers gave
+		// up. The basis catches them, and they have been applied by the time that it does.
+		if err := propose(ctx, r, command); !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+func checkCommandSize(size int) error {
+	if size > maxEntrySize {
+		return fmt.Errorf("winnowraft: the batch takes %d bytes, and the limit is %d: %w", size, maxEntrySize, winnow.ErrTooLarge)
+	}
+	return nil
+}
+
+func keepsTTL(b *winnow.Batch) bool {
+	for op := range b.All() {
+		if op.KeepTTL {
+			return true
+		}
+	}
+	return false
+}
+
+// encode returns the command for b, or the error for which every node would refuse it.
+func (f *FSM) encode(b *winnow.Batch) (command []byte, err error) {
+	var basis uint64
+	var trial *winnow.Txn
+	if keepsTTL(b) {
+		trial = f.db.Begin()
+		defer trial.Rollback() //nolint:errcheck // it always returns nil
+		applied, err := decodeApplied(trial.Get(appliedKey))
+		if err != nil {
+			return nil, err
+		}
+		basis = applied + 1
+	}
+	command = newCommand(basis, b.Size()+4*b.Len())
+	for op := range b.All() {
+		op = stored(op)
+		if trial != nil {
+			if op.Expiry, err = rehearse(trial, op); err != nil {
+				return nil, err
+			}
+		}
+		if command, err = appendOp(command, op); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkCommandSize(len(command)); err != nil {
+		return nil, err
+	}
+	_, err = decodeCommand(command, new(winnow.Batch))
+	return command, err
+}
+
+// rehearse does op in a transaction that will never commit, and returns the expiry that op
+// sets. That way KeepTTL sees the earlier operations of its own batch.
+func rehearse(trial *winnow.Txn, op winnow.Op) (expiry time.Time, err error) {
+	switch {
+	case op.Kind == winnow.OpDelete:
+		return expiry, trial.Delete(op.Key)
+	case op.Kind == winnow.OpDeleteRange:
+		return expiry, trial.DeleteRange(op.Range)
+	case op.KeepTTL:
+		if _, op.Expiry, err = trial.GetWithExpiry(op.Key); err != nil && !errors.Is(err, winnow.ErrNotFound) {
+			return expiry, err
+		}
+	}
+	return op.Expiry, trial.Put(op.Key, nil, winnow.WithExpiry(op.Expiry))
+}
+
+// propose waits for a command's result. Raft's futures take no context, hence the goroutine.
+func propose(ctx context.Context, r *raft.Raft, command []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var patience time.Duration // 0 is for ever
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = max(time.Until(deadline), 1)
+	}
+	result := make(chan error, 1)
+	go func() {
+		future := r.Apply(command, patience)
+		err := future.Error()
+		if err == nil {
+			err, _ = future.Response().(error)
+		} else if errors.Is(err, raft.ErrEnqueueTimeout) {
+			err = context.DeadlineExceeded
+		}
+		result <- err
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
