@@ -1,0 +1,107 @@
+// Package winnowprom exports a Winnow store's statistics to Prometheus. The file alerts.yml
+// beside it has example alert rules.
+package winnowprom
+
+import (
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/winnow/winnow"
+)
+
+// NewCollector returns a collector of [winnow.DB.Stats] and [winnow.DB.Health], whose metrics
+// begin with winnow_. A scrape reads no file. To register several stores, give each a label
+// with [prometheus.WrapRegistererWith].
+func NewCollector(db *winnow.DB) prometheus.Collector { return collector{db} }
+
+// A source is a store.
+type source interface {
+	Stats() winnow.Stats
+	Health() error
+}
+
+type collector struct{ source }
+
+func (c collector) Describe(out chan<- *prometheus.Desc) {
+	for _, m := range storeMetrics(winnow.Stats{}, nil) {
+		out <- m.desc()
+	}
+	for _, m := range levelMetrics(winnow.LevelStats{}) {
+		out <- m.desc("level")
+	}
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	stats := c.Stats()
+	for _, m := range storeMetrics(stats, c.Health()) {
+		out <- prometheus.MustNewConstMetric(m.desc(), m.kind, m.value)
+	}
+	for _, level := range stats.Levels {
+		for _, m := range levelMetrics(level) {
+			out <- prometheus.MustNewConstMetric(m.desc("level"), m.kind, m.value, strconv.Itoa(level.Level))
+		}
+	}
+}
+
+type metric struct {
+	name, help string
+	kind       prometheus.ValueType
+	value      float64
+}
+
+func (m metric) desc(labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("winnow_"+m.name, m.help, labels, nil)
+}
+
+func gauge[N int | int64 | float64](name string, value N, help string) metric {
+	return metric{name, help, prometheus.GaugeValue, float64(value)}
+}
+
+func counter[N int64 | float64](name string, value N, help string) metric {
+	return metric{name, help, prometheus.CounterValue, float64(value)}
+}
+
+// storeMetrics leaves sums over the levels, and quotients, to the query.
+func storeMetrics(s winnow.Stats, health error) []metric {
+	healthy := 0
+	if health == nil {
+		healthy = 1
+	}
+	return []metric{
+		gauge("healthy", healthy, "1 unless an error holds back writes or background work, or the store is closed."),
+		gauge("disk_bytes", s.DiskBytes, "Size of the live tables and logs."),
+		gauge("memtable_bytes", s.MemtableBytes, "Memory in memtables."),
+		gauge("cache_bytes", s.CacheBytes, "Memory in filters, indexes and data blocks."),
+		gauge("compaction_debt_bytes", s.CompactionDebt, "Estimate of what compactions have yet to rewrite."),
+		gauge("open_iterators", s.OpenIterators, "Iterators that have not been closed."),
+		gauge("open_snapshots", s.OpenSnapshots, "Snapshots and transactions that have not ended."),
+		gauge("damaged_filters", s.Filter.Damaged, "Tables that were found to have a damaged filter."),
+		counter("block_reads_total", s.BlocksRead, "Data blocks that lookups and scans have read."),
+		counter("cache_misses_total", s.CacheMisses, "Data blocks that took a read from the file."),
+		counter("flushes_total", s.Flushes, "Flushes of memtables to tables."),
+		counter("compactions_total", s.Compactions, "Compactions done."),
+		counter("user_written_bytes_total", s.UserBytes, "Size of the writes that the store has taken."),
+		counter("log_written_bytes_total", s.LogBytes, "Bytes written to logs."),
+		counter("table_written_bytes_total", s.TableBytes, "Bytes written to tables."),
+		counter("write_stall_seconds_total", s.StallTime.Seconds(), "Time for which writes were held back for flushes and compactions."),
+		counter("background_errors_total", s.BackgroundErrors, "Failed attempts at background work."),
+	}
+}
+
+func levelMetrics(l winnow.LevelStats) []metric {
+	f := l.Filter
+	return []metric{
+		gauge("level_runs", l.Runs, "Tables of the level that one lookup may have to ask."),
+		gauge("level_tables", l.Tables, "Tables in the level."),
+		gauge("level_bytes", l.Bytes, "Size of the level's tables."),
+		gauge("level_keys", l.Keys, "Keys in the level, deletions and old versions included."),
+		gauge("filter_keys", f.Keys, "Keys and prefixes in the level's filters."),
+		gauge("filter_bytes", f.Bytes, "Size of the level's filters."),
+		gauge("filter_occupancy_ratio", f.Occupancy, "Share of the filters' bits that are set."),
+		gauge("filter_expected_false_positive_ratio", f.ExpectedRate, "How often a filter should say maybe for an absent key."),
+		counter("filter_probes_total", f.Probes, "Questions to a filter."),
+		counter("filter_skips_total", f.Skips, "Answers of no, each of which saved reading a table."),
+		counter("filter_false_positives_total", f.FalsePositives, "Answers of maybe, for a key that the table did not have."),
+	}
+}
