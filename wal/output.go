@@ -27,6 +27,7 @@ type output struct {
 
 	reserved      int64
 	cannotReserve bool
+	zeroed        int64
 
 	mapping   vfs.Mapping
 	window    []byte // the mapping's bytes, which end at windowEnd
@@ -138,9 +139,21 @@ func (o *output) writeAt(b []byte, at int64) error {
 
 func (o *output) prepareSync() error {
 	o.unmap()
+	small := o.end-(o.mapFrom-unmappedAfterSync) < longRecord
 	o.mapFrom = o.end + unmappedAfterSync
-	return o.flush()
+	if err := o.flush(); err != nil || !small || o.end+longRecord/4 < o.zeroed {
+		return err
+	}
+	from := max(o.end, o.zeroed)
+	if o.zeroed = min(from+int64(len(zeros)), o.reserved); from >= o.zeroed {
+		return nil
+	}
+	return o.writeAt(zeros[:o.zeroed-from], from)
 }
+
+// The first write to a reserved block changes the file's metadata, which makes its sync half as
+// slow again. So a log with small, frequent syncs writes zeros ahead, and pays that once for many.
+var zeros [128 << 10]byte
 
 func (o *output) close() error {
 	o.unmap()
