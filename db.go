@@ -47,7 +47,7 @@ func open(cfg engine.Config) (*DB, error) {
 
 // Close makes every write durable, cancels long calls and releases the store. Other calls
 // then return [ErrClosed], on its iterators, snapshots and transactions too. Close may be
-// called again, and returns nil.
+// called again, and then returns nil.
 func (db *DB) Close() error { return db.engine.Close() }
 
 // Put sets key to value. Without an option the key does not expire, even if it did before.
@@ -69,6 +69,7 @@ func (db *DB) Delete(key []byte) error {
 }
 
 // DeleteRange removes every key in r, at a cost that does not depend on how many there are.
+// Note that the zero Range, like Prefix(nil), is the whole store.
 func (db *DB) DeleteRange(r Range) error {
 	op := batch.DeleteRange(base.Range(r))
 	return db.engine.Apply(&op)
@@ -125,6 +126,20 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 // WaitForCompaction returns when no flush or compaction is running or due, or with the
 // error that stops one.
 func (db *DB) WaitForCompaction(ctx context.Context) error { return db.engine.Settle(ctx) }
+
+// Estimate is about how much a range holds.
+type Estimate struct {
+	Bytes int64 // as stored: compressed in tables, and raw in memtables
+	Keys  int64
+}
+
+// Estimate returns about how much lies in r, without scanning it. Tables are measured in whole
+// blocks. A key that was overwritten or deleted, or has expired, counts until a compaction
+// removes it.
+func (db *DB) Estimate(r Range) (Estimate, error) {
+	size, keys, err := db.engine.Estimate(base.Range(r))
+	return Estimate{size, keys}, err
+}
 
 // Check reads the whole store from disk. It verifies every checksum, the order of the keys
 // and of the levels, and that each key passes its table's filter. Its error joins one

@@ -19,7 +19,8 @@ var (
 	ErrNotFound = base.ErrNotFound
 	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended.
 	ErrClosed = base.ErrClosed
-	// ErrLocked means that another writer has the store open.
+	// ErrLocked means that another writer has the store open or, to a read-only Open, that
+	// it changes the store too fast for a view to be had.
 	ErrLocked = base.ErrLocked
 	// ErrReadOnly means that the store was opened with [Options.ReadOnly].
 	ErrReadOnly = base.ErrReadOnly

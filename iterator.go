@@ -29,10 +29,12 @@ func combine(opts []IterOption) (all IterOption) {
 // for one goroutine at a time, and holds memtables and tables until Close.
 //
 // Each move reports whether the iterator then stands on a key. If it does not, check Err.
-// Next and Prev do nothing then, until First, Last or a seek.
+// Next and Prev do nothing then, until First, Last or a seek. As the very first move, Next
+// is First and Prev is Last.
 type Iterator struct {
 	inner *engine.Iterator // nil if it is closed, or never opened
 	mode  IterOption
+	moved bool
 	err   error
 }
 
@@ -64,6 +66,9 @@ func (it *Iterator) Next() bool { return it.step(it.mode.reverse) }
 func (it *Iterator) Prev() bool { return it.step(!it.mode.reverse) }
 
 func (it *Iterator) step(down bool) bool {
+	if !it.moved {
+		return it.end(down)
+	}
 	if down {
 		return it.open() && it.inner.Prev()
 	}
@@ -83,7 +88,7 @@ func (it *Iterator) SeekLT(key []byte) bool {
 
 // open reports whether the iterator can move. A move after Close is an error.
 func (it *Iterator) open() bool {
-	if it.inner == nil && it.err == nil {
+	if it.moved = true; it.inner == nil && it.err == nil {
 		it.err = ErrClosed
 	}
 	return it.inner != nil

@@ -402,13 +402,14 @@ type cursor struct {
 	entries []Entry
 	at      int
 	step    int // -1 under Reverse
+	moved   bool
 }
 
 func newCursor(t *rapid.T, s sight, r Range) *cursor {
 	if rapid.Bool().Draw(t, "reverse") {
-		return &cursor{s.NewIterator(r, Reverse()), s.model.scan(r, s.time), -1, -1}
+		return &cursor{s.NewIterator(r, Reverse()), s.model.scan(r, s.time), -1, -1, false}
 	}
-	return &cursor{s.NewIterator(r), s.model.scan(r, s.time), -1, +1}
+	return &cursor{s.NewIterator(r), s.model.scan(r, s.time), -1, +1, false}
 }
 
 func (c *cursor) valid() bool { return c.at >= 0 && c.at < len(c.entries) }
@@ -431,6 +432,8 @@ func (c *cursor) move(t *rapid.T) {
 	case move == 9 || !c.valid() && move < 5:
 		key := drawKey(t)
 		ok, c.at = c.SeekLT(key), seek(key)-1
+	case !c.moved && move == 5:
+		ok, c.at = c.Next(), ends[c.step]
 	case !c.valid():
 		ok = c.Next() || c.Prev()
 	case move%2 == 0:
@@ -438,6 +441,7 @@ func (c *cursor) move(t *rapid.T) {
 	default:
 		ok, c.at = c.Prev(), c.at-c.step
 	}
+	c.moved = true
 	if must(t, c.Err()); ok != c.valid() || ok != c.Valid() {
 		t.Fatalf("the move returned %v at %d of %d", ok, c.at, len(c.entries))
 	}

@@ -125,3 +125,21 @@ func (t *Table) visible(n *node, seq uint64, e *base.Entry) bool {
 	}
 	return false
 }
+
+// Estimate returns about how many keys in span have a value at seq, and the bytes of those
+// keys and values. It looks at a thousand keys or so, spread over their order of arrival.
+func (t *Table) Estimate(span base.Range, seq uint64) (size, keys int64) {
+	const samples = 1024
+	var e base.Entry
+	nodes := t.keys[:t.Len()]
+	step := len(nodes)/samples + 1
+	for from := 0; from < len(nodes); from += step {
+		// The place within each step varies, or writes that take turns would fool it.
+		group := nodes[from:min(from+step, len(nodes))]
+		n := t.arena.node(group[uint64(from)*0x9E3779B97F4A7C15>>32%uint64(len(group))])
+		if span.Contains(n.key()) && t.visible(n, seq, &e) && e.Kind == base.KindPut {
+			size, keys = size+int64(len(e.Key)+len(e.Value))*int64(len(group)), keys+int64(len(group))
+		}
+	}
+	return size, keys
+}

@@ -10,6 +10,7 @@
 //	compactor  runs the compactions that the picker plans
 //	janitor    frees what no reader can reach any longer
 //	tidier     starts the flushes and compactions that only deletions call for
+//	flattener  compacts level 0 when scans call for it
 //
 // Locks are taken in this order: committer, logs, compactor, tree.commitMu, tree.mu.
 // No background work that a writer may wait for takes the committer's lock.
@@ -51,6 +52,7 @@ type Engine struct {
 	flusher   *flusher
 	compactor *compactor
 	tidier    *tidier
+	flattener *flattener
 	turns     turns
 
 	lock      io.Closer // nil if read-only
@@ -64,7 +66,7 @@ func start(t *tree, lock io.Closer) *Engine {
 	e.flusher = newFlusher(t, e.compactor)
 	e.logs = newLogs(t)
 	e.committer = newCommitter(t, e.logs, e.flusher, e.compactor)
-	e.tidier = newTidier(e.committer)
+	e.tidier, e.flattener = newTidier(e.committer), newFlattener(e.committer)
 	e.committer.tidier, e.logs.committer = e.tidier, e.committer
 	if !e.ReadOnly {
 		for _, w := range e.workers() {
@@ -77,7 +79,7 @@ func start(t *tree, lock io.Closer) *Engine {
 
 func (e *Engine) workers() []*worker {
 	return []*worker{
-		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.compactor.worker, e.tree.mender, e.tree.janitor.worker,
+		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker, e.tree.mender, e.tree.janitor.worker,
 	}
 }
 
@@ -168,7 +170,7 @@ func (e *Engine) Settle(ctx context.Context) error {
 		if e.ReadOnly {
 			return nil
 		}
-		for _, w := range []*worker{e.flusher.worker, e.tidier.worker, e.compactor.worker, e.tree.mender} {
+		for _, w := range []*worker{e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker, e.tree.mender} {
 			if err := w.finish(ctx); err != nil {
 				return err
 			}

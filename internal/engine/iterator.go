@@ -26,6 +26,8 @@ type Iterator struct {
 	valid    bool
 	err      error
 
+	seeks, steps int
+
 	start, end, value, from []byte // buffers
 }
 
@@ -81,6 +83,8 @@ func (e *Engine) holdWithTime(s *Snapshot) (hold, int64, error) {
 func (it *Iterator) Close() {
 	stats := &it.engine.stats.stripes[it.hold.stripe]
 	stats.iterators.Add(-1)
+	it.engine.flattener.scanned(it.hold.stripe, it.sources.extraRuns(), it.seeks, it.steps)
+	it.seeks, it.steps = 0, 0
 	it.sources.release(stats)
 	it.engine.tree.release(it.hold)
 	it.engine, it.hold, it.txn, it.read, it.pending = nil, hold{}, nil, nil, nil
@@ -125,6 +129,7 @@ func (it *Iterator) SeekGE(key []byte) bool {
 		key = it.span.Start
 	}
 	it.from, it.reverse = append(it.from[:0], key...), false
+	it.seeks++
 	it.beginRead()
 	if !base.Below(it.from, it.span.End) {
 		return it.stop(nil)
@@ -141,6 +146,7 @@ func (it *Iterator) SeekLT(key []byte) bool {
 		key = it.span.End
 	}
 	it.from, it.reverse = append(it.from[:0], key...), true
+	it.seeks++
 	it.beginRead()
 	switch {
 	case key == nil:
@@ -281,7 +287,7 @@ func (it *Iterator) reportDead(dead int) {
 }
 
 func (it *Iterator) arrive(dead int) bool {
-	if dead > 0 {
+	if it.steps++; dead > 0 {
 		it.reportDead(dead)
 	}
 	if it.valid = true; it.read != nil {

@@ -65,6 +65,16 @@ func reuse[T any](list *[]*T, used *int) *T {
 	return (*list)[*used-1]
 }
 
+// extraRuns returns how many runs a compaction of level 0 would take out of the scan.
+func (s *sources) extraRuns() (extra int) {
+	for _, it := range s.runs[:max(s.usedRuns-1, 0)] {
+		if it.Run().Level == 0 {
+			extra++
+		}
+	}
+	return extra
+}
+
 // deletion returns a range deletion that deletes e, which came from the given source,
 // and the source that it is in. Only that source and newer ones can have one.
 func (s *sources) deletion(e *base.Entry, source int) (span *base.Span, in int, err error) {
