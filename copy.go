@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/winnow/winnow/internal/backup"
@@ -29,6 +30,9 @@ func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(
 func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error { return s.backup(ctx, w) }
 
 func (r *reader) backup(ctx context.Context, w io.Writer) error {
+	if w == nil {
+		return errors.New("winnow: Backup to a nil writer")
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -56,6 +60,9 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 // that is cut or damaged gives [ErrCorrupt], and after any error nothing is left behind.
 // The tables get the default options; [DB.Compact] rebuilds them under others.
 func Restore(ctx context.Context, dir string, r io.Reader) error {
+	if r == nil {
+		return errors.New("winnow: Restore from a nil reader")
+	}
 	cfg, err := new(Options).config(dir)
 	if err != nil {
 		return err
@@ -69,7 +76,7 @@ func Restore(ctx context.Context, dir string, r io.Reader) error {
 
 // RepairReport says what [Repair] saved and what it could not.
 type RepairReport struct {
-	Keys   int64  // in the new store
+	Keys   int64  // in the new store, expired ones included
 	Losses []Loss // empty if nothing was lost
 }
 
@@ -81,17 +88,24 @@ type Loss struct {
 }
 
 // Repair salvages the damaged store in src into dst, which must be empty or not exist.
-// It leaves src as it is. No writer may have src open meanwhile.
+// It leaves src as it is, and returns [ErrLocked] if a writer has it open.
+//
+// Damage in a table costs the keys of the blocks that it touches or, in the table's metadata,
+// of the whole table. After damage in a log or the manifest, all that can be read is kept,
+// but the report cannot say which keys are affected.
 func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
-	var report RepairReport
 	from, err := new(Options).config(src)
 	if err != nil {
-		return report, err
+		return RepairReport{}, err
 	}
 	to, err := new(Options).config(dst)
 	if err != nil {
-		return report, err
+		return RepairReport{}, err
 	}
+	return repair(ctx, from, to)
+}
+
+func repair(ctx context.Context, from, to engine.Config) (report RepairReport, err error) {
 	keys, losses, err := engine.Repair(ctx, from, to)
 	for _, loss := range losses {
 		report.Losses = append(report.Losses, Loss{Range(loss.Range), loss.Cause})

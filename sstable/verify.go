@@ -101,14 +101,28 @@ func (r *Reader) Verify(ctx context.Context) error {
 	if err := r.verifyFilter(); err != nil {
 		return err
 	}
+	for span := range r.tombstones.All() {
+		if !r.props.Bounds.Covers(span.Range) || span.Seq > r.lastSeq() {
+			return r.corrupt(r.meta.offset, "a range deletion is outside the table's bounds")
+		}
+	}
+	return r.verifyEntries(ctx)
+}
+
+func (r *Reader) lastSeq() uint64 { return r.opts.BaseSeq + uint64(r.props.MaxSeq) }
+
+func (r *Reader) verifyEntries(ctx context.Context) error {
 	var it Iterator
 	var last base.Entry
 	var entries int64
 	it.Init(r, base.MaxSeq)
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
 		order := bytes.Compare(last.Key, e.Key)
-		if entries > 0 && (order > 0 || order == 0 && last.Seq <= e.Seq) || !r.props.Bounds.Contains(e.Key) {
+		if entries > 0 && (order > 0 || order == 0 && last.Seq <= e.Seq) {
 			return r.corrupt(it.pos.offset, "an entry is out of order")
+		}
+		if !r.props.Bounds.Contains(e.Key) || e.Seq > r.lastSeq() {
+			return r.corrupt(it.pos.offset, "an entry is outside the table's bounds")
 		}
 		if entries == 0 || order != 0 {
 			if err := r.verifyKey(e.Key, it.pos); err != nil {

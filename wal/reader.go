@@ -10,7 +10,10 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-const readChunk = 256 << 10
+const (
+	readChunk = 256 << 10
+	maxRecord = 1<<31 - 1
+)
 
 // Reader reads a log from its start.
 type Reader struct {
@@ -95,34 +98,55 @@ func (r *Reader) Synced() bool { return r.marked }
 // Skip moves past damage to the next record that is whole, so that what follows can
 // be salvaged. It returns io.EOF if there is none.
 func (r *Reader) Skip() error {
-	for r.record++; r.record < r.size; r.record++ {
-		b, err := r.peek(r.record, markerSize)
-		if err != nil {
+	damaged := r.record
+	b, err := r.peek(damaged, markerSize)
+	if err != nil {
+		return err
+	}
+	// Trying every long length that the bytes suggest would take for ever. So a long record
+	// is looked for only where the damaged one says that it ends.
+	length, n := binary.Uvarint(b[min(4, len(b)):])
+	end := damaged + 4 + int64(n) + int64(min(length, maxRecord))
+	if length == 0 {
+		end = damaged + markerSize
+	}
+	for at := damaged + 1; at < r.size; at++ {
+		longest := uint64(longRecord)
+		if at == end {
+			longest = maxRecord
+		}
+		if found, err := r.resumeAt(at, longest); found || err != nil {
 			return err
-		}
-		// Trying every long length that the bytes suggest would take for ever.
-		_, found := r.marker(b, r.record)
-		if length, _ := binary.Uvarint(b[min(4, len(b)):]); !found && length < longRecord {
-			payload, err := r.readRecord(b)
-			if err != nil {
-				return err
-			}
-			found = payload != nil
-		}
-		if found {
-			r.next = r.record
-			return nil
 		}
 	}
 	r.next = r.size
 	return io.EOF
 }
 
+// resumeAt moves to offset if a marker is there, or a whole record of at most longest bytes.
+func (r *Reader) resumeAt(offset int64, longest uint64) (found bool, err error) {
+	b, err := r.peek(offset, markerSize)
+	if err != nil {
+		return false, err
+	}
+	r.record = offset
+	_, found = r.marker(b, offset)
+	if length, _ := binary.Uvarint(b[min(4, len(b)):]); !found && length <= longest {
+		var payload []byte
+		payload, err = r.readRecord(b)
+		found = payload != nil
+	}
+	if found {
+		r.next = offset
+	}
+	return found, err
+}
+
 // readRecord returns the payload of the record that begins with b, or nil if it is not whole.
 func (r *Reader) readRecord(b []byte) ([]byte, error) {
 	length, n := binary.Uvarint(b[min(4, len(b)):])
 	start := r.record + 4 + int64(n)
-	if n <= 0 || length == 0 || length > uint64(min(r.size-start, 1<<31-1)) {
+	if n <= 0 || length == 0 || length > uint64(min(r.size-start, maxRecord)) {
 		return nil, nil
 	}
 	// The checksum is taken in pieces, so that a damaged length allocates nothing.

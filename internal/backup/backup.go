@@ -117,7 +117,7 @@ func (r *Reader) read(n int) ([]byte, error) {
 	r.stored.Reset()
 	got, err := io.CopyN(&r.stored, r.r, int64(n)+4)
 	b, at := r.stored.Bytes(), r.offset
-	if r.offset += got; errors.Is(err, io.EOF) {
+	if r.offset += got; errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return b, base.Corrupt(name, r.offset, "it is cut short")
 	} else if err != nil {
 		return nil, err

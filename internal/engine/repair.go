@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type Loss struct {
 	Cause error
 }
 
+func (l Loss) coversAll() bool { return l.Covers(base.Range{}) }
+
 // A salvage is what can be read of a damaged store. It trusts no level, and orders the
 // versions of a key by sequence number alone.
 type salvage struct {
@@ -33,6 +36,8 @@ type salvage struct {
 	files  []*cache.File
 	newest newest
 	losses []Loss
+	// tableSeq is the highest sequence number in the tables.
+	tableSeq uint64
 }
 
 // Repair builds a store in dst from what can be read in src, and returns how many keys it
@@ -40,6 +45,14 @@ type salvage struct {
 func Repair(ctx context.Context, src, dst Config) (keys int64, losses []Loss, err error) {
 	s := &salvage{Config: src, shelf: src.newShelf(), pool: src.newPool()}
 	defer s.close()
+	if _, err := src.FS.Stat(filepath.Join(src.Dir, manifest.LockName)); err == nil {
+		// Any other failure, as on a disk that is mounted read-only, is no sign of a writer.
+		if lock, err := lockFile(src.FS, src.Dir); err == nil {
+			defer lock.Close()
+		} else if errors.Is(err, base.ErrLocked) {
+			return 0, nil, err
+		}
+	}
 	files, err := listDir(src.FS, src.Dir)
 	if err != nil {
 		return 0, nil, err
@@ -61,6 +74,7 @@ func Repair(ctx context.Context, src, dst Config) (keys int64, losses []Loss, er
 
 func (s *salvage) close() {
 	s.shelf.Close()
+	s.pool.Close()
 	for _, file := range s.files {
 		file.Close()
 	}
@@ -77,10 +91,7 @@ func (s *salvage) lose(span base.Range, err error) error {
 }
 
 func (s *salvage) gather(ctx context.Context, files listing) error {
-	state, err := manifest.Load(s.FS, s.shelf)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = base.Corrupt(filepath.Join(s.Dir, manifest.FileName), 0, "the file is missing")
-	}
+	state, err := loadManifest(s.FS, s.shelf)
 	if err == nil && slices.ContainsFunc(files.numbered, func(f numberedFile) bool {
 		return f.ext == manifest.LogExt && files.follows(f, state)
 	}) {
@@ -91,7 +102,11 @@ func (s *salvage) gather(ctx context.Context, files listing) error {
 		if err := s.lose(base.Range{}, err); err != nil {
 			return err
 		}
-		if state, err = s.guessState(files); err != nil {
+		return s.addUnnamed(ctx, files, 0)
+	}
+	// A manifest that names missing files may have lost the edits that replaced them.
+	if _, err := files.compare(state); errors.Is(err, base.ErrCorrupt) {
+		if err := s.addUnnamed(ctx, files, state.NextFile); err != nil {
 			return err
 		}
 	}
@@ -100,56 +115,88 @@ func (s *salvage) gather(ctx context.Context, files listing) error {
 			return err
 		}
 	}
-	return s.addLogs(ctx, state)
+	s.tableSeq = max(s.tableSeq, state.LastSeq)
+	return s.addLogs(ctx, state.Logs, state.LastSeq)
 }
 
-// guessState takes every file for live, each table as a run of its own.
-func (s *salvage) guessState(files listing) (manifest.State, error) {
-	state := manifest.State{Version: new(manifest.Version)}
+// addUnnamed takes the files numbered from first on for live. Since they may not have been,
+// every key that they could affect is reported.
+func (s *salvage) addUnnamed(ctx context.Context, files listing, first uint64) error {
+	var logs []uint64
 	for _, f := range slices.Backward(files.numbered) {
-		if f.ext == manifest.LogExt {
-			state.Logs = slices.Insert(state.Logs, 0, f.number)
-			continue
-		}
 		info, err := s.FS.Stat(files.path(f))
-		if err != nil {
-			return state, err
+		if err = errors.Join(ctx.Err(), err); err != nil {
+			return err
 		}
-		t := s.shelf.NewTable(f.number, info.Size(), sstable.Properties{Salt: -1})
-		state.Version.Runs = append(state.Version.Runs, manifest.NewRun(manifest.Place{}, []*manifest.Table{t}))
+		switch {
+		case f.number < first || !info.Mode().IsRegular():
+		case f.ext == manifest.LogExt:
+			logs = slices.Insert(logs, 0, f.number)
+		default:
+			err = s.addUnnamedTable(files.path(f), info.Size(), first == 0)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return state, nil
+	if first > 0 {
+		return nil // such logs have no records
+	}
+	return s.addLogs(ctx, logs, 0)
+}
+
+func (s *salvage) addUnnamedTable(path string, size int64, allReported bool) error {
+	r, err := s.openTable(path, size, 0)
+	switch {
+	case err == nil:
+		if s.addReader(r, 0); !allReported {
+			return s.lose(r.Properties().Bounds, base.Corrupt(path, 0, "the manifest does not name it"))
+		}
+	case allReported:
+		return s.lose(base.Range{}, err)
+	case !errors.Is(err, base.ErrCorrupt): // or else it was never finished
+		return err
+	}
+	return nil
 }
 
 func (s *salvage) addTable(t *manifest.Table) error {
-	file := s.shelf.Files.File(t.Path(), t.Size)
-	s.files = append(s.files, file)
-	r, err := sstable.Open(file, s.shelf.Cache, sstable.ReaderOptions{BaseSeq: t.BaseSeq, Unmapped: true})
-	if err == nil && t.Salt >= 0 && r.Properties().Salt != t.Salt {
+	r, err := s.openTable(t.Path(), t.Size, t.BaseSeq)
+	if err == nil && r.Properties().Salt != t.Salt {
 		err = base.Corrupt(t.Path(), 0, "not the table that the manifest names")
 	}
 	if err != nil {
 		return s.lose(t.Bounds, err)
 	}
-	it := &salvageIterator{salvage: s}
+	s.addReader(r, t.BaseSeq)
+	return nil
+}
+
+func (s *salvage) openTable(path string, size int64, baseSeq uint64) (*sstable.Reader, error) {
+	file := s.shelf.Files.File(path, size)
+	s.files = append(s.files, file)
+	return sstable.Open(file, s.shelf.Cache, sstable.ReaderOptions{BaseSeq: baseSeq, Unmapped: true})
+}
+
+func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
+	it := &salvageIterator{salvage: s, loss: -1}
 	it.Init(r, base.MaxSeq)
 	s.newest.add(it, r.Tombstones())
-	return nil
+	s.tableSeq = max(s.tableSeq, baseSeq+uint64(r.Properties().MaxSeq))
 }
 
 // addLogs replays every whole record, past any damage. Their order is still that of the
 // file, and a lost one may have been about any key.
-func (s *salvage) addLogs(ctx context.Context, state manifest.State) error {
-	r := replayer{pool: s.pool, lastSeq: state.LastSeq, full: func(m *memtable.Table, _ uint64) error {
+func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) error {
+	r := replayer{pool: s.pool, lastSeq: lastSeq, full: func(m *memtable.Table, _ uint64) error {
 		it := new(memtable.Iterator)
 		it.Init(m, base.MaxSeq)
 		s.newest.add(it, m.Tombstones())
 		return ctx.Err()
 	}}
-	guessed := state.NextFile == 0
-	for _, number := range state.Logs {
+	for _, number := range logs {
 		path := manifest.Path(s.Dir, number, manifest.LogExt)
-		err := readLog(s.FS, path, func(log *wal.Reader) error { return s.addLog(&r, log, path, guessed) })
+		err := readLog(s.FS, path, func(log *wal.Reader) error { return s.addLog(&r, log, path) })
 		if err != nil {
 			if err := s.lose(base.Range{}, err); err != nil {
 				return err
@@ -159,27 +206,43 @@ func (s *salvage) addLogs(ctx context.Context, state manifest.State) error {
 	return r.finish()
 }
 
-func (s *salvage) addLog(r *replayer, log *wal.Reader, path string, guessed bool) error {
-	for {
-		record, err := log.Next()
-		if errors.Is(err, base.ErrCorrupt) {
-			s.losses = append(s.losses, Loss{Cause: err})
-			if err = log.Skip(); err == nil {
-				continue
-			}
-		}
+func (s *salvage) addLog(r *replayer, log *wal.Reader, path string) error {
+	for first := true; ; first = false {
+		record, err := s.nextRecord(log)
 		if errors.Is(err, io.EOF) {
+			r.path, r.offset = path, log.Offset()
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if after, ok := batch.ParseStart(record); ok {
-			if after != r.lastSeq && !guessed {
-				s.losses = append(s.losses, Loss{Cause: base.Corrupt(path, log.Offset(), "writes are missing before this log")})
+		after, ok := batch.ParseStart(record)
+		if ok {
+			if after != r.lastSeq && !slices.ContainsFunc(s.losses, Loss.coversAll) {
+				s.losses = append(s.losses, Loss{Cause: base.Corrupt(cmp.Or(r.path, path), r.offset, "writes are missing before those in "+path)})
 			}
 			r.lastSeq = max(r.lastSeq, after)
-		} else if _, err := r.add(record); err != nil {
+			continue
+		}
+		if first { // the log no longer says where it starts, and is most likely newer than the tables
+			r.lastSeq = max(r.lastSeq, s.tableSeq)
+		}
+		if ok, err = r.add(record); err != nil {
 			return err
+		} else if !ok {
+			s.losses = append(s.losses, Loss{Cause: base.Corrupt(path, log.Offset(), "a record is malformed")})
+		}
+	}
+}
+
+func (s *salvage) nextRecord(log *wal.Reader) ([]byte, error) {
+	for {
+		record, err := log.Next()
+		if !errors.Is(err, base.ErrCorrupt) {
+			return record, err
+		}
+		s.losses = append(s.losses, Loss{Cause: err})
+		if err := log.Skip(); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"sort"
 	"syscall"
 
 	"github.com/winnow/winnow/internal/base"
@@ -19,8 +20,7 @@ type salvageIterator struct {
 	sstable.Iterator
 	salvage *salvage
 	regions []sstable.Region // the table's data blocks, once one has failed
-	last    []byte
-	started bool
+	loss    int // the index of its last loss, or -1
 	err     error
 }
 
@@ -33,32 +33,48 @@ func (it *salvageIterator) Err() error        { return it.err }
 // around returns e or, if a block has failed, the first entry in a later one.
 func (it *salvageIterator) around(e *base.Entry, from []byte) *base.Entry {
 	for e == nil && it.Iterator.Err() != nil {
-		if it.regions == nil {
-			regions, _ := it.Reader().Layout() // a bad index page is met again below
-			it.regions = slices.DeleteFunc(regions, func(r sstable.Region) bool { return r.Kind != "data" })
-		}
-		lost := it.Reader().Properties().Bounds
-		if it.started {
-			from = it.last
-		}
-		lost = lost.Intersect(base.Range{Start: from})
-		// The loss ends at the first fence past the block that failed.
-		next := slices.IndexFunc(it.regions, func(r sstable.Region) bool {
-			return r.Offset > it.FailedAt() && bytes.Compare(r.Fence, lost.Start) > 0
-		})
-		if next >= 0 {
-			lost.End = it.regions[next].Fence
-		}
-		if it.err = it.salvage.lose(lost, it.Iterator.Err()); it.err != nil || next < 0 {
+		lost, more := it.failedSpan(from)
+		if it.err = it.lose(lost, it.Iterator.Err()); it.err != nil || !more {
 			return nil
 		}
-		from, it.started = lost.End, false
+		from = lost.End
 		e = it.Iterator.SeekGE(from)
 	}
-	if e != nil {
-		it.last, it.started = append(append(it.last[:0], e.Key...), 0), true
-	}
 	return e
+}
+
+// failedSpan returns the keys, from the given one on, between the fences around the block
+// that has failed, and whether blocks follow.
+func (it *salvageIterator) failedSpan(from []byte) (span base.Range, more bool) {
+	if it.regions == nil {
+		regions, _ := it.Reader().Layout() // the iterator meets a bad index page too
+		it.regions = slices.DeleteFunc(regions, func(r sstable.Region) bool { return r.Kind != "data" })
+	}
+	span = it.Reader().Properties().Bounds.Intersect(base.Range{Start: from})
+	next := sort.Search(len(it.regions), func(i int) bool { return it.regions[i].Offset > it.FailedAt() })
+	if next > 0 {
+		span = span.Intersect(base.Range{Start: it.regions[next-1].Fence})
+	}
+	for _, r := range it.regions[next:] { // the blocks of one key's versions share a fence
+		if bytes.Compare(r.Fence, span.Start) > 0 {
+			return base.Range{Start: span.Start, End: r.Fence}, true
+		}
+	}
+	return span, false
+}
+
+// lose reports blocks that fail one after another as one loss.
+func (it *salvageIterator) lose(span base.Range, err error) error {
+	s := it.salvage
+	if err := s.lose(span, err); err != nil {
+		return err
+	}
+	if n := len(s.losses) - 1; it.loss >= 0 && bytes.Equal(s.losses[it.loss].End, span.Start) {
+		s.losses[it.loss].End, s.losses = s.losses[n].End, s.losses[:n]
+	} else {
+		it.loss = n
+	}
+	return nil
 }
 
 // newest is a compaction.Source of each key's version with the highest sequence number,

@@ -1,0 +1,305 @@
+package winnow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/sstable"
+)
+
+var damageReport = regexp.MustCompile(`in store.(\S+) at offset \d+: `)
+
+// wantBlame checks that err is an ErrCorrupt that names a damaged file and an offset.
+func (d damage) wantBlame(t tester, err error) {
+	t.Helper()
+	wantErr(t, err, ErrCorrupt)
+	match := damageReport.FindStringSubmatch(err.Error())
+	if match == nil || errors.Is(err, ErrNotFound) {
+		t.Fatalf("the error does not say where the damage is: %v", err)
+	}
+	// A manifest that has lost its end shows by the files that it still names.
+	_, named := d.files[match[1]]
+	if _, viaManifest := d.files[manifest.FileName]; !named && !viaManifest {
+		t.Fatalf("the error blames the wrong file: %v", err)
+	}
+}
+
+// A damageJudge accepts the right answer, or an error that blames the damage.
+type damageJudge struct {
+	*testing.T
+	damage
+	want     model
+	refusals int
+}
+
+func (j *damageJudge) refused(err error) bool {
+	if err == nil || errors.Is(err, ErrNotFound) && !errors.Is(err, ErrCorrupt) {
+		return false
+	}
+	if j.refusals++; j.refusals < 5 || !errors.Is(err, ErrCorrupt) {
+		j.wantBlame(j.T, err)
+	}
+	return true
+}
+
+func (j *damageJudge) answer(call string, k, value []byte, found bool) {
+	if e, ok := j.want.get(k, damageTime); ok != found || found && value != nil && !bytes.Equal(value, e.Value) {
+		j.Fatalf("%s(%s) gives %q (found: %v), want %q (found: %v)", call, k, value, found, e.Value, ok)
+	}
+}
+
+// lookups asks for every stride'th key in each way.
+func (j *damageJudge) lookups(r readable, stride int) {
+	var keys [][]byte
+	for i := 0; i < damageKeys+5; i += stride {
+		k := key(i)
+		if value, err := r.Get(k); !j.refused(err) {
+			j.answer("Get", k, value, err == nil)
+		}
+		switch keys = append(keys, k); len(keys) % 8 {
+		case 1:
+			if value, err := r.GetAppend(nil, k); !j.refused(err) {
+				j.answer("GetAppend", k, value, err == nil)
+			}
+		case 3:
+			if found, err := r.Has(k); !j.refused(err) {
+				j.answer("Has", k, nil, found)
+			}
+		case 5:
+			if value, expiry, err := r.GetWithExpiry(k); !j.refused(err) {
+				if j.answer("GetWithExpiry", k, value, err == nil); err == nil && !expiry.Equal(j.want[string(k)].Expiry) {
+					j.Fatalf("%s expires at %v", k, expiry)
+				}
+			}
+		}
+	}
+	for keys := range slices.Chunk(keys, 16) {
+		if values, err := r.GetMany(keys); !j.refused(err) {
+			for i, k := range keys {
+				j.answer("GetMany", k, values[i], values[i] != nil)
+			}
+		}
+	}
+}
+
+// scans checks that what a scan yields before an error is right too.
+func (j *damageJudge) scans(db *DB) {
+	all := j.want.scan(Range{}, damageTime)
+	for _, rng := range []Range{{}, {key(150), key(350)}, Prefix(key(120)[:11]), Prefix(key(30)[:11])} {
+		want := slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return !inRange(rng, string(e.Key)) })
+		for _, direction := range []IterOption{{}, Reverse()} {
+			got, err := scanAll(db.Scan(rng, direction))
+			if j.refused(err) {
+				wantEntries(j.T, got, want[:min(len(got), len(want))])
+			} else {
+				wantEntries(j.T, got, want)
+			}
+			slices.Reverse(want)
+		}
+	}
+}
+
+// conditions makes the writes that read first, all of which should decline.
+func (j *damageJudge) conditions(db *DB) {
+	for i := 0; i < damageKeys; i += 13 {
+		if _, ok := j.want.get(key(i), damageTime); !ok {
+			if swapped, err := db.CompareAndSwap(key(i), nil, nil); !j.refused(err) {
+				j.answer("CompareAndSwap", key(i), nil, swapped)
+			}
+		} else if stored, err := db.PutIfAbsent(key(i), nil); !j.refused(err) {
+			j.answer("PutIfAbsent", key(i), nil, !stored)
+		}
+	}
+}
+
+func (j *damageJudge) everything(db *DB, readOnly bool) {
+	if !readOnly {
+		txn := db.Begin()
+		j.lookups(txn, 11)
+		must(j.T, txn.Rollback())
+		j.conditions(db)
+		return
+	}
+	j.lookups(db, 1)
+	j.scans(db)
+	snapshot := db.NewSnapshot()
+	j.lookups(snapshot, 17)
+	must(j.T, snapshot.Close())
+	_, err := db.Explain(key(110))
+	j.refused(err)
+	if failed := j.refusals > 0; j.refused(db.Backup(context.Background(), io.Discard)) != failed {
+		j.Fatalf("Backup and the reads differ on whether the store is whole")
+	}
+}
+
+func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
+	forEachDamage(t, func(t *testing.T, v *damageVictim, d damage) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		image := d.applyTo(v.image)
+		fsys := image.mount(t)
+		for _, readOnly := range []bool{true, false} {
+			j := &damageJudge{T: t, damage: d, want: v.want}
+			if d.torn != nil {
+				j.want = d.torn
+			}
+			db, err := openDamaged(fsys, "store", readOnly)
+			if j.refused(err) {
+				wantKept(t, image, fsys)
+				continue
+			}
+			j.everything(db, readOnly)
+			if err := db.Check(context.Background()); err != nil || d.torn == nil && !d.spare && !d.dropsOnlyEdits() {
+				d.wantBlame(t, err)
+			}
+			must(t, db.Close())
+		}
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 32<<20 {
+			t.Fatalf("reading a store of a few KiB allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
+		}
+	})
+}
+
+// dropsOnlyEdits reports whether the damage is that of a manifest torn by a crash.
+func (d damage) dropsOnlyEdits() bool {
+	return strings.HasPrefix(d.what, "zero "+manifest.FileName)
+}
+
+// wantKept checks that an Open which failed has left every table and log for Repair.
+func wantKept(t tester, before dirImage, fsys vfs.FS) {
+	t.Helper()
+	after := readImage(t, fsys, "store")
+	for _, name := range slices.Concat(before.names(manifest.TableExt), before.names(manifest.LogExt)) {
+		if data, ok := after[name]; !ok || !bytes.Equal(data, before[name]) {
+			t.Fatalf("a failed Open has changed %s", name)
+		}
+	}
+}
+
+// A store that is open knows what it wrote, so no torn-tail rule applies, and what it has
+// cached must not hide damage.
+func TestCheckFindsDamageDoneWhileTheStoreIsOpen(t *testing.T) {
+	v := newDamageVictim(t)
+	(&damageJudge{T: t, want: v.want}).everything(v.db, true)
+	all := v.damages()
+	for _, name := range v.image.names(manifest.TableExt) {
+		all = append(all, damage{what: "extend " + name, files: dirImage{name: append(bytes.Clone(v.image[name]), 0)}})
+	}
+	for _, d := range all {
+		if _, inManifest := d.files[manifest.FileName]; d.spare && inManifest {
+			continue
+		}
+		t.Run(d.what, func(t *testing.T) {
+			for name, data := range d.files {
+				defer dirImage{name: v.image[name]}.writeTo(t, v.fsys, "store")
+				if (dirImage{name: data}).writeTo(t, v.fsys, "store"); data == nil {
+					must(t, v.fsys.Remove(filepath.Join("store", name)))
+				}
+			}
+			d.wantBlame(t, v.db.Check(context.Background()))
+		})
+	}
+	must(t, v.db.Check(context.Background()))
+}
+
+func TestCheckNamesEveryDamagedFile(t *testing.T) {
+	v := newDamageVictim(t)
+	for v.db.engine.Step() { // prepares a spare log
+	}
+	v.write(0, 200, 1)
+	for v.db.engine.Step() {
+	}
+	image := readImage(t, v.fsys, "store")
+	delete(image, manifest.LockName)
+	if logs := image.names(manifest.LogExt); len(logs) != 2 || len(image.regions(t, logs[1])) != 1 {
+		t.Fatalf("the logs are %q, want one in use and a spare", logs)
+	}
+	for name, data := range image {
+		image[name] = flipBit(data, 20)
+	}
+	image.writeTo(t, v.fsys, "store")
+	err := v.db.Check(context.Background())
+	wantErr(t, err, ErrCorrupt)
+	for name := range image {
+		if strings.Count(err.Error(), name) != 1 {
+			t.Errorf("%s is not named once in: %v", name, err)
+		}
+	}
+}
+
+func TestADamagedFilterIsReadWithoutLoggedAndCounted(t *testing.T) {
+	v := newDamageVictim(t).closed()
+	for _, kind := range []string{"filter", "filter header"} {
+		image, tables := maps.Clone(v.image), v.image.names(manifest.TableExt)
+		for _, name := range tables {
+			regions := image.regions(t, name)
+			r := regions[slices.IndexFunc(regions, func(r sstable.Region) bool { return r.Kind == kind })]
+			image[name] = bytes.Clone(image[name])
+			clear(image[name][r.Offset:][:r.Size]) // a filter that would deny every key
+		}
+		var log bytes.Buffer
+		opts := damageOptions()
+		opts.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		db := openStore(t, "store", opts, onFS(image.mount(t)), stepped)
+		j := &damageJudge{T: t, want: v.want}
+		j.everything(db, true)
+		if counted := db.Stats().Filter.Damaged; j.refusals > 0 || counted != int64(len(tables)) {
+			t.Errorf("%s: %d reads failed, and %d of %d tables were counted", kind, j.refusals, counted, len(tables))
+		}
+		for _, name := range tables {
+			if strings.Count(log.String(), name) != 1 {
+				t.Errorf("%s: %s is not logged once in:\n%s", kind, name, &log)
+			}
+		}
+		wantErr(t, db.Check(context.Background()), ErrCorrupt)
+		must(t, db.Compact(context.Background(), Range{}))
+		must(t, db.Check(context.Background()))
+	}
+}
+
+func TestCompactionFailsAtAnUnreadableBlockAndKeepsItsInputs(t *testing.T) {
+	v := newDamageVictim(t).closed()
+	for _, name := range v.image.names(manifest.TableExt) {
+		for _, r := range v.image.regions(t, name) {
+			if r.Kind != "data" && r.Kind != "index" {
+				continue
+			}
+			d := damage{files: dirImage{name: flipBit(v.image[name], r.Offset+r.Size/2)}}
+			fsys := d.applyTo(v.image).mount(t)
+			db, err := openDamaged(fsys, "store", false)
+			must(t, err)
+			d.wantBlame(t, db.Compact(context.Background(), Range{}))
+			must(t, db.Close())
+
+			// Once the block can be read again, nothing is missing.
+			if !bytes.Equal(readImage(t, fsys, "store")[name], d.files[name]) {
+				t.Fatalf("%s was not kept", name)
+			}
+			dirImage{name: v.image[name]}.writeTo(t, fsys, "store")
+			db, err = openDamaged(fsys, "store", false)
+			must(t, err)
+			wantWhole(t, db, v.want)
+			must(t, db.Close())
+		}
+	}
+}
+
+// wantWhole checks that db is whole, and holds want as of damageTime.
+func wantWhole(t tester, db *DB, want model) {
+	t.Helper()
+	got, err := scanAll(db.Scan(Range{}))
+	must(t, errors.Join(err, db.Check(context.Background())))
+	wantEntries(t, got, want.scan(Range{}, damageTime))
+}
