@@ -130,9 +130,10 @@ func (w *Writer) SyncTo(end int64) error {
 }
 
 // gather lets the writers that the last sync released come back with their next
-// records. Without it they split into two groups that take turns.
+// records. Without it they split into two groups that take turns. The rounds are
+// bounded, since a writer that never syncs may append without end.
 func (w *Writer) gather() {
-	for seen := int64(0); w.group > 1 && seen != w.written; {
+	for seen, round := int64(0), 0; w.group > 1 && round <= w.group && seen != w.written; round++ {
 		seen = w.written
 		w.mu.Unlock()
 		runtime.Gosched()

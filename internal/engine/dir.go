@@ -108,8 +108,8 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-// compare returns our files that state does not name. It is an error for a file that
-// state names to be missing, or for an unnamed log to have been used: a log is named
+// compare returns, in order, our files that state does not name. It is an error for a file
+// that state names to be missing, or for an unnamed log to have been used: a log is named
 // before it gets a record, so the manifest has then lost its end.
 func (l listing) compare(state manifest.State) (orphans []string, err error) {
 	named := map[numberedFile]bool{}

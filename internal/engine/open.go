@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
@@ -111,8 +112,8 @@ func loadTree(cfg Config) (t *tree, files listing, err error) {
 // recoverTree brings a store to a state that is all in tables.
 //
 // What it reads may be in the page cache only, left by a process that died or by a sync
-// that failed. So it writes a new manifest before it removes anything, and it writes the
-// logs' content out again before anyone can read it.
+// that failed. So it writes a new manifest before it removes what an older one may name, and
+// it writes the logs' content out again before anyone can read it.
 func recoverTree(cfg Config) (*tree, error) {
 	t, files, err := loadTree(cfg)
 	if err != nil {
@@ -120,11 +121,20 @@ func recoverTree(cfg Config) (*tree, error) {
 	}
 	state := t.manifest.State()
 	orphans, err := files.compare(state)
+	// Files that are newer than any manifest go first, since they may be what fills the disk.
+	firstNew := slices.IndexFunc(orphans, func(path string) bool {
+		number, _ := manifest.ParseName(filepath.Base(path))
+		return number >= state.NextFile
+	})
+	if firstNew >= 0 {
+		_ = t.janitor.removeAll(nil, orphans[firstNew:]) // it will try again
+		orphans = orphans[:firstNew]
+	}
 	if err == nil {
 		err = t.commit(new(manifest.Edit), nil, nil)
 	}
 	if err == nil {
-		_ = t.janitor.removeAll(nil, orphans) // it will try again
+		_ = t.janitor.removeAll(nil, orphans) // likewise
 		err = t.flushLogs(state)
 	}
 	if err != nil {
