@@ -59,12 +59,12 @@ func (n *inode) settle() {
 func (n *inode) collect(off, length int64) (found bool) {
 	for _, v := range n.views {
 		var now page
-		end := min(off+length, n.data.size, v.off+int64(len(v.seen)))
+		end := min(off+length, n.data.size, v.off+int64(len(v.seen))*pageSize)
 		for at := max(off-off%pageSize, v.off); at < end; at += pageSize {
 			copyUnseen(&now, (*page)(v.live[at-v.off:]))
-			if seen := (*page)(v.seen[at-v.off:]); now != *seen {
-				n.merge(at, &now, seen)
-				found = true
+			if seen := &v.seen[(at-v.off)/pageSize]; now != **seen {
+				n.merge(at, &now, *seen)
+				*seen, found = new(now), true
 			}
 		}
 	}
@@ -80,7 +80,6 @@ func (n *inode) merge(at int64, now, seen *page) {
 			next[j] = now[j]
 		}
 	}
-	*seen = *now
 	n.own().setPage(i, &next)
 }
 
@@ -99,15 +98,21 @@ type view struct {
 	inode  *inode
 	off    int64
 	length int64
-	live   []byte // whole pages
-	seen   []byte // live, as last collected; nil if the view is read-only
+	live   []byte  // whole pages
+	seen   []*page // live, as last collected; nil if the view is read-only
 }
 
 func (n *inode) mapView(d *Disk, off, length int64, writable bool) *view {
 	v := &view{disk: d, inode: n, off: off, length: length, live: make([]byte, pageCount(length)*pageSize)}
-	n.read(v.live, off)
+	n.collect(off, length)
+	pages := n.data.pages[min(int(off/pageSize), len(n.data.pages)):][:pageCount(length)]
+	for i, p := range pages {
+		if p != zeroPage { // as most of a log is
+			copy(v.live[i*pageSize:], p[:])
+		}
+	}
 	if writable {
-		v.seen = slices.Clone(v.live)
+		v.seen = slices.Clone(pages)
 	}
 	n.views = append(n.views, v)
 	return v
@@ -119,8 +124,10 @@ func (v *view) update(p []byte, off int64) {
 		return
 	}
 	copy(v.live[from-v.off:], p[from-off:to-off])
-	if v.seen != nil {
-		copy(v.seen[from-v.off:], p[from-off:to-off])
+	for at := from; at < to && v.seen != nil; {
+		seen := &v.seen[(at-v.off)/pageSize]
+		*seen = new(**seen)
+		at += int64(copy((*seen)[at%pageSize:], p[at-off:to-off]))
 	}
 }
 

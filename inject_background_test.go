@@ -1,0 +1,153 @@
+package winnow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/winnow/winnow/internal/vfs/faultfs"
+)
+
+// These tests run the store's own goroutines and timers, on a clock that jumps when all are blocked.
+
+// injectInBubble runs test for both log back ends.
+func injectInBubble(t *testing.T, test func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector)) {
+	crashBackEnds(t, func(t *testing.T, disk *faultfs.Disk) {
+		synctest.Test(t, func(t *testing.T) { test(t, disk, faultfs.Inject(disk, nil)) })
+	})
+}
+
+func injectWait(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// injectFill puts entries until one fails, and returns how many did not.
+func injectFill(db *DB, entries []Entry) (int, error) {
+	for i, e := range entries {
+		if err := db.Put(e.Key, e.Value); err != nil {
+			return i, err
+		}
+	}
+	return len(entries), nil
+}
+
+func TestPeriodicSyncFollowsEachWrite(t *testing.T) {
+	injectInBubble(t, func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector) {
+		const interval = 3 * time.Second
+		db, entries := openStore(t, "store", &Options{MemtableSize: 64 << 10, SyncInterval: interval}, onFS(fsys)), crashEntries(6)
+		for i := 0; i < len(entries); i += 2 {
+			if i == 2 {
+				fsys.SetHook(faultfs.FailOnce(faultfs.On("*.log", faultfs.OpSync), syscall.EIO))
+			}
+			crashPut(t, db, entries[i:i+1])
+			injectWait(interval / 2)
+			crashPut(t, db, entries[i+1:i+2]) // which must not put the sync off
+			injectWait(interval / 2)
+			for seed := range uint64(10) {
+				crashWantRecovered(t, disk.PowerLoss(seed), entries[:i+2])
+			}
+			injectWait(time.Minute)
+			must(t, db.Health())
+		}
+		before := fsys.Stats()
+		if injectWait(time.Hour); fsys.Stats() != before || before.Failed != 1 {
+			t.Errorf("the counts are %+v, and an idle hour later %+v", before, fsys.Stats())
+		}
+	})
+}
+
+func TestFullDiskRefusesWritesUntilThereIsSpace(t *testing.T) {
+	full := faultfs.On("*", faultfs.OpCreate, faultfs.OpWrite, faultfs.OpReserve, faultfs.OpTruncate)
+	for _, sync := range []bool{false, true} {
+		injectInBubble(t, func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector) {
+			opts, entries := tiny(), crashEntries(600)
+			opts.Sync = sync
+			db := openStore(t, "store", opts, onFS(fsys))
+			crashPut(t, db, entries[:200])
+
+			fsys.SetHook(faultfs.FailAlways(full, syscall.ENOSPC))
+			n, err := injectFill(db, entries[200:])
+			wantErr(t, err, syscall.ENOSPC)
+			n += 200
+			injectWait(time.Minute)
+			wantErr(t, db.Health(), syscall.ENOSPC)
+			wantErr(t, db.Flush(), syscall.ENOSPC)
+			crashWantHeld(t, db, entries[:n])
+			crashWantHeld(t, openStore(t, "store", &Options{ReadOnly: true}, onFS(fsys)), entries[:n])
+
+			fsys.SetHook(nil)
+			injectWait(5 * time.Second)
+			must(t, db.Health())
+			crashPut(t, db, entries[n:])
+			crashWantRecovered(t, disk.ProcessDeath(), entries)
+		})
+	}
+}
+
+func TestStalledWriterGetsTheError(t *testing.T) {
+	// Compactions alone open tables, so in the second case flushes go on until level 0 is full.
+	for name, kind := range map[string]faultfs.Kind{"flush": faultfs.OpCreate, "compaction": faultfs.OpOpen} {
+		t.Run(name, func(t *testing.T) {
+			injectInBubble(t, func(t *testing.T, _ *faultfs.Disk, fsys *faultfs.Injector) {
+				db, entries, stuck := openStore(t, "store", tiny(), onFS(fsys)), crashEntries(20), make(chan struct{})
+				fsys.SetHook(func(op faultfs.Op) error {
+					if !faultfs.On("*.sst", kind)(op) {
+						return nil
+					}
+					if kind == faultfs.OpCreate {
+						<-stuck
+					}
+					return syscall.EMFILE
+				})
+				done := make(chan error, 1)
+				go func() {
+					_, err := injectFill(db, slices.Repeat(entries, 1000))
+					done <- err
+				}()
+				if injectWait(time.Hour); kind == faultfs.OpCreate && len(done) > 0 {
+					t.Errorf("the writer was not stalled")
+				}
+				close(stuck)
+				wantErr(t, <-done, syscall.EMFILE)
+
+				fsys.SetHook(nil)
+				crashPut(t, db, entries)
+				crashWantHeld(t, db, entries)
+			})
+		})
+	}
+}
+
+func TestFailedLoadDoesNotOutliveTheFault(t *testing.T) {
+	failLoad := func(t *testing.T, fsys *faultfs.Injector) *DB {
+		db := openStore(t, "store", tiny(), onFS(fsys))
+		crashPut(t, db, crashEntries(3))
+		must(t, db.Flush())
+		fsys.SetHook(faultfs.FailAlways(faultfs.On("MANIFEST*", faultfs.OpSync), syscall.EIO))
+		wantErr(t, db.NewLoader(ReplaceAll()).Commit(context.Background()), syscall.EIO)
+		injectWait(time.Minute)
+		wantErr(t, db.Health(), syscall.EIO)
+		return db
+	}
+	t.Run("idle", func(t *testing.T) {
+		injectInBubble(t, func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector) {
+			db := failLoad(t, fsys)
+			fsys.SetHook(nil)
+			injectWait(5 * time.Second)
+			must(t, db.Health())
+			crashWantRecovered(t, disk.ProcessDeath(), crashEntries(3))
+		})
+	})
+	t.Run("closed", func(t *testing.T) {
+		injectInBubble(t, func(t *testing.T, _ *faultfs.Disk, fsys *faultfs.Injector) {
+			if err := failLoad(t, fsys).Close(); !errors.Is(err, syscall.EIO) {
+				t.Errorf("Close returned %v, though the next Open may show the load", err)
+			}
+		})
+	})
+}
