@@ -78,17 +78,14 @@ func (r *rowScanner) scan() error {
 
 func (r *rowScanner) scanRow() error {
 	r.data, r.ends, r.quoted = r.data[:0], r.ends[:0], 0
-	for {
+	for more := !r.plainRow(); more; {
 		if err := r.scanCell(); err != nil {
 			return err
 		}
 		if r.ends = append(r.ends, len(r.data)); len(r.ends) > maxColumns {
 			return fmt.Errorf("the row has more than %d cells", maxColumns)
 		}
-		if !r.accept(r.delimiter) {
-			break
-		}
-		if r.spaced {
+		if more = r.accept(r.delimiter); more && r.spaced {
 			r.accept(' ')
 		}
 	}
@@ -100,6 +97,32 @@ func (r *rowScanner) scanRow() error {
 		r.restoreLineFeeds()
 	}
 	return nil
+}
+
+// plainRow is a short cut for most rows: those without a quotation mark that
+// lie whole in the window. It takes the cells and leaves the line end.
+func (r *rowScanner) plainRow() bool {
+	// The reach is short, since a file with CR for line ends has no LF to stop at.
+	const reach = 4 << 10
+	rest := r.buf[r.pos:min(r.pos+reach, len(r.buf))]
+	n := bytes.IndexByte(rest, '\n')
+	if n < 0 || r.spaced {
+		return false
+	}
+	row := bytes.TrimSuffix(rest[:n], []byte("\r"))
+	if bytes.IndexByte(row, '"') >= 0 || bytes.IndexByte(row, '\r') >= 0 {
+		return false
+	}
+	r.pos += len(row)
+	for n = 0; n >= 0; row = row[n+1:] {
+		cell := row
+		if n = bytes.IndexByte(row, r.delimiter); n >= 0 {
+			cell = row[:n]
+		}
+		r.data = append(r.data, cell...)
+		r.ends = append(r.ends, len(r.data))
+	}
+	return true
 }
 
 func (r *rowScanner) scanCell() (err error) {

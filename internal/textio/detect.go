@@ -62,8 +62,10 @@ func (r *Reader) undecided(src []byte, last bool) ([]byte, int, error) {
 
 func asciiPrefix(b []byte) int {
 	n := 0
-	for n+8 <= len(b) && binary.LittleEndian.Uint64(b[n:])&0x8080808080808080 == 0 {
-		n += 8
+	for le := binary.LittleEndian; n+32 <= len(b); n += 32 {
+		if q := b[n : n+32 : n+32]; (le.Uint64(q)|le.Uint64(q[8:])|le.Uint64(q[16:])|le.Uint64(q[24:]))&0x8080808080808080 != 0 {
+			break
+		}
 	}
 	for n < len(b) && b[n] < utf8.RuneSelf {
 		n++
