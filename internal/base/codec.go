@@ -73,6 +73,9 @@ func (d *Decoder) UpTo(limit int64) int64 {
 // Size reads a number that is not negative, and small enough that sums of many do not overflow.
 func (d *Decoder) Size() int64 { return d.UpTo(math.MaxInt64 >> 12) }
 
+// Seq reads a sequence number that leaves room for many more.
+func (d *Decoder) Seq() uint64 { return uint64(d.UpTo(int64(MaxSeq) / 2)) }
+
 // Count reads the number of items to come, each of which takes a byte or more.
 func (d *Decoder) Count() int { return int(d.UpTo(int64(len(d.Rest)))) }
 

@@ -153,6 +153,6 @@ func ParseStart(record []byte) (lastSeq uint64, ok bool) {
 		return 0, false
 	}
 	d := base.Decoder{Rest: record[1:]}
-	lastSeq = uint64(d.UpTo(int64(base.MaxSeq) / 2))
+	lastSeq = d.Seq()
 	return lastSeq, !d.Failed && !d.More()
 }

@@ -20,7 +20,7 @@ type salvageIterator struct {
 	sstable.Iterator
 	salvage *salvage
 	regions []sstable.Region // the table's data blocks, once one has failed
-	loss    int // the index of its last loss, or -1
+	loss    int              // the index of its last loss, or -1
 	err     error
 }
 

@@ -92,18 +92,18 @@ func DecodeEdit(record []byte, shelf *Shelf) (e Edit, ok bool) {
 		case tagNextFile:
 			e.NextFile = d.Uint()
 		case tagLastSeq:
-			e.LastSeq = uint64(d.UpTo(int64(base.MaxSeq) / 2))
+			e.LastSeq = d.Seq()
 		case tagDropLogsTo:
 			e.DropLogsTo = d.Uint()
 		case tagAddLog:
-			e.AddLogs = append(e.AddLogs, d.Uint())
+			e.AddLogs = append(e.AddLogs, fileNumber(&d))
 		case tagDropTable:
-			e.DropTables = append(e.DropTables, d.Uint())
+			e.DropTables = append(e.DropTables, fileNumber(&d))
 		case tagAddTable:
-			t := &Table{shelf: shelf, Number: d.Uint()}
+			t := &Table{shelf: shelf, Number: fileNumber(&d)}
 			place := Place{int(d.UpTo(Levels - 1)), d.Uint()}
-			t.Size, t.BaseSeq, t.Doomed = d.Size(), d.Uint(), d.Size()
-			if t.Decode(&d); place.Level > 0 && place.Order != 0 {
+			t.Size, t.BaseSeq, t.Doomed = d.Size(), d.Seq(), d.Size()
+			if t.Decode(&d); place.Level > 0 && place.Order != 0 || t.FilterBytes > t.Size {
 				d.Fail()
 			}
 			e.Add(place, t)
@@ -112,6 +112,15 @@ func DecodeEdit(record []byte, shelf *Shelf) (e Edit, ok bool) {
 		}
 	}
 	return e, !d.Failed
+}
+
+// fileNumber refuses 0, which no file has and no edit could drop.
+func fileNumber(d *base.Decoder) uint64 {
+	n := d.Uint()
+	if n == 0 {
+		d.Fail()
+	}
+	return n
 }
 
 // withNumbers applies all of e but its tables.

@@ -22,11 +22,11 @@ func Name(number uint64, ext string) string { return fmt.Sprintf("%06d%s", numbe
 // Path returns the path of a log or a table.
 func Path(dir string, number uint64, ext string) string { return filepath.Join(dir, Name(number, ext)) }
 
-// ParseName undoes Name. It returns an empty ext for any name that Name cannot give.
+// ParseName undoes Name. It returns an empty ext for any name that no file of a store has.
 func ParseName(name string) (number uint64, ext string) {
 	ext = filepath.Ext(name)
 	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 56)
-	if err != nil || ext != LogExt && ext != TableExt || Name(number, ext) != name {
+	if err != nil || number == 0 || ext != LogExt && ext != TableExt || Name(number, ext) != name {
 		return 0, ""
 	}
 	return number, ext

@@ -1,0 +1,105 @@
+package sstable
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/winnow/winnow/internal/base"
+)
+
+// FuzzTable changes a table behind its checksums. No call may panic or fail without naming
+// damage, and in a table that Verify passes, a lookup finds what a scan does.
+func FuzzTable(f *testing.F) {
+	var forgers []forger
+	for c := range Zstd + 1 {
+		forgers = append(forgers, newForger(f, write(f, sampleOptions(c), sample(60, 70), sampleSpans)))
+		for i := range forgers[c].regions {
+			f.Add(uint8(c), uint8(i), uint16(0), []byte{0xFF, 0xFF, 0xFF, 0x07})
+			f.Add(uint8(c), uint8(i), uint16(5), []byte{0})
+		}
+	}
+	f.Fuzz(func(t *testing.T, table, region uint8, at uint16, patch []byte) {
+		forger := forgers[int(table)%len(forgers)]
+		in := forger.regions[int(region)%len(forger.regions)]
+		check := func(err error) {
+			if err != nil && !errors.Is(err, base.ErrCorrupt) && !errors.Is(err, base.ErrVersion) {
+				t.Fatal(err)
+			}
+		}
+		r, err := tryOpen(t, forger.patched(in.Offset+int64(at)%in.Size, patch), ReaderOptions{})
+		if check(err); err != nil {
+			return
+		}
+		_, layoutErr := r.Layout()
+		_, sizeErr := r.BytesIn(base.Range{Start: []byte("0/0001"), End: []byte("0/0005")})
+		verdict := r.Verify(context.Background())
+		var it Iterator
+		it.Init(r, base.MaxSeq)
+		for e := it.Last(); e != nil; e = it.Prev() {
+			r.Tombstones().Find(e.Key, e.Seq)
+			got, err := get(t, r, e.Key, e.Seq)
+			if check(err); verdict == nil && !same(got, e) {
+				t.Fatalf("a scan finds %v, and a lookup %v", e, got)
+			}
+		}
+		for _, err := range []error{layoutErr, sizeErr, verdict, it.Err()} {
+			check(err)
+		}
+	})
+}
+
+// FuzzBlock checks that entries which decode are built into a block that gives them back.
+func FuzzBlock(f *testing.F) {
+	var builder blockBuilder
+	for _, e := range sample(8, 3) {
+		builder.add(&e)
+	}
+	f.Add(builder.finish(), []byte("0/00004"))
+	f.Add([]byte{0, 0, 0, 1, 0}, []byte{})
+	f.Add([]byte{0x80, 0x80, 0xFF, 0xFF}, []byte{})
+	f.Fuzz(func(t *testing.T, data, key []byte) {
+		var b, again block
+		if !b.init(data) {
+			return
+		}
+		if at := b.search(key); at < 0 || at > b.len() {
+			t.Fatalf("a search ends at %d of %d", at, b.len())
+		}
+		for i := range b.len() {
+			e := base.Entry{Key: bytes.Clone(b.prefix)}
+			if !b.read(i, &e) {
+				continue
+			}
+			var builder blockBuilder
+			builder.add(&e)
+			got := base.Entry{Key: bytes.Clone(e.Key)}
+			if !again.init(builder.finish()) || !again.read(0, &got) || !same(&got, &e) {
+				t.Fatalf("%v comes back as %v", e, got)
+			}
+		}
+	})
+}
+
+// FuzzIndexPage checks that a page which passes for valid leads only to bytes in the file.
+func FuzzIndexPage(f *testing.F) {
+	const dataEnd = 1000
+	var builder indexBuilder
+	builder.add(nil, []byte("apple"), 8)
+	builder.add([]byte("applet"), []byte("applets"), 100)
+	builder.add([]byte("apply"), []byte("apply"), 500)
+	f.Add(builder.finish(0, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
+	f.Add(make([]byte, 22), uint8(1), []byte{}, []byte{})
+	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, prefix, key []byte) {
+		page := indexPage{&pageInfo{blocks: int(blocks), firstBlock: 8, prefix: prefix}, data}
+		// The directory's decoder refuses the first two.
+		if blocks == 0 || len(data) < suffixesAt(page.blocks)+checksumSize || !page.valid(dataEnd) {
+			return
+		}
+		i := page.search(key)
+		if x := page.block(i); i >= page.blocks || x.offset < 8 || x.end() > dataEnd || len(page.suffix(i)) > len(data) {
+			t.Fatalf("a search ends at block %d of %d, %v", i, blocks, x)
+		}
+	})
+}
