@@ -139,7 +139,7 @@ func (s *simulation) batch() error {
 
 func (s *simulation) transaction() error {
 	txn := s.db.Begin()
-	defer txn.Rollback()
+	defer func() { must(s, txn.Rollback()) }()
 	if _, err := txn.Has(key(s.rng.IntN(simKeys))); err != nil {
 		return err
 	}
