@@ -3,6 +3,7 @@ package winnow
 import (
 	"time"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/manifest"
 )
@@ -99,7 +100,7 @@ func filterStats(runs []*manifest.Run, counts ...engine.FilterCounts) (f FilterS
 			setBits += t.FilterSetBits
 		}
 		if run.FilterKeys > 0 { // an absent key meets each run once, whatever its size
-			f.ExpectedRate, filtered = f.ExpectedRate+engine.ExpectedRate(run.Tables), filtered+1
+			f.ExpectedRate, filtered = f.ExpectedRate+compaction.Rate(run.Tables), filtered+1
 		}
 	}
 	for _, c := range counts {

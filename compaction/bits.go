@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/manifest"
@@ -20,43 +21,44 @@ type FilterBudget struct {
 // run, which makes each run's rate roughly proportional to its size (Dayan, Athanassoulis
 // and Idreos, "Monkey", SIGMOD 2017).
 //
-// A table keeps its filter while the tree changes around it. So each new one is sized
-// for the tree as it will soon be, out of the bits that the others have left.
+// A table keeps its filter while the tree changes around it. So each new one is sized for
+// the tree as it will soon be (bitsFor), and tables are rewritten only when that guess
+// turns out so wrong that the tree is outside these bounds (pickFilter).
 const (
 	minBits = 1.0
 	maxBits = 40.0
-	// The plan aims this far above BitsPerKey. A lone last level takes nearly all of the
-	// budget, and the runs that then arrive above it live on the margin.
-	planMargin = 1.04
-	// Past this, tables are rewritten.
-	maxMargin = 1.05
-	// How many bits a run may go without, to leave room for runs that do not exist yet.
+
+	maxOverspend = 1.05 // of BitsPerKey
+	maxOverwaste = 1.22 // of the least waste that BitsPerKey can buy
+
+	// Level 0 may take the average this far above BitsPerKey. A lone last level has nearly
+	// all of the budget, and the runs that then arrive above it live on this margin.
+	level0Spend = 1.04
+	// How many bits a run may go without, for the sake of runs that do not exist yet.
 	maxSacrifice = 0.35
+	// The share of WastedReads that is planned for. The rest absorbs changes of shape.
+	plannedWaste = 0.85
 )
 
-// Spread returns the bits per key that are best for runs with the given numbers of keys.
-func (b FilterBudget) Spread(keys []float64) []float64 {
+// spread returns the bits per key that are best for runs with the given numbers of keys.
+func (b FilterBudget) spread(keys []float64) []float64 {
 	bits := make([]float64, len(keys))
-	over := func() bool { // whether bits is more than the budget calls for
+	over := func(logPrice float64) bool { // whether that price of a bit buys more than b calls for
 		var spent, total, wasted float64
 		for i, n := range keys {
+			price := math.Exp(logPrice)
+			if !b.Uniform {
+				price *= n
+			}
+			bits[i] = bisect(minBits, maxBits, func(x float64) bool { return gain(x) > price })
 			spent, total, wasted = spent+n*bits[i], total+n, wasted+bloom.BestRate(bits[i])
 		}
 		if b.WastedReads > 0 {
-			return wasted <= b.WastedReads
+			return wasted <= b.WastedReads*plannedWaste
 		}
 		return spent > total*b.BitsPerKey
 	}
-	// The search is for the logarithm of the price of a bit.
-	bisect(-70, 5, func(price float64) bool {
-		for i, n := range keys {
-			if b.Uniform {
-				n = 1
-			}
-			bits[i] = bisect(minBits, maxBits, func(x float64) bool { return gain(x) > n*math.Exp(price) })
-		}
-		return over()
-	})
+	over(bisect(-70, 5, over))
 	return bits
 }
 
@@ -75,40 +77,44 @@ func bisect(low, high float64, below func(float64) bool) float64 {
 	return low
 }
 
-func (b FilterBudget) thousandths() int64 { return int64(b.BitsPerKey * 1000) }
-
-// fixed returns the bits of every table, if they do not depend on the tree.
-func (b FilterBudget) fixed() (float64, bool) {
-	return b.BitsPerKey, b.WastedReads == 0 && (b.Uniform || b.BitsPerKey == 0)
+// thousandths is the budget as a table records it: bits per key or, beyond those, the
+// negated logarithm of the wasted reads.
+func (b FilterBudget) thousandths() int64 {
+	if b.WastedReads > 0 {
+		return int64((100 - math.Log(b.WastedReads)) * 1000)
+	}
+	return int64(b.BitsPerKey * 1000)
 }
 
-// A shape is the keys in each run of the tree after a plan, the plan's output run first.
+// fixed reports whether every table gets BitsPerKey, whatever the tree.
+func (b FilterBudget) fixed() bool { return b.WastedReads == 0 && (b.Uniform || b.BitsPerKey == 0) }
+
+// A shape is the tree after a plan.
 type shape struct {
-	keys   []float64
-	coming []float64 // runs that level 0 will gain before it is next compacted
-	// What the runs other than the output hold and cost. Those in level 0 are soon
-	// merged away, but deeper ones stay.
-	otherKeys, otherBits float64
+	keys   []float64 // in each run, the plan's output run first
+	coming []float64 // in the runs that level 0 will gain before it is next compacted
+	// What the runs other than the output hold and cost.
+	otherKeys, otherBits, otherWaste float64
 }
 
 func (p *planner) shapeAfter(plan *Plan, outputKeys int64) shape {
 	s := shape{keys: []float64{float64(max(outputKeys, 1))}}
 	top, flushKeys := 0, float64(p.MemtableSize)/160 // a guess, until a run shows better
-	for _, run := range p.Version.Runs {
-		keys, bytes := float64(run.Entries), float64(run.FilterBytes)
-		if run.Level == 0 && (top == 0 || keys > flushKeys) {
+	for i, run := range p.Version.Runs {
+		keys := float64(run.Entries)
+		if run.Level == 0 && (i == 0 || keys > flushKeys) {
 			flushKeys = keys
 		}
 		for _, input := range plan.Inputs {
 			if input.Place == run.Place {
-				keys, bytes = keys-float64(input.Entries), bytes-float64(input.FilterBytes)
+				keys -= float64(input.Entries)
 			}
 		}
 		if run.Place == plan.Output {
 			s.keys[0] += keys
 		} else if keys > 0 {
-			s.keys = append(s.keys, keys)
-			s.otherKeys, s.otherBits = s.otherKeys+keys, s.otherBits+keys*bitsPerKey(run.Totals)
+			s.keys, s.otherKeys = append(s.keys, keys), s.otherKeys+keys
+			s.otherBits, s.otherWaste = s.otherBits+keys*bitsPerKey(run.Totals), s.otherWaste+Rate(run.Tables)
 			if run.Level == 0 {
 				top++
 			}
@@ -117,9 +123,9 @@ func (p *planner) shapeAfter(plan *Plan, outputKeys int64) shape {
 	if plan.Output.Level == 0 {
 		top, flushKeys = top+1, s.keys[0]
 	}
-	for ; top < level0Runs-1; top++ {
-		s.coming = append(s.coming, max(flushKeys, 1))
-	}
+	// A run that is larger than a memtable came from a load or a merge, and foretells nothing.
+	flushKeys = min(max(flushKeys, 1), float64(p.MemtableSize)/128)
+	s.coming = slices.Repeat([]float64{flushKeys}, max(level0Runs-1-top, 0))
 	return s
 }
 
@@ -127,69 +133,113 @@ func bitsPerKey(t manifest.Totals) float64 {
 	return 8 * float64(t.FilterBytes) / float64(max(t.FilterKeys, 1))
 }
 
+func tableRate(t *manifest.Table) float64 {
+	return bloom.BestRate(min(64, 8*float64(t.FilterBytes)/float64(max(t.FilterKeys, 1))))
+}
+
+// Rate returns the model's false-positive rate for the filters of a run's tables,
+// weighted by their keys.
+func Rate(tables []*manifest.Table) float64 {
+	var wrong, keys float64
+	for _, t := range tables {
+		wrong, keys = wrong+float64(t.FilterKeys)*tableRate(t), keys+float64(t.FilterKeys)
+	}
+	return wrong / max(keys, 1)
+}
+
 // bitsFor returns the bits per key for a plan that writes at most outputKeys.
 func (p *planner) bitsFor(plan *Plan, outputKeys int64) float64 {
 	b := p.Filters
-	if bits, ok := b.fixed(); ok {
-		return bits
+	if b.fixed() {
+		return b.BitsPerKey
 	}
 	s := p.shapeAfter(plan, outputKeys)
-	soon := b.Spread(append(s.keys, s.coming...))[0]
+	soon := b.spread(append(s.keys, s.coming...))[0]
 	switch {
-	case b.WastedReads > 0:
+	case plan.Output.Level > 0 && b.WastedReads > 0:
 		return soon
 	case plan.Output.Level > 0:
-		return max(soon, b.Spread(s.keys)[0]-maxSacrifice)
+		return max(soon, b.spread(s.keys)[0]-maxSacrifice)
+	case b.WastedReads > 0:
+		// A run of level 0 is small and short-lived, so it makes up for the others.
+		left := (b.WastedReads - s.otherWaste) / float64(2+len(s.coming))
+		return max(soon, bisect(minBits, min(soon+4, maxBits), func(x float64) bool { return bloom.BestRate(x) > left }))
 	}
-	// The output and the coming runs share what the others have left.
+	// It shares with the coming runs what the others have left.
 	sharing := s.keys[0] * float64(1+len(s.coming))
-	left := (planMargin*b.BitsPerKey*(s.otherKeys+sharing) - s.otherBits) / sharing
-	alone := (planMargin*b.BitsPerKey*(s.otherKeys+s.keys[0]) - s.otherBits) / s.keys[0]
-	ideal := FilterBudget{BitsPerKey: b.BitsPerKey * planMargin}.Spread(s.keys)[0]
-	return max(min(left, alone, ideal), min(soon, b.BitsPerKey))
+	left := (level0Spend*b.BitsPerKey*(s.otherKeys+sharing) - s.otherBits) / sharing
+	b.BitsPerKey *= level0Spend
+	return max(min(left, b.spread(s.keys)[0]), min(soon, p.Filters.BitsPerKey))
 }
 
 func (p *planner) lastLevelBits() float64 {
 	return p.bitsFor(&Plan{Output: manifest.Place{Level: lastLevel}}, max(p.MemtableSize, sum(p.Version.Runs, runEntries)))
 }
 
-// pickFilter brings the average back within the budget, when the tree has changed so
-// that tables have more bits than their place deserves. It rewrites the worst.
-func (p *planner) pickFilter() *Plan {
-	b := p.Filters
-	if _, fixed := b.fixed(); fixed || b.WastedReads > 0 || len(p.Running) > 0 {
+// pickFilter brings the tree back within bounds, by rewriting the table that helps most for
+// its size. That table gets the best bits for the present shape, so none is rewritten twice.
+func (p *planner) pickFilter() (plan *Plan) {
+	if p.Filters.fixed() || len(p.Running) > 0 {
 		return nil
 	}
-	var keys []float64
-	var excess float64
-	for _, run := range p.Version.Runs {
-		keys = append(keys, float64(max(run.Entries, 1)))
-		for _, t := range run.Tables {
-			excess += b.excessBits(t, maxMargin*b.BitsPerKey)
+	runs := p.budgeted()
+	keys := make([]float64, len(runs))
+	for i, run := range runs {
+		keys[i] = float64(run.FilterKeys)
+	}
+	best, most := p.Filters.spread(keys), 0.0
+	overspent, wasteful := p.audit(runs, best)
+	for i, run := range runs {
+		if !overspent && (!wasteful || p.besideOlder(run)) {
+			continue
 		}
-	}
-	if excess <= 0 {
-		return nil
-	}
-	var plan *Plan
-	worst := 0.0
-	for i, bits := range b.Spread(keys) {
-		run := p.Version.Runs[i]
 		for _, t := range run.Tables {
-			if over := b.excessBits(t, bits*planMargin); over > worst {
-				plan, worst = p.inPlace(part(run, t)), over
-				plan.Reason, plan.bitsPerKey = "filter budget", bits
+			n := float64(t.FilterKeys)
+			help := 8*float64(t.FilterBytes) - math.Ceil(best[i]*n/bloom.BlockBits)*bloom.BlockBits // the bits saved
+			if !overspent {
+				help = (tableRate(t) - bloom.BestRate(best[i])) * n / keys[i] // the reads saved
+			}
+			if help /= float64(t.Size); help > most {
+				plan, most = p.inPlace(part(run, t)), help
+				plan.Reason, plan.bitsPerKey = "filter budget", best[i]
 			}
 		}
 	}
 	return plan
 }
 
-// excessBits is how far t's filter exceeds bits per key, apart from rounding up to a block.
-// A table made under other options is left as it is, until a compaction comes to it.
-func (b FilterBudget) excessBits(t *manifest.Table, bits float64) float64 {
-	if t.FilterBudget != b.thousandths() {
-		return 0
+// audit says whether runs, whose best bits per key are given, break either bound.
+func (p *planner) audit(runs []*manifest.Run, best []float64) (overspent, wasteful bool) {
+	var keys, spent, wasted, leastWaste float64
+	for i, run := range runs {
+		keys, spent = keys+float64(run.FilterKeys), spent+8*float64(run.FilterBytes)
+		if !p.besideOlder(run) {
+			wasted, leastWaste = wasted+Rate(run.Tables), leastWaste+bloom.BestRate(best[i])
+		}
 	}
-	return float64(max(8*t.FilterBytes-bloom.BlockBits, 0)) - bits*float64(t.FilterKeys)
+	if b := p.Filters; b.WastedReads > 0 {
+		return false, wasted > b.WastedReads
+	}
+	return spent > maxOverspend*p.Filters.BitsPerKey*keys, wasted > maxOverwaste*leastWaste
+}
+
+// budgeted returns the runs without the tables that were made under other options, which
+// stay as they are until a compaction comes to them.
+func (p *planner) budgeted() (runs []*manifest.Run) {
+	foreign := func(t *manifest.Table) bool { return t.FilterKeys == 0 || t.FilterBudget != p.Filters.thousandths() }
+	for _, run := range p.Version.Runs {
+		if !slices.ContainsFunc(run.Tables, foreign) {
+			runs = append(runs, run)
+		} else if tables := slices.DeleteFunc(slices.Clone(run.Tables), foreign); len(tables) > 0 {
+			runs = append(runs, part(run, tables...))
+		}
+	}
+	return runs
+}
+
+// besideOlder reports whether run lies beside the older runs rather than over them. A key
+// then meets it instead of them, and it adds no waste.
+func (p *planner) besideOlder(run *manifest.Run) bool {
+	older := p.Version.OlderThan(run.Place)
+	return len(older) > 0 && apart(run.Tables, older)
 }

@@ -1,12 +1,11 @@
 package engine
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/sstable"
 )
@@ -103,7 +102,7 @@ func (e *Engine) checkRate(level int) {
 		return
 	}
 	for _, run := range e.tree.peek().version.Level(level) {
-		expected = max(expected, ExpectedRate(run.Tables))
+		expected = max(expected, compaction.Rate(run.Tables))
 	}
 	observed := float64(wrong) / float64(wrong+now.Skips-before.Skips)
 	alarming := expected > 0 && observed > alarmingFactor*expected
@@ -112,17 +111,6 @@ func (e *Engine) checkRate(level int) {
 			"or somebody chooses them (see FilterOptions.Keyed)", "level", level, "observed", observed, "expected", expected)
 	}
 	c.checked[level], c.alarmed[level] = now, alarming
-}
-
-// ExpectedRate returns the model's false-positive rate for tables, weighted by their keys.
-func ExpectedRate(tables []*manifest.Table) float64 {
-	var sum, keys float64
-	for _, t := range tables {
-		if n := float64(t.FilterKeys); n > 0 {
-			sum, keys = sum+n*bloom.BestRate(math.Min(64, 8*float64(t.FilterBytes)/n)), keys+n
-		}
-	}
-	return sum / max(keys, 1)
 }
 
 // Stats is the counters and the shape of the store at about one moment.
