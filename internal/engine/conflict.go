@@ -13,6 +13,9 @@ import (
 // errFlushed means that writes which a read set must be checked against have left the memtables.
 var errFlushed = errors.New("a flush overtook the commit")
 
+// A commit that flushes have overtaken this often checks the tables under the committer's lock.
+const maxOvertaken = 3
+
 // A readSet is what a conditional write has read, and when.
 //
 // The store keeps no record of writes for its sake. Every entry has a sequence number, and
@@ -23,18 +26,25 @@ type readSet struct {
 	expiry int64  // the earliest among the keys that were found
 	keys   [][]byte
 	spans  []*base.Range
+
+	overtaken int
 }
 
-// reach extends the span of a scan to the key that it has arrived at.
+// reach extends the span of a scan to the key that it has arrived at. An entry that is
+// newer than the transaction is its own write, whose expiry is no conflict.
 func (r *readSet) reach(span *base.Range, e *base.Entry, reverse bool) {
-	if r.expiry = min(r.expiry, e.Expiry); reverse {
+	if e.Seq <= r.since {
+		r.expiry = min(r.expiry, e.Expiry)
+	}
+	if reverse {
 		span.Start = append(span.Start[:0], e.Key...)
 	} else {
 		span.End = append(append(span.End[:0], e.Key...), 0)
 	}
 }
 
-// validate runs under the committer's lock, and so reads only memory.
+// validate runs under the committer's lock, and so reads only memory, unless that is the
+// only way for the commit ever to end.
 func (c *committer) validate(r *readSet) error {
 	if r.expiry != base.Never && r.expiry <= c.clock.now() {
 		return base.ErrConflict
@@ -48,8 +58,14 @@ func (c *committer) validate(r *readSet) error {
 	changed := !flushed && r.changedInMemory(v)
 	pin.Leave()
 	switch {
-	case flushed:
+	case flushed && r.overtaken < maxOvertaken:
+		r.overtaken++
 		return errFlushed
+	case flushed: // no memtable can be added now, so this ends
+		if err := r.catchUp(c.tree); err != nil {
+			return err
+		}
+		return c.validate(r)
 	case changed:
 		c.unsynced.Wait() // the next attempt must be able to see what it lost to
 		return base.ErrConflict
@@ -99,7 +115,7 @@ func (r *readSet) changedIn(it base.Iterator, tombstones *base.Tombstones, span 
 	return tombstones.NewerIn(span, r.since)
 }
 
-// catchUp checks the reads against tables, without any lock, so that validate need not.
+// catchUp checks the reads against tables. It needs no lock.
 func (r *readSet) catchUp(t *tree) error {
 	h, err := t.hold(nil)
 	if err != nil {

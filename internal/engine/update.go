@@ -13,6 +13,9 @@ import (
 const (
 	// An Update that has lost this many times asks for a turn.
 	lossesBeforeTurn = 3
+	// A turn lasts this many attempts, since the first may lose to commits already under
+	// way. An Update that loses to plain writes must not hold up the others for good.
+	attemptsPerTurn = 2
 	// Waits for a turn are bounded, since the holder's function may itself be what waits.
 	// The bound grows with the holder's losses, so that a slow one gets through in the end.
 	minPatience = 50 * time.Millisecond
@@ -29,6 +32,7 @@ type turns struct {
 type turn struct {
 	over     chan struct{}
 	patience atomic.Int64 // a time.Duration
+	attempts int          // only the holder touches it
 }
 
 func newTurns() turns { return turns{make(chan struct{}, 1), new(atomic.Pointer[turn])} }
@@ -68,10 +72,12 @@ func (e *Engine) Update(ctx context.Context, fn func(*Txn) error) error {
 	end := func() {}
 	defer func() { end() }()
 	for losses := 0; ; losses++ {
-		if losses >= lossesBeforeTurn && mine == nil {
+		if losses >= lossesBeforeTurn && (mine == nil || mine.attempts == attemptsPerTurn) {
+			end()
 			mine, end = e.turns.take(ctx)
 		}
 		if mine != nil {
+			mine.attempts++
 			mine.patience.Store(int64(min(minPatience<<min(losses-lossesBeforeTurn, 10), maxPatience)))
 		}
 		if lost, err := e.attempt(ctx, fn, mine); !lost {
