@@ -41,6 +41,9 @@ type task struct {
 func (c *compactor) claim(pick func(compaction.Situation) *compaction.Plan) task {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// Set before the survey, and under the lock that sleep clears it under, so that no
+	// release goes unnoticed.
+	c.awaitsSnapshot.Store(true)
 	t := task{Situation: compaction.Situation{Running: c.running}}
 	t.Version, t.Readers = c.tree.survey()
 	if t.Plan = pick(t.Situation); t.Plan == nil {
@@ -52,7 +55,6 @@ func (c *compactor) claim(pick func(compaction.Situation) *compaction.Plan) task
 }
 
 func (c *compactor) work() (bool, error) {
-	c.awaitsSnapshot.Store(true) // before the survey, so that no release goes unnoticed
 	t := c.claim(func(s compaction.Situation) *compaction.Plan {
 		if c.waiting > 0 {
 			return nil

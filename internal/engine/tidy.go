@@ -15,8 +15,8 @@ const (
 	minDeadStretch = 32
 	// A purge costs about as much as stepping over purgeBase dead keys, and over
 	// purgePerEntry more for each entry that it writes.
-	purgeBase     = 200_000
-	purgePerEntry = 8
+	purgeBase     = 50_000
+	purgePerEntry = 4
 )
 
 // The tidier starts the work that no amount of data calls for. It flushes a memtable
