@@ -18,13 +18,17 @@ import (
 // A cached data block starts with the table and offset that it came from, and its length.
 const blockHeader = 24
 
+// The slots for data blocks grow in number from firstSlots, up to one for every bytesPerSlot
+// of the capacity.
+const firstSlots, bytesPerSlot = 1 << 10, 1536
+
 // Cache holds pages of two kinds. Metadata, which is filter pieces and index pages,
 // is found through slots that the tables own. Data blocks are found by hashing, and
 // get the room that metadata leaves.
 type Cache struct {
 	Pins     *pin.Set
 	capacity int64
-	blocks   atomic.Pointer[[]Slot] // made at the first AddBlock
+	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
 	closed   atomic.Bool
 
 	_        [64]byte
@@ -65,7 +69,9 @@ func (c *Cache) Close() {
 		*slots = clock{}
 	}
 	c.pages = recycler{pins: c.Pins}
-	c.blocks.Store(nil)
+	if slots := c.blocks.Swap(nil); slots != nil {
+		c.charged -= int64(len(*slots)) * SlotSize
+	}
 }
 
 // Bytes returns the memory in use.
@@ -160,11 +166,7 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		return
 	}
 	defer c.mu.Unlock()
-	if c.blocks.Load() == nil {
-		slots := make([]Slot, 2+c.capacity/1536&^1)
-		c.blocks.Store(&slots)
-		c.charged += int64(len(slots)) * SlotSize
-	}
+	slots := c.roomySlots()
 	page := c.pages.take(n)
 	if page == nil {
 		if c.pages.backlogged() {
@@ -172,14 +174,7 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		}
 		page = newPage(n)
 	}
-	pair := set(*c.blocks.Load(), table, offset)
-	s := &pair[0]
-	if s.page.Load() != nil && (pair[1].page.Load() == nil || s.used.Load()) {
-		s = &pair[1]
-	}
-	if s.page.Load() != nil {
-		c.pages.retire(c.data.remove(s))
-	}
+	s := c.vacate(set(slots, table, offset))
 	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
 		c.pages.retire(page)
 		return
@@ -190,4 +185,39 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 	le.PutUint64(page[16:], uint64(len(block)))
 	copy(page[blockHeader:], block)
 	c.data.add(s, page)
+}
+
+// vacate empties the slot of a pair that is missed least, and returns it.
+func (c *Cache) vacate(pair []Slot) *Slot {
+	s := &pair[0]
+	if s.page.Load() != nil && (pair[1].page.Load() == nil || s.used.Load()) {
+		s = &pair[1]
+	}
+	if s.page.Load() != nil {
+		c.pages.retire(c.data.remove(s))
+	}
+	return s
+}
+
+// roomySlots returns the slots for data blocks. They grow with use, so a budget that is far
+// larger than the store costs nothing.
+func (c *Cache) roomySlots() []Slot {
+	var old []Slot
+	if p := c.blocks.Load(); p != nil {
+		old = *p
+	}
+	n := min(max(4*int64(len(old)), firstSlots), 2+c.capacity/bytesPerSlot&^1)
+	if 4*len(c.data.ring) < len(old) || n == int64(len(old)) {
+		return old
+	}
+	slots := make([]Slot, n)
+	for i := range old {
+		if old[i].page.Load() != nil {
+			le, page := binary.LittleEndian, c.data.remove(&old[i])
+			c.data.add(c.vacate(set(slots, le.Uint64(page), int64(le.Uint64(page[8:])))), page)
+		}
+	}
+	c.blocks.Store(&slots)
+	c.charged += (n - int64(len(old))) * SlotSize
+	return slots
 }
