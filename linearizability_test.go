@@ -1,0 +1,255 @@
+package winnow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
+)
+
+// together runs n copies of work at once, and reports their errors.
+func together(t *testing.T, n int, work func(id int) error) {
+	t.Helper()
+	errs := make([]error, n)
+	var all sync.WaitGroup
+	for id := range n {
+		all.Go(func() { errs[id] = work(id) })
+	}
+	all.Wait()
+	must(t, errors.Join(errs...))
+}
+
+// meanwhile repeats step in the background, until the returned function is called.
+func meanwhile(t *testing.T, step func(i int) error) (stop func()) {
+	var stopped atomic.Bool
+	var running sync.WaitGroup
+	running.Go(func() {
+		for i := 0; !stopped.Load(); i++ {
+			if err := step(i); err != nil {
+				t.Errorf("in the background: %v", err)
+				return
+			}
+			runtime.Gosched() // or few processors would go to whoever never blocks
+		}
+	})
+	stop = func() { stopped.Store(true); running.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
+// churn keeps flushes and compactions going.
+func churn(t *testing.T, db *DB) (stop func()) {
+	return meanwhile(t, func(i int) error {
+		if err := db.Put(fmt.Appendf(nil, "churn%d", i%50), make([]byte, 300)); err != nil || i%5 > 0 {
+			return err
+		}
+		if i%30 == 0 {
+			return db.Compact(context.Background(), Range{})
+		}
+		return db.Flush()
+	})
+}
+
+// A registerCall is one call on one key. The empty string stands for no value.
+type registerCall struct {
+	method     string
+	key        int
+	old, value string
+}
+
+type registerResult struct {
+	value string
+	done  bool
+}
+
+var registerModel = porcupine.Model{
+	Partition: func(history []porcupine.Operation) (byKey [][]porcupine.Operation) {
+		byKey = make([][]porcupine.Operation, registerKeys)
+		for _, op := range history {
+			k := op.Input.(registerCall).key
+			byKey[k] = append(byKey[k], op)
+		}
+		return byKey
+	},
+	Init: func() any { return "" },
+	Step: func(state, input, output any) (bool, any) {
+		call, result, applies := input.(registerCall), output.(registerResult), true
+		switch call.method {
+		case "Get", "Scan", "Snapshot":
+			return result.value == state, state
+		case "Update":
+			return result.value == state, call.value
+		case "PutIfAbsent":
+			applies = state == ""
+		case "CompareAndSwap":
+			applies = state != "" && state == call.old
+		}
+		if applies {
+			state = call.value
+		}
+		return result.done == applies, state
+	},
+}
+
+const registerKeys = 6
+
+var registerMethods = []string{
+	"Get", "Get", "Get", "Scan", "Snapshot", "Put", "Delete", "DeleteRange", "PutIfAbsent", "CompareAndSwap", "CompareAndSwap", "Update",
+}
+
+func (c *registerCall) run(db *DB) (r registerResult, err error) {
+	k, value := key(c.key), []byte(c.value)
+	get := func(from readable) error {
+		got, err := from.Get(k)
+		if r.value = string(got); errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		return err
+	}
+	switch r.done = true; c.method {
+	case "Get":
+		err = get(db)
+	case "Snapshot":
+		s := db.NewSnapshot()
+		err = errors.Join(get(s), s.Close())
+	case "Scan":
+		it := db.NewIterator(Prefix(k))
+		it.First()
+		r.value, err = string(it.Value()), it.Close()
+	case "Put":
+		err = db.Put(k, value)
+	case "Delete":
+		c.value, err = "", db.Delete(k)
+	case "DeleteRange":
+		c.value, err = "", db.DeleteRange(Prefix(k))
+	case "PutIfAbsent":
+		r.done, err = db.PutIfAbsent(k, value)
+	case "CompareAndSwap":
+		r.done, err = db.CompareAndSwap(k, []byte(c.old), value)
+	case "Update":
+		err = db.Update(context.Background(), func(txn *Txn) error { return errors.Join(get(txn), txn.Put(k, value)) })
+	}
+	return r, err
+}
+
+func TestSingleOperationsAreLinearizable(t *testing.T) {
+	for _, synced := range []bool{false, true} {
+		t.Run(fmt.Sprintf("sync=%v", synced), func(t *testing.T) {
+			opts := tiny()
+			opts.Sync = synced
+			db := memStore(t, opts)
+			stop := churn(t, db)
+			histories := make([][]porcupine.Operation, 6)
+			var ticks, swaps atomic.Int64
+			together(t, len(histories), func(id int) error {
+				rng, seen := rand.New(rand.NewPCG(1, uint64(id))), [registerKeys]string{}
+				for i := range sized(4000, 600) {
+					call := registerCall{method: registerMethods[rng.IntN(len(registerMethods))], key: rng.IntN(registerKeys)}
+					call.old, call.value = seen[call.key], fmt.Sprint(id, "/", i)
+					began := ticks.Add(1)
+					result, err := call.run(db)
+					if err != nil {
+						return err
+					}
+					histories[id] = append(histories[id], porcupine.Operation{ClientId: id, Input: call, Call: began, Output: result, Return: ticks.Add(1)})
+					if seen[call.key] = result.value; call.method == "CompareAndSwap" && result.done {
+						swaps.Add(1)
+					}
+				}
+				return nil
+			})
+			stop()
+			if s := db.Stats(); s.Flushes < 10 || s.Compactions == 0 || swaps.Load() == 0 {
+				t.Errorf("too quiet a run: %d flushes, %d compactions, %d swaps", s.Flushes, s.Compactions, swaps.Load())
+			}
+			if result := porcupine.CheckOperationsTimeout(registerModel, slices.Concat(histories...), patience); result != porcupine.Ok {
+				t.Errorf("the history is %s", result)
+			}
+		})
+	}
+}
+
+func TestBatchesAreAtomicToConcurrentReaders(t *testing.T) {
+	const width = 20
+	keys := make([][]byte, width)
+	for i := range keys {
+		keys[i] = key(i)
+	}
+	for _, synced := range []bool{false, true} {
+		opts := tiny()
+		opts.Sync = synced
+		db := memStore(t, opts)
+		write := func(round int) error {
+			var b Batch
+			if round%3 == 0 {
+				b.DeleteRange(Prefix([]byte("key")))
+			}
+			for _, k := range keys {
+				b.Put(k, key(round))
+			}
+			return db.Write(&b)
+		}
+		must(t, write(0))
+		var written atomic.Int64
+		stopChurn, stopWriter := churn(t, db), meanwhile(t, func(int) error { return write(int(written.Add(1))) })
+		together(t, 3, func(id int) error {
+			var latest []byte
+			for reads := 0; reads < 100 || written.Load() < int64(sized(500, 100)) && !t.Failed(); reads++ {
+				values, err := db.GetMany(keys)
+				if id > 0 {
+					var entries []Entry
+					entries, err = scanAll(db.Scan(Prefix([]byte("key")), IterOption{reverse: id == 2}))
+					values = values[:0]
+					for _, e := range entries {
+						values = append(values, e.Value)
+					}
+				}
+				if err != nil || len(values) != width || len(slices.CompactFunc(slices.Clone(values), bytes.Equal)) != 1 || bytes.Compare(values[0], latest) < 0 {
+					return fmt.Errorf("reader %d saw %q after %q (error %v)", id, values, latest, err)
+				}
+				latest = values[0]
+				runtime.Gosched()
+			}
+			return nil
+		})
+		stopWriter()
+		stopChurn()
+	}
+}
+
+// Without mappings every block goes through the cache, which here holds a few dozen pages.
+func TestManyReadersShareASmallCache(t *testing.T) {
+	const keys = 20_000
+	fsys := faultfs.Inject(vfs.NewMem(), nil)
+	fsys.HideMap(true)
+	db := openStore(t, "store", &Options{MemoryBudget: 256 << 10}, onFS(fsys))
+	value := func(i int) []byte { return bytes.Repeat(key(i), 1+i%7) }
+	for i := range keys {
+		must(t, db.Put(key(i*7919%keys*2), value(i*7919%keys*2)))
+	}
+	defer meanwhile(t, func(i int) error { return db.Put(key(i*31%keys*2), value(i*31%keys*2)) })()
+	together(t, 256, func(id int) error {
+		rng := rand.New(rand.NewPCG(2, uint64(id)))
+		for range sized(200, 30) {
+			i := rng.IntN(2 * keys)
+			if got, err := db.Get(key(i)); i%2 == 0 && !bytes.Equal(got, value(i)) || i%2 == 1 && !errors.Is(err, ErrNotFound) {
+				return fmt.Errorf("key %d: %q, %v", i, got, err)
+			}
+		}
+		return nil
+	})
+	if s := db.Stats(); s.CacheMisses < 1000 || s.CacheBytes > 256<<10 {
+		t.Errorf("%d misses, with %d bytes cached", s.CacheMisses, s.CacheBytes)
+	}
+}
