@@ -128,7 +128,12 @@ func TestFailedLoadDoesNotOutliveTheFault(t *testing.T) {
 		db := openStore(t, "store", tiny(), onFS(fsys))
 		crashPut(t, db, crashEntries(3))
 		must(t, db.Flush())
-		fsys.SetHook(faultfs.FailAlways(faultfs.On("MANIFEST*", faultfs.OpSync), syscall.EIO))
+		fsys.SetHook(func(op faultfs.Op) error {
+			if op.Kind == faultfs.OpRename { // the manifest that names the load is in place, but not durable
+				fsys.SetHook(faultfs.FailAlways(faultfs.On("*", faultfs.OpSync, faultfs.OpSyncDir), syscall.EIO))
+			}
+			return nil
+		})
 		wantErr(t, db.NewLoader(ReplaceAll()).Commit(context.Background()), syscall.EIO)
 		injectWait(time.Minute)
 		wantErr(t, db.Health(), syscall.EIO)

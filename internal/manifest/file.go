@@ -86,7 +86,7 @@ func (f *File) Commit(e *Edit) error {
 	if err != nil {
 		return err
 	}
-	if record := e.Encode(); f.log != nil && f.log.Fits(len(record)) {
+	if record := e.Encode(); f.log != nil && f.log.Fits(len(record)) && f.state.witnesses(e) {
 		f.doubt = true
 		err = appendSynced(f.log, record)
 	} else {
@@ -98,6 +98,15 @@ func (f *File) Commit(e *Edit) error {
 	}
 	f.state, f.doubt = next, false
 	return nil
+}
+
+// witnesses reports whether the files would show it if damage took e from the manifest's end: a
+// file that s names would be gone, or a log that it names be followed by one that it does not.
+// Any other edit rolls over, since a first record cannot pass for a torn tail.
+func (s State) witnesses(e *Edit) bool {
+	firstLog := len(e.AddLogs) > 0 && len(s.Logs) == 0
+	load := e.LastSeq > s.LastSeq && e.DropLogsTo == 0
+	return !firstLog && !load
 }
 
 // Seal applies e and closes the file as a single record, all of which any later
