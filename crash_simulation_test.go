@@ -23,13 +23,14 @@ var simDir = filepath.Join("data", "store")
 // synced, and keeps a ledger of what the store has promised. It is its own tester, so that a
 // test can expect it to fail.
 type simulation struct {
-	seed  uint64
-	sync  bool
-	rng   *rand.Rand // for the workload
-	dice  *rand.Rand // for the checks, so that they leave the workload as it is
-	clock fakeClock
-	hook  faultfs.Hook
-	tally simTally
+	seed    uint64
+	sync    bool
+	rng     *rand.Rand // for the workload
+	dice    *rand.Rand // for the checks, so that they leave the workload as it is
+	clock   fakeClock
+	hook    faultfs.Hook
+	tally   simTally
+	failure error
 	// nesting is how many recoveries deep a crash may be.
 	nesting int
 
@@ -74,36 +75,46 @@ func newSimulation(seed uint64, flaws faultfs.Options) *simulation {
 	return s
 }
 
-type simFailure struct{ error }
+type simFailed struct{}
 
 func (*simulation) Helper()        {}
 func (*simulation) Cleanup(func()) { panic("a simulation closes its own stores") }
 
 func (s *simulation) Fatalf(format string, args ...any) {
-	panic(simFailure{fmt.Errorf("seed %d, step %d (%s)%s: %s", s.seed, s.steps, s.action, s.place, fmt.Sprintf(format, args...))})
+	if s.failure == nil {
+		s.failure = fmt.Errorf("seed %d, step %d (%s)%s: %s", s.seed, s.steps, s.action, s.place, fmt.Sprintf(format, args...))
+	}
+	panic(simFailed{})
 }
 
-// try returns the failure, if any, of a run.
+// try returns the first failure, if any, of the simulation.
 func (s *simulation) try(run func()) (err error) {
 	defer func() {
-		if r := recover(); r != nil {
-			failure, ok := r.(simFailure)
-			if !ok {
-				panic(r)
-			}
-			err = failure.error
+		if r := recover(); r != nil && r != (simFailed{}) {
+			panic(r)
 		}
+		err = s.failure
 	}()
 	run()
 	return nil
 }
 
+// guard keeps a failure in hook from unwinding the store, which may hold locks.
+func (s *simulation) guard(hook faultfs.Hook) faultfs.Hook {
+	return func(op faultfs.Op) (err error) {
+		if s.failure == nil {
+			_ = s.try(func() { err = hook(op) }) // the step ends with it
+		}
+		return err
+	}
+}
+
 func (s *simulation) mount(disk *faultfs.Disk) {
 	s.disk = disk
-	s.fsys = faultfs.Inject(disk, func(op faultfs.Op) error {
+	s.fsys = faultfs.Inject(disk, s.guard(func(op faultfs.Op) error {
 		s.observe(op)
 		return s.hook(op)
-	})
+	}))
 }
 
 func (s *simulation) observe(op faultfs.Op) {
@@ -135,7 +146,9 @@ func (s *simulation) perform(a simAction) error {
 	if a.name == "background work" {
 		defer func(before int64) { s.tally[tallyCompaction] += int(s.db.Stats().Compactions - before) }(s.db.Stats().Compactions)
 	}
-	return a.do(s)
+	err := a.do(s)
+	must(s, s.failure)
+	return err
 }
 
 func (s *simulation) acknowledged() []Entry {
@@ -157,12 +170,12 @@ func (s *simulation) openOn(fsys vfs.FS, dir string, readOnly bool) (*DB, error)
 
 // readOnly returns the content of the store in dir, and insists that reading changes nothing.
 func (s *simulation) readOnly(disk *faultfs.Disk, dir string) ([]Entry, error) {
-	fsys := faultfs.Inject(disk, func(op faultfs.Op) error {
+	fsys := faultfs.Inject(disk, s.guard(func(op faultfs.Op) error {
 		if op.Kind.Mutates() || op.Kind == faultfs.OpMapWritable {
 			s.Fatalf("a read-only store did %v", op)
 		}
 		return nil
-	})
+	}))
 	fsys.HideMap(true) // mapping copies a simulated file
 	db, err := s.openOn(fsys, dir, true)
 	if err != nil {
@@ -204,12 +217,12 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 
 	fsys := faultfs.Inject(image, nil)
 	if depth < s.nesting && s.dice.IntN(120<<depth) == 0 {
-		fsys.SetHook(func(op faultfs.Op) error {
+		fsys.SetHook(s.guard(func(op faultfs.Op) error {
 			if op.Kind.Mutates() {
 				s.crashOn(image, kind, op, depth+1)
 			}
 			return nil
-		})
+		}))
 	}
 	db, err := s.openOn(fsys, simDir, false)
 	must(s, err)
