@@ -178,3 +178,14 @@ func TestABatchPastALimitIsNotProposed(t *testing.T) {
 	write(t, f, putBatch(longest, "v"))
 	wantState(t, f, 1, longest+"=v")
 }
+
+// A leader whose log store refused the entry would step down.
+func TestABatchTooLargeForTheLogIsNotProposed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes 256 MiB")
+	}
+	var b winnow.Batch
+	b.Put(nil, make([]byte, winnow.MaxValueSize))
+	must(t, b.Err())
+	wantError(t, newFSM(t, memDB(t, new(clock))).Write(t.Context(), nil, &b), winnow.ErrTooLarge)
+}

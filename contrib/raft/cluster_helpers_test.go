@@ -57,10 +57,16 @@ type cluster struct {
 	t     *testing.T
 	dir   string
 	seats []atomic.Pointer[node]
+
+	skipRestore bool // at a start
+}
+
+func emptyCluster(t *testing.T, size int) *cluster {
+	return &cluster{t: t, dir: t.TempDir(), seats: make([]atomic.Pointer[node], size)}
 }
 
 func newCluster(t *testing.T, size int) *cluster {
-	c := &cluster{t, t.TempDir(), make([]atomic.Pointer[node], size)}
+	c := emptyCluster(t, size)
 	var members raft.Configuration
 	for seat := range size {
 		address := c.start(seat).transport.LocalAddr()
@@ -87,6 +93,7 @@ func (c *cluster) start(seat int) *node {
 	config.LocalID, config.LogOutput = raft.ServerID(name), io.Discard
 	config.HeartbeatTimeout, config.ElectionTimeout = config.LeaderLeaseTimeout, config.LeaderLeaseTimeout
 	config.TrailingLogs, config.SnapshotInterval = 10, time.Hour
+	config.NoSnapshotRestoreOnStart = c.skipRestore
 	n.raft, err = raft.NewRaft(config, n, n.logs, n.logs, snapshots, n.transport)
 	must(t, err)
 	t.Cleanup(func() { must(t, n.stop()) })

@@ -119,18 +119,22 @@ func TestNoAcknowledgedWriteIsLostWithTheLeader(t *testing.T) {
 	}
 }
 
-func TestANodeRebuildsFromItsSnapshotAndLog(t *testing.T) {
+func TestANodeRestartsWithOrWithoutItsSnapshot(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
 	n := c.mustWrite(putBatch("a", "1", winnow.WithExpiry(farOff)))
 	must(t, n.raft.Snapshot().Error())
 	c.mustWrite(putBatch("a", "2", winnow.KeepTTL()))
 	c.mustWrite(putBatch("b", "3"))
-	c.stop(n)
-
-	n = c.start(0)
-	c.settle()
-	wantState(t, n.FSM, n.Applied(), fmt.Sprint("a=2@", farOff.Unix()), "b=3")
+	for _, c.skipRestore = range []bool{false, true} {
+		c.stop(n)
+		n = c.start(0)
+		c.settle()
+		wantState(t, n.FSM, n.Applied(), fmt.Sprint("a=2@", farOff.Unix()), "b=3")
+		if restored := n.restores.Load() > 0; restored == c.skipRestore {
+			t.Fatalf("restored is %v, and skipRestore too", restored)
+		}
+	}
 }
 
 // The expiry is set by entries that bypass Write, as an earlier leader's do, and that are
@@ -148,8 +152,7 @@ func TestKeepTTLSeesEntriesUnderWay(t *testing.T) {
 }
 
 func TestWritesThatAreNotProposed(t *testing.T) {
-	c := &cluster{t, t.TempDir(), make([]atomic.Pointer[node], 1)}
-	n := c.start(0) // never bootstrapped, so never the leader
+	n := emptyCluster(t, 1).start(0) // never bootstrapped, so never the leader
 	wantError(t, n.Write(t.Context(), n.raft, putBatch("k", "v")), raft.ErrNotLeader)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
