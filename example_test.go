@@ -195,7 +195,7 @@ func ExampleDB_Begin() {
 	defer db.Close()
 
 	txn := db.Begin()
-	defer txn.Rollback()
+	defer func() { _ = txn.Rollback() }() // harmless after Commit
 	price, err := txn.Get([]byte("price"))
 	check(err)
 	check(txn.Put([]byte("invoice"), price))
