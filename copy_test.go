@@ -168,7 +168,11 @@ func TestRestoreOfACutOrDamagedStreamLeavesNothing(t *testing.T) {
 	must(t, errors.Join(small.Put(key(1), []byte("one")), small.Put(key(2), []byte("two"), WithTTL(time.Hour))))
 	root := t.TempDir()
 	for _, stream := range [][]byte{backupOf(t, small), backupOf(t, copyLargeStore(t))} {
-		for at := len(stream) - 1; at >= 0; at -= 1 + len(stream)>>20<<18 {
+		stride := 1
+		if len(stream) > 1<<20 { // so that tables have been written when the damage is met
+			stride = len(stream) / 4
+		}
+		for at := len(stream) - 1; at >= 0; at -= stride {
 			for _, bad := range [][]byte{stream[:at], flipBit(stream, int64(at))} {
 				wantErr(t, Restore(context.Background(), filepath.Join(root, "a", "b"), bytes.NewReader(bad)), ErrCorrupt)
 				dirImage{}.wantIn(t, vfs.OS, root)

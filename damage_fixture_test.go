@@ -167,6 +167,20 @@ func (v *damageVictim) write(first, n, stride int) {
 	}
 }
 
+// load bulk-loads every fifth key from first to end.
+func (v *damageVictim) load(first, end int, replaceAll bool) {
+	loader := v.db.NewLoader(LoadOption{replaceAll: replaceAll})
+	if replaceAll {
+		clear(v.want)
+	}
+	for i := first; i < end; i += 5 {
+		value := v.value()
+		must(v.t, loader.Put(key(i), value))
+		v.want.apply(Op{Kind: OpPut, Key: key(i), Value: value}, damageTime)
+	}
+	must(v.t, loader.Commit(context.Background()))
+}
+
 // newDamageVictim returns an open store that has tables on several levels, a bulk load, a
 // frozen memtable, and a log with a synced and an unsynced part.
 func newDamageVictim(t tester) *damageVictim {
@@ -185,13 +199,7 @@ func newDamageVictim(t tester) *damageVictim {
 	v.write(20, 30, 6)
 	must(t, errors.Join(v.db.Flush(), snapshot.Close()))
 
-	loader := v.db.NewLoader()
-	for i := 100; i < 300; i += 5 {
-		value := v.value()
-		must(t, loader.Put(key(i), value))
-		v.want.apply(Op{Kind: OpPut, Key: key(i), Value: value}, damageTime)
-	}
-	must(t, loader.Commit(context.Background()))
+	v.load(100, 300, false)
 
 	// Nothing is flushed meanwhile, so the batch that starts a second log stays in it alone.
 	var before model
@@ -309,8 +317,10 @@ func (v *damageVictim) mutilations(name string) []damage {
 // forEachDamage runs check on every damage to a closed and to a killed store.
 func forEachDamage(t *testing.T, check func(*testing.T, *damageVictim, damage)) {
 	for state, v := range map[string]*damageVictim{"closed": newDamageVictim(t).closed(), "killed": newDamageVictim(t)} {
-		for _, d := range v.damages() {
-			t.Run(state+"/"+d.what, func(t *testing.T) { check(t, v, d) })
+		for i, d := range v.damages() {
+			if !testing.Short() || i%3 == 0 {
+				t.Run(state+"/"+d.what, func(t *testing.T) { check(t, v, d) })
+			}
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"regexp"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -146,9 +146,7 @@ func (j *damageJudge) everything(db *DB, readOnly bool) {
 
 func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
 	forEachDamage(t, func(t *testing.T, v *damageVictim, d damage) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		image := d.applyTo(v.image)
+		before, image := allocatedBytes(), d.applyTo(v.image)
 		fsys := image.mount(t)
 		for _, readOnly := range []bool{true, false} {
 			j := &damageJudge{T: t, damage: d, want: v.want}
@@ -161,20 +159,21 @@ func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
 				continue
 			}
 			j.everything(db, readOnly)
-			if err := db.Check(context.Background()); err != nil || d.torn == nil && !d.spare && !d.dropsOnlyEdits() {
+			if err := db.Check(context.Background()); err != nil || d.torn == nil && !d.spare {
 				d.wantBlame(t, err)
 			}
 			must(t, db.Close())
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 32<<20 {
-			t.Fatalf("reading a store of a few KiB allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
+		if allocated := allocatedBytes() - before; allocated > 32<<20 {
+			t.Fatalf("reading a store of a few KiB allocated %d bytes", allocated)
 		}
 	})
 }
 
-// dropsOnlyEdits reports whether the damage is that of a manifest torn by a crash.
-func (d damage) dropsOnlyEdits() bool {
-	return strings.HasPrefix(d.what, "zero "+manifest.FileName)
+func allocatedBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 // wantKept checks that an Open which failed has left every table and log for Repair.

@@ -18,6 +18,7 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/vfs/faultfs"
 	"github.com/winnow/winnow/sstable"
+	"github.com/winnow/winnow/wal"
 )
 
 // repairOn repairs the directory "store" of fsys into "repaired".
@@ -138,7 +139,7 @@ func TestRepairOfAWholeStoreLosesNothing(t *testing.T) {
 
 const repairLargeKeys = 8000
 
-// repairLargeTable returns a store of one table with several index pages, 19 keys a block.
+// repairLargeTable returns a store of one table with several index pages, and under 20 keys a block.
 func repairLargeTable(t *testing.T) (image dirImage, table string, want model) {
 	fsys, want := vfs.NewMem(), model{}
 	db := openStore(t, "store", &Options{MemoryBudget: 16 << 20, Compression: NoCompression}, onFS(fsys), stepped)
@@ -221,6 +222,70 @@ func TestRepairUnderSeveralDamagesAtOnce(t *testing.T) {
 			image[name] = flipBit(image[name], random.Int64N(int64(len(image[name]))))
 		}
 		wantRepaired(t, image.mount(t), v.want, damageKeys)
+	}
+}
+
+// Repair orders versions by sequence number, which compactions zero and bulk loads shift.
+func TestRepairAgreesWithTheStoreWhateverItsHistory(t *testing.T) {
+	ctx, seeds := context.Background(), uint64(8)
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range seeds {
+		v := &damageVictim{t: t, fsys: vfs.NewMem(), rand: rand.New(rand.NewPCG(seed, 7)), want: model{}}
+		opts := tiny()
+		opts.Now = damageOptions().Now
+		v.db = openStore(t, "store", opts, onFS(v.fsys), stepped)
+		snapshot := v.db.NewSnapshot()
+		for step := range 200 {
+			first := v.rand.IntN(damageKeys - 60)
+			switch v.rand.IntN(16) {
+			case 0:
+				v.load(first, first+60, v.rand.IntN(6) == 0)
+			case 1:
+				must(t, v.db.Compact(ctx, Range{key(first), key(first + 30)}))
+			case 2:
+				if must(t, snapshot.Close()); v.rand.IntN(2) == 0 {
+					snapshot = v.db.NewSnapshot()
+				}
+			case 3, 4, 5, 6:
+				for range 4 {
+					v.db.engine.Step()
+				}
+			default:
+				v.write(first, 20, 1+v.rand.IntN(3))
+			}
+			if step%20 != 19 {
+				continue
+			}
+			image := readImage(t, v.fsys, "store")
+			if report, _, _ := wantRepaired(t, image.mount(t), v.want, damageKeys); len(report.Losses) > 0 {
+				t.Fatalf("seed %d, step %d: %q", seed, step, report.Losses)
+			}
+			tables := v.db.Tables()
+			name := tables[v.rand.IntN(len(tables))].File
+			image[name] = flipBit(image[name], v.rand.Int64N(int64(len(image[name]))))
+			wantRepaired(t, image.mount(t), v.want, damageKeys)
+		}
+	}
+}
+
+func TestRepairReportsARecordThatIsWholeButMalformed(t *testing.T) {
+	v := newDamageVictim(t)
+	fsys, path := v.image.mount(t), filepath.Join("store", v.lastLog)
+	start := v.image.regions(t, v.lastLog)[1]
+	must(t, fsys.Remove(path))
+	log, err := wal.Create(fsys, path, wal.Options{})
+	must(t, err)
+	for _, record := range [][]byte{v.image[v.lastLog][start.Offset+5 : start.Offset+start.Size], {7}} {
+		_, err = log.Append(record)
+		must(t, err)
+	}
+	must(t, log.Close())
+	_, err = openDamaged(fsys, "store", true)
+	wantErr(t, err, ErrCorrupt)
+	if report, _, _ := wantRepaired(t, fsys, v.history[0], damageKeys); len(report.Losses) != 1 {
+		t.Errorf("losses: %q", report.Losses)
 	}
 }
 

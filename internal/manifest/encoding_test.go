@@ -30,6 +30,15 @@ func TestAnEditComesBackAsItWasWritten(t *testing.T) {
 	}
 }
 
+func TestTheFieldsOfFormat1KeepTheirNumbers(t *testing.T) {
+	e := Edit{Secret: []byte("sixteen bytes..."), NextFile: 20, LastSeq: 300, DropLogsTo: 10, AddLogs: []uint64{11}, DropTables: []uint64{12}}
+	e.Add(Place{Order: 14}, sampleTable(13, "a", "b"))
+	const want = "\x01sixteen bytes...\x02\x14\x03\xac\x02\x04\x0a\x05\x0b\x06\x0c\x07\x0d\x00\x0e\x84\x07\x07\x03\x01a\x01b"
+	if got := e.Encode(); !bytes.HasPrefix(got, []byte(want)) { // the properties follow
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAMalformedEditIsRefused(t *testing.T) {
 	with := func(change func(*Placed)) []byte {
 		e := sampleEdit()
