@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/ipfs/go-datastore v0.9.2
-	github.com/winnow/winnow v0.0.0
+	github.com/winnow/winnow v0.0.0-00010101000000-000000000000
 )
 
 require (

@@ -6,7 +6,7 @@ require (
 	github.com/hashicorp/raft v1.7.2
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
 	github.com/klauspost/compress v1.20.5
-	github.com/winnow/winnow v0.0.0
+	github.com/winnow/winnow v0.0.0-00010101000000-000000000000
 	golang.org/x/sync v0.25.0
 )
 
