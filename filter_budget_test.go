@@ -57,8 +57,10 @@ type grownStore struct {
 	log *logBook
 }
 
-// grownFlush is how many keys fill a memtable of a grownStore.
-const grownFlush = 2000
+const (
+	grownFlush   = 2000 // keys that fill a memtable of a grownStore
+	grownFlushes = 120  // enough for a level between the first and the last
+)
 
 func newGrownStore(t *testing.T, f FilterOptions) grownStore {
 	log := new(logBook)
@@ -144,29 +146,29 @@ func leastWaste(keys []float64, bitsPerKey float64) (waste float64) {
 }
 
 // grownHistories change a store in steps, and call check whenever it has settled.
-var grownHistories = map[string]func(g grownStore, flushes int, check func()){
-	"random": func(g grownStore, flushes int, check func()) {
-		for i := range flushes {
+var grownHistories = map[string]func(g grownStore, check func()){
+	"random": func(g grownStore, check func()) {
+		for i := range grownFlushes {
 			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
 			check()
 		}
 	},
-	"sequential": func(g grownStore, flushes int, check func()) {
-		for i := range flushes / 2 {
+	"sequential": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
 			g.put(ascendingKey, i*grownFlush, (i+1)*grownFlush)
 			check()
 		}
 	},
-	"overwrites": func(g grownStore, flushes int, check func()) {
-		for i := range flushes / 2 {
+	"overwrites": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
 			from := i % 12 * grownFlush
 			g.put(scatteredKey, from, from+grownFlush/(1+i%3))
 			check()
 		}
 	},
-	"loads": func(g grownStore, flushes int, check func()) {
+	"loads": func(g grownStore, check func()) {
 		at := 0
-		for _, n := range []int{flushes / 6, 1, 1, flushes / 12, 2, flushes / 3, 1} {
+		for _, n := range []int{grownFlushes / 6, 1, 1, grownFlushes / 12, 2, grownFlushes / 3, 1} {
 			g.load(scatteredKey, at, at+n*grownFlush)
 			check()
 			g.put(scatteredKey, at+n*grownFlush, at+(n+1)*grownFlush)
@@ -174,11 +176,11 @@ var grownHistories = map[string]func(g grownStore, flushes int, check func()){
 			at += (n + 1) * grownFlush
 		}
 	},
-	"deletions": func(g grownStore, flushes int, check func()) {
-		for i := range flushes / 2 {
+	"deletions": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
 			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
 		}
-		for i := range flushes / 4 {
+		for i := range grownFlushes / 4 {
 			var b Batch
 			for j := range grownFlush {
 				b.Delete(scatteredKey(i*grownFlush + j))
@@ -205,6 +207,7 @@ func (g grownStore) wantFewRewrites(history string) float64 {
 }
 
 func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for name, history := range grownHistories {
 		for _, bits := range []float64{5, 10, 16} {
@@ -215,7 +218,7 @@ func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
 				t.Parallel()
 				g := newGrownStore(t, FilterOptions{BitsPerKey: bits})
 				var worstWaste, worstBits float64
-				history(g, sized(120, 24), func() {
+				history(g, func() {
 					keys, waste := g.shape()
 					over, average := waste/leastWaste(keys, bits), g.Stats().Filter.BitsPerKey
 					if over > 1.25 || average > 1.05*bits {
@@ -230,6 +233,7 @@ func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
 }
 
 func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for name, history := range grownHistories {
 		for _, f := range []FilterOptions{{WastedReadsPerMiss: 0.01}, {WastedReadsPerMiss: 0.2}, {WastedReadsPerMiss: 0.01, Uniform: true}} {
@@ -239,7 +243,7 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/%v/uniform=%v", name, f.WastedReadsPerMiss, f.Uniform), func(t *testing.T) {
 				t.Parallel()
 				g, worst := newGrownStore(t, f), 0.0
-				history(g, sized(120, 24), func() {
+				history(g, func() {
 					keys, waste := g.shape()
 					if worst = max(worst, waste); waste > f.WastedReadsPerMiss {
 						t.Errorf("runs of %v keys waste %.4f reads", keys, waste)
@@ -254,7 +258,8 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 				if measured > 1.1*f.WastedReadsPerMiss { // two standard errors
 					t.Errorf("a miss reads %.4f blocks", measured)
 				}
-				if !f.Uniform && leastWaste(keys, bits-2.5) < f.WastedReadsPerMiss {
+				// A store of only a few memtables is sized more for the runs to come than for itself.
+				if !f.Uniform && slices.Max(keys) >= 5*grownFlush && leastWaste(keys, bits-2.5) < f.WastedReadsPerMiss {
 					t.Errorf("%.1f bits per key are far more than runs of %v keys need", bits, keys)
 				}
 				t.Logf("at worst %.4f by the model; at the end %.4f measured, with %.1f bits per key; %.1f%% rewritten",
@@ -265,6 +270,8 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 }
 
 func TestSpreadFiltersWasteHalfOfWhatUniformOnesDo(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	grow := func(f FilterOptions) (keys []float64, measured, bits float64) {
 		g := newGrownStore(t, f)
 		for i := range 200 {

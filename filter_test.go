@@ -115,6 +115,7 @@ func TestGetManyReadsEachBlockOnce(t *testing.T) {
 }
 
 func TestKeyedStoresPassDifferentAbsentKeys(t *testing.T) {
+	skipIfShort(t)
 	shared := func(f FilterOptions) (n, of int) {
 		mine, theirs := falsePositives(t, layeredStore(t, f)), falsePositives(t, layeredStore(t, f))
 		for _, i := range mine {
@@ -133,6 +134,7 @@ func TestKeyedStoresPassDifferentAbsentKeys(t *testing.T) {
 }
 
 func TestFilterOptionsChangeNoAnswerAndCompactAppliesThem(t *testing.T) {
+	skipIfShort(t)
 	fsys, want := vfs.NewMem(), model{}
 	all := []FilterOptions{
 		{Prefix: FixedPrefix(11)}, {Keyed: true, BitsPerKey: 20}, {Disabled: true}, {Prefix: DelimitedPrefix('0', 6), Keyed: true},
@@ -268,6 +270,7 @@ func TestKeysThatBeatTheFiltersDrawOneWarning(t *testing.T) {
 }
 
 func TestFiltersLargerThanTheBudgetLoadInPieces(t *testing.T) {
+	skipIfShort(t)
 	const budget, keys, lookups = 256 << 10, 240_000, 2000
 	fsys := faultfs.Inject(vfs.NewMem(), nil)
 	fsys.HideMap(true)

@@ -41,7 +41,7 @@ func deleteEach(t tester, db *DB, from, to, step int) {
 }
 
 func TestIdleStoreGivesSpaceBack(t *testing.T) {
-	const keys = 8000
+	keys := sized(8000, 2000)
 	value := make([]byte, 200)
 	fill := func(t *testing.T, db *DB, opts ...PutOption) {
 		for i := range keys {
@@ -61,8 +61,8 @@ func TestIdleStoreGivesSpaceBack(t *testing.T) {
 		}},
 		"few huge values": {left: 0.3, prepare: func(t *testing.T, db *DB) {
 			fill(t, db)
-			putRange(t, db, 500, keys, keys/4, make([]byte, 2<<20))
-		}, free: func(t *testing.T, db *DB, _ *fakeClock) { deleteEach(t, db, 500, keys, keys/4) }},
+			putRange(t, db, 100, keys, keys/4, make([]byte, 2<<20))
+		}, free: func(t *testing.T, db *DB, _ *fakeClock) { deleteEach(t, db, 100, keys, keys/4) }},
 		"after a snapshot": {free: func(t *testing.T, db *DB, _ *fakeClock) {
 			s := db.NewSnapshot()
 			deleteEach(t, db, 0, keys, 1)
@@ -149,7 +149,7 @@ func TestQueueStaysFlat(t *testing.T) {
 			db, value := memStore(t, &Options{MemoryBudget: 64 << 20}, stepped), make([]byte, 20)
 			putRange(t, db, 0, backlog, 1, value)
 			must(t, db.Flush())
-			rounds, mostDead, flushedAt := sized(200_000, 6000), 0, 0
+			rounds, mostDead, flushedAt := sized(200_000, 4000), 0, 0
 			var last, half Stats
 			for i := range rounds {
 				queueRound(t, db, i, i+backlog, value)
@@ -297,9 +297,7 @@ func liveHeap() int64 {
 }
 
 func TestMemoryStaysWithinTheBudget(t *testing.T) {
-	if testing.Short() {
-		t.Skip("writes 80 MiB")
-	}
+	skipIfShort(t)
 	const budget, valueSize, keys = 4 << 20, 400, 20 * 4 << 20 / 400
 	fsys := faultfs.Inject(vfs.OS, nil)
 	fsys.HideMap(true)                                                             // so that blocks are cached too

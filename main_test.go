@@ -32,6 +32,13 @@ func sized(long, short int) int {
 	return long
 }
 
+// skipIfShort leaves out a test that needs much data, and shows the race detector nothing.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
+}
+
 // wantValue checks a key's value. An empty want stands for an absent key.
 func wantValue(t tester, r readable, key []byte, want string) {
 	t.Helper()

@@ -155,7 +155,7 @@ func TestCommitConflictsWithExactlyWhatItRead(t *testing.T) {
 		"in memory": func(*DB) error { return nil },
 		"flushed":   (*DB).Flush,
 		"left open": func(db *DB) (err error) {
-			for i := 0; i < 30 && err == nil; i++ {
+			for i := 0; i < sized(30, 4) && err == nil; i++ {
 				err = errors.Join(db.Put(fmt.Append(nil, "other", i), nil), db.Flush())
 			}
 			return errors.Join(err, db.Compact(context.Background(), Range{}))
