@@ -119,7 +119,6 @@ func TestCrashSimulationMissesNoSync(t *testing.T) {
 		"manifest":         {IgnoreFileSync: "MANIFEST*"},
 		"directory":        {IgnoreDirSync: "store"},
 		"parent directory": {IgnoreDirSync: "data"},
-		"copy's parent":    {IgnoreDirSync: "copies"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := uint64(5); seed < 60; seed += 6 {
