@@ -10,13 +10,16 @@ import (
 type Pool struct {
 	size       int64
 	chunkWords int
-	maxChunks  int
+	count      int
 
 	mu        sync.Mutex // guards what follows
 	chunks    [][]uint64
 	indexes   []indexes
 	sorting   []uint64
 	treeNodes *btree.FreeListG[item]
+	// Readers can keep more than count tables alive. What is lent counts against what is
+	// kept, so that the surplus goes when they let go.
+	lentTables, lentChunks int
 }
 
 // indexes are the parts of a table whose size follows from its limit on keys.
@@ -37,7 +40,7 @@ func NewPool(size int64, count int) *Pool {
 	return &Pool{
 		size:       size,
 		chunkWords: chunkWords(size),
-		maxChunks:  count * int(size/8) / chunkWords(size),
+		count:      count,
 		treeNodes:  btree.NewFreeListG[item](int(size/bytesPerKey) / degree * count),
 	}
 }
@@ -73,7 +76,7 @@ func (p *Pool) usualKeys() int { return int(p.size / bytesPerKey) }
 
 func (p *Pool) takeIndexes(keys int) indexes {
 	if keys <= p.usualKeys() {
-		if x, ok := take(&p.mu, &p.indexes); ok {
+		if x, ok := take(&p.mu, &p.indexes, &p.lentTables); ok {
 			return x
 		}
 	}
@@ -82,16 +85,18 @@ func (p *Pool) takeIndexes(keys int) indexes {
 
 func (p *Pool) takeChunk(words int) []uint64 {
 	if words == p.chunkWords {
-		if chunk, ok := take(&p.mu, &p.chunks); ok {
+		if chunk, ok := take(&p.mu, &p.chunks, &p.lentChunks); ok {
 			return chunk
 		}
 	}
 	return make([]uint64, words)
 }
 
-func take[T any](mu *sync.Mutex, list *[]T) (last T, ok bool) {
+// take counts one more as lent, which the caller makes if the list is empty.
+func take[T any](mu *sync.Mutex, list *[]T, lent *int) (last T, ok bool) {
 	mu.Lock()
 	defer mu.Unlock()
+	*lent++
 	n := len(*list)
 	if n == 0 {
 		return last, false
@@ -110,12 +115,17 @@ func (t *Table) Release() {
 	clear(t.hashed)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(t.keys) == p.usualKeys() && len(p.indexes) < 2 {
-		p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
+	if len(t.keys) == p.usualKeys() {
+		if p.lentTables--; p.lentTables+len(p.indexes) < p.count {
+			p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
+		}
 	}
+	maxChunks := p.count * int(p.size/8*15/16) / p.chunkWords // the indexes take the rest
 	for _, chunk := range t.arena {
-		if len(chunk) == p.chunkWords && len(p.chunks) < p.maxChunks {
-			p.chunks = append(p.chunks, chunk)
+		if len(chunk) == p.chunkWords {
+			if p.lentChunks--; p.lentChunks+len(p.chunks) < maxChunks {
+				p.chunks = append(p.chunks, chunk)
+			}
 		}
 	}
 }
@@ -148,7 +158,7 @@ func (t *Table) alloc(words int) ref {
 	s.used += int64(words) * 8
 	if words > s.free {
 		if words > s.chunkWords/8 {
-			return t.addChunk(make([]uint64, words))
+			return t.addChunk(t.pool.takeChunk(words))
 		}
 		chunk := t.pool.takeChunk(s.chunkWords)
 		s.used += int64(s.free) * 8
