@@ -12,6 +12,9 @@ import (
 )
 
 func TestWritesResumeWhenAFullDiskIsFreed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fills a disk")
+	}
 	dir := os.Getenv(childDirVar)
 	if dir == "" {
 		cmd := childCommand(t, t.Name(), t.TempDir())

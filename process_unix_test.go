@@ -218,6 +218,9 @@ func readAsNobody(t *testing.T, dir string) {
 }
 
 func TestHundredsOfTablesUnderALimitOf64Descriptors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes hundreds of files")
+	}
 	dir := os.Getenv(childDirVar)
 	if dir == "" {
 		runChild(t, childCommand(t, t.Name(), t.TempDir()))

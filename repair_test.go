@@ -154,6 +154,9 @@ func repairLargeTable(t *testing.T) (image dirImage, table string, want model) {
 }
 
 func TestRepairReportsLittleMoreThanIsLost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("repairs a large table many times")
+	}
 	image, table, want := repairLargeTable(t)
 	pages := slices.DeleteFunc(image.regions(t, table), func(r sstable.Region) bool { return r.Kind != "index" })
 	for name, c := range map[string]struct {
