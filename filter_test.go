@@ -27,8 +27,8 @@ func putLayers(t *testing.T, db *DB) {
 	}
 }
 
-func layeredStore(t *testing.T, f FilterOptions, tweaks ...tweak) *DB {
-	db := memStore(t, &Options{MemoryBudget: 16 << 20, Filter: f}, append(tweaks, stepped)...)
+func layeredStore(t *testing.T, f FilterOptions) *DB {
+	db := memStore(t, &Options{MemoryBudget: 16 << 20, Filter: f}, stepped)
 	putLayers(t, db)
 	return db
 }

@@ -31,8 +31,7 @@ func everyPut(t *testing.T, db *DB, k, value []byte) []error {
 	b.Put([]byte("beside"), nil)
 	b.Put(k, value)
 	txn, l := db.Begin(), db.NewLoader()
-	defer txn.Rollback()
-	defer l.Close()
+	defer func() { must(t, errors.Join(txn.Rollback(), l.Close())) }()
 	return []error{
 		db.Put(k, value), db.Put(k, value, KeepTTL()), errorOf(db.PutIfAbsent(k, value)), errorOf(db.CompareAndSwap(k, nil, value)),
 		db.Write(&b), txn.Put(k, value), l.Put(k, value), db.Update(t.Context(), func(txn *Txn) error { return txn.Put(k, value) }),

@@ -126,7 +126,8 @@ func (c *registerCall) run(db *DB) (r registerResult, err error) {
 	case "Scan":
 		it := db.NewIterator(Prefix(k))
 		it.First()
-		r.value, err = string(it.Value()), it.Close()
+		r.value = string(it.Value())
+		err = it.Close()
 	case "Put":
 		err = db.Put(k, value)
 	case "Delete":
@@ -216,7 +217,7 @@ func TestBatchesAreAtomicToConcurrentReaders(t *testing.T) {
 					}
 				}
 				if err != nil || len(values) != width || len(slices.CompactFunc(slices.Clone(values), bytes.Equal)) != 1 || bytes.Compare(values[0], latest) < 0 {
-					return fmt.Errorf("reader %d saw %q after %q (error %v)", id, values, latest, err)
+					return fmt.Errorf("reader %d saw %q after %q (error %w)", id, values, latest, err)
 				}
 				latest = values[0]
 				runtime.Gosched()
@@ -244,7 +245,7 @@ func TestManyReadersShareASmallCache(t *testing.T) {
 		for range sized(200, 30) {
 			i := rng.IntN(2 * keys)
 			if got, err := db.Get(key(i)); i%2 == 0 && !bytes.Equal(got, value(i)) || i%2 == 1 && !errors.Is(err, ErrNotFound) {
-				return fmt.Errorf("key %d: %q, %v", i, got, err)
+				return fmt.Errorf("key %d: %q, %w", i, got, err)
 			}
 		}
 		return nil

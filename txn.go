@@ -26,7 +26,8 @@ func (db *DB) txn(t *engine.Txn, managed bool) *Txn {
 
 // Update runs fn in a transaction and commits it. After a conflict it runs fn again, until
 // ctx ends, so fn should have no other effects. If fn returns an error or panics, nothing is
-// written. An Update that keeps losing gets precedence over the others.
+// written. An Update that keeps losing gets precedence over other Updates, which then wait
+// for it, for five seconds at most. Plain writes never wait, and can keep it losing.
 func (db *DB) Update(ctx context.Context, fn func(*Txn) error) error {
 	if fn == nil {
 		return errors.New("winnow: Update of a nil function")

@@ -207,7 +207,6 @@ func TestIteratorSeesOwnWritesAsOfItsCreation(t *testing.T) {
 	db := memStore(t, nil)
 	putRange(t, db, 1, 5, 1, []byte("old"))
 	txn := db.Begin()
-	defer txn.Rollback()
 	must(t, errors.Join(txn.DeleteRange(Range{key(2), key(4)}), txn.Put(key(3), []byte("own")), txn.Put(key(5), []byte("own"))))
 	it := txn.NewIterator(Range{})
 	defer it.Close()
@@ -222,6 +221,7 @@ func TestIteratorSeesOwnWritesAsOfItsCreation(t *testing.T) {
 	wantValue(t, txn, key(3), "later")
 	wantValue(t, txn, key(5), "")
 	wantValue(t, db, key(3), "old")
+	must(t, txn.Rollback())
 }
 
 func TestUpdateWritesNothingUnlessItsFunctionSucceeds(t *testing.T) {
