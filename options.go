@@ -41,7 +41,7 @@ type Options struct {
 	// Logger gets background errors and warnings and, at debug level, each flush and
 	// compaction. With nil the store is silent.
 	Logger *slog.Logger
-	// Now is the clock for expiry. The default is time.Now.
+	// Now is the clock for expiry. It may be called from any goroutine. The default is time.Now.
 	Now func() time.Time
 }
 

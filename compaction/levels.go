@@ -55,6 +55,17 @@ func (l *levels) fullness(level int) float64 {
 	return float64(l.bytes[level]) / float64(l.target[level])
 }
 
+// level0Fullness is 1 or more if level 0, with so many runs, should be compacted. Two runs
+// are enough if they outweigh the level below, since the merge then costs little more than
+// their flushes did, and every later read gains by it.
+func (p *Picker) level0Fullness(l *levels, runs int) float64 {
+	fullness := float64(runs) / level0Runs
+	if runs >= 2 && l.bytes[0] >= max(l.bytes[l.below(0)], p.MemtableSize/2) {
+		return max(fullness, 1)
+	}
+	return fullness
+}
+
 // tableSize grows with the store, so that a small budget does not mean countless files.
 func (p *Picker) tableSize(l *levels) int64 {
 	return min(max(p.MemtableSize/2, l.total/256), maxTableSize)
@@ -65,7 +76,7 @@ func (p *Picker) Debt(v *manifest.Version) (debt int64) {
 	l := p.levels(v)
 	for level := range lastLevel {
 		excess, below := l.bytes[level]-l.target[level], l.below(level)
-		if excess <= 0 || level == 0 && len(v.Level(0)) < level0Runs {
+		if excess <= 0 || level == 0 && p.level0Fullness(&l, len(v.Level(0))) < 1 {
 			continue
 		}
 		debt += excess + int64(float64(l.bytes[below])*float64(excess)/float64(l.bytes[level]))

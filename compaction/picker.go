@@ -83,7 +83,7 @@ func (p *planner) pickFull() *Plan {
 	for level := range lastLevel {
 		fullness := p.fullness(level)
 		if level == 0 {
-			fullness = float64(len(p.Version.Level(0))) / level0Runs
+			fullness = p.level0Fullness(&p.levels, len(p.Version.Level(0)))
 		}
 		if fullness >= 1 {
 			// Adding to a level that is itself too full would be work done twice.

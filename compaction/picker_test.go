@@ -47,6 +47,7 @@ func version(t *testing.T, sketches ...sketch) *manifest.Version {
 
 func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 	last, top := sketch{lastLevel, "am", 2, 10, nil}, sketch{0, "am", 1, 10, nil}
+	rich := sketch{0, "am", 1, 12, nil}
 	deleting := sketch{0, "am", 1, 10, func(t *manifest.Table) { t.Doomed = testMemtable }}
 	expiring := sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }}
 	for name, c := range map[string]struct {
@@ -56,8 +57,9 @@ func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 		level   int
 	}{
 		"empty":                 {},
-		"three runs":            {tree: []sketch{last, top, top, top}},
-		"four runs":             {tree: []sketch{last, top, top, top, top}, reason: "level is full", level: lastLevel},
+		"three runs":            {tree: []sketch{{lastLevel, "am", 4, 9, nil}, rich, rich, rich}},
+		"two that outweigh it":  {tree: []sketch{last, top, top}, reason: "level is full", level: lastLevel},
+		"four runs":             {tree: []sketch{{lastLevel, "am", 8, 10, nil}, top, top, top, top}, reason: "level is full", level: lastLevel},
 		"four over a large one": {tree: []sketch{{lastLevel, "am", 64, 10, nil}, top, top, top, top}, reason: "level is full", level: lastLevel - 1},
 		"beside the rest":       {tree: []sketch{last, {0, "mz", 1, 10, nil}}, reason: "no overlap", level: lastLevel},
 		"deletions":             {tree: []sketch{last, deleting}, reason: "deletions", level: lastLevel},
