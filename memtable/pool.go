@@ -115,12 +115,14 @@ func (t *Table) Release() {
 	clear(t.hashed)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// A new table starts a moment before a flushed one is released, so there is room for
+	// one more index and one more chunk.
 	if len(t.keys) == p.usualKeys() {
-		if p.lentTables--; p.lentTables+len(p.indexes) < p.count {
+		if p.lentTables--; p.lentTables+len(p.indexes) <= p.count {
 			p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
 		}
 	}
-	maxChunks := p.count * int(p.size/8*15/16) / p.chunkWords // the indexes take the rest
+	maxChunks := 1 + p.count*int(p.size/8*15/16)/p.chunkWords // the indexes take the rest
 	for _, chunk := range t.arena {
 		if len(chunk) == p.chunkWords {
 			if p.lentChunks--; p.lentChunks+len(p.chunks) < maxChunks {

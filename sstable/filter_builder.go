@@ -76,6 +76,9 @@ type filterBuilder struct {
 
 // add takes each key once, in order.
 func (b *filterBuilder) add(key []byte, opts *FilterOptions) {
+	if len(b.hashes) == cap(b.hashes) { // append's smaller steps would leave four times the garbage
+		b.hashes = slices.Grow(b.hashes, len(b.hashes))
+	}
 	b.hashes = append(b.hashes, opts.Hasher.Sum(key))
 	if prefix := opts.Prefix.Of(key); prefix != nil && !bytes.Equal(prefix, b.lastPrefix) {
 		b.hashes = append(b.hashes, prefixHash(opts.Hasher, prefix))

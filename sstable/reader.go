@@ -7,6 +7,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/vfs"
 )
 
 // ReaderOptions say how a table is read.
@@ -134,6 +135,15 @@ func (r *Reader) readSealed(x extent, what string) ([]byte, error) {
 	return b, nil
 }
 
+// read fills p from the mapping if that is resident, and otherwise from the file. The caller
+// holds a pin.
+func (r *Reader) read(p []byte, offset int64) error {
+	if stored := r.mapped.bytes(extent{offset, len(p)}); stored != nil && vfs.Guard(func() { copy(p, stored) }) == nil {
+		return nil
+	}
+	return r.file.ReadAt(p, offset)
+}
+
 // page returns index page n, which is good while the caller holds its pin.
 func (r *Reader) page(n int) (indexPage, error) {
 	info := &r.pages[n]
@@ -141,7 +151,7 @@ func (r *Reader) page(n int) (indexPage, error) {
 		return indexPage{info, data}, nil
 	}
 	data, err := r.cache.Load(&r.pageSlots[n], info.size, func(data []byte) error {
-		if err := r.file.ReadAt(data, info.offset); err != nil {
+		if err := r.read(data, info.offset); err != nil {
 			return err
 		}
 		if r.salt.unseal(data, info.offset) == nil || !(indexPage{info, data}).valid(r.dataEnd) {

@@ -28,6 +28,7 @@ const firstSlots, bytesPerSlot = 1 << 10, 1536
 type Cache struct {
 	Pins     *pin.Set
 	capacity int64
+	spare    int64 // for evicted pages that wait to be used again
 	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
 	closed   atomic.Bool
 
@@ -43,7 +44,7 @@ type Cache struct {
 func New(capacity int64) *Cache {
 	pins := pin.NewSet()
 	spare := capacity / 16
-	return &Cache{Pins: pins, capacity: capacity - spare, pages: recycler{pins: pins, limit: spare}}
+	return &Cache{Pins: pins, capacity: capacity - spare, spare: spare, pages: recycler{pins: pins, limit: spare}}
 }
 
 // Enter pins the cache's pages and the tables' mappings, unless the cache is closed.
@@ -94,6 +95,13 @@ func (c *Cache) excess(n int) int64 {
 	return c.metadata.bytes + c.data.bytes + int64(n) - max(c.capacity-c.charged, c.capacity/4)
 }
 
+// balance lends the recycler the room that is not in use, so that the pages of a table
+// that a compaction has replaced serve its successor instead of becoming garbage.
+func (c *Cache) balance() {
+	c.pages.limit = c.spare - min(c.excess(0), 0)
+	c.pages.trim(0)
+}
+
 // evict takes pages from slots until n more bytes fit or it has none left.
 func (c *Cache) evict(slots *clock, n int) {
 	for len(slots.ring) > 0 && c.excess(n) > 0 {
@@ -120,6 +128,7 @@ func (c *Cache) Load(s *Slot, n int, read func(page []byte) error) ([]byte, erro
 	c.evict(&c.data, len(page))
 	c.evict(&c.metadata, len(page))
 	c.metadata.add(s, page)
+	c.balance()
 	return page[:n], nil
 }
 
@@ -129,7 +138,9 @@ func (c *Cache) Drop(slots []Slot) {
 	defer c.mu.Unlock()
 	for i := range slots {
 		if slots[i].page.Load() != nil {
-			c.pages.retire(c.metadata.remove(&slots[i]))
+			page := c.metadata.remove(&slots[i])
+			c.balance()
+			c.pages.retire(page)
 		}
 	}
 }
@@ -185,6 +196,7 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 	le.PutUint64(page[16:], uint64(len(block)))
 	copy(page[blockHeader:], block)
 	c.data.add(s, page)
+	c.balance()
 }
 
 // vacate empties the slot of a pair that is missed least, and returns it.

@@ -29,13 +29,18 @@ func (r *recycler) retire(page []byte) {
 	if len(page) > maxRecycled {
 		return
 	}
-	// Free pages of sizes that are no longer asked for make way.
-	for c := 0; c < len(r.free) && r.bytes+int64(len(page)) > r.limit; c++ {
-		r.pop(c)
-	}
-	if r.bytes+int64(len(page)) <= r.limit {
+	if r.trim(len(page)); r.bytes+int64(len(page)) <= r.limit {
 		r.retired = append(r.retired, page)
 		r.bytes += int64(len(page))
+	}
+}
+
+// trim drops free pages, of sizes that are no longer asked for, until n more bytes fit.
+func (r *recycler) trim(n int) {
+	for c := 0; c < len(r.free) && r.bytes+int64(n) > r.limit; {
+		if r.pop(c) == nil {
+			c++
+		}
 	}
 }
 

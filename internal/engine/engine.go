@@ -8,7 +8,7 @@
 //	logs       prepares the next log, and syncs those in use
 //	flusher    turns full memtables into tables
 //	compactor  runs the compactions that the picker plans
-//	janitor    frees what no reader can reach any longer
+//	janitor    removes files, and its recycler frees memtables, once no reader can reach them
 //	tidier     starts the flushes and compactions that only deletions call for
 //	flattener  compacts level 0 when scans call for it
 //
@@ -79,7 +79,8 @@ func start(t *tree, lock io.Closer) *Engine {
 
 func (e *Engine) workers() []*worker {
 	return []*worker{
-		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker, e.tree.mender, e.tree.janitor.worker,
+		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker,
+		e.tree.mender, e.tree.janitor.views.worker, e.tree.janitor.worker,
 	}
 }
 

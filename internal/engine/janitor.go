@@ -13,9 +13,10 @@ import (
 	"github.com/winnow/winnow/wal"
 )
 
-// The janitor frees memory, mappings and files once no reader can reach them.
+// The janitor frees mappings and files once no reader can reach them.
 type janitor struct {
 	*worker
+	views *recycler
 
 	mu       sync.Mutex // guards what follows
 	chores   []chore
@@ -25,16 +26,15 @@ type janitor struct {
 
 // A chore has one field set.
 type chore struct {
-	replaced *view // no longer current, but pinned readers may still find it
-	unheld   *view // unreachable
-	version  *manifest.Version
-	log      *wal.Writer
-	path     string
+	version *manifest.Version
+	log     *wal.Writer
+	path    string
 }
 
 func newJanitor(env *env) *janitor {
 	j := &janitor{obsolete: map[string]bool{}}
 	j.worker = newWorker(env, "removing old files", 1, j.work)
+	j.views = newRecycler(j)
 	return j
 }
 
@@ -86,22 +86,8 @@ func (j *janitor) take() []chore {
 
 func (j *janitor) work() (bool, error) {
 	chores := j.take()
-	if slices.ContainsFunc(chores, func(c chore) bool { return c.replaced != nil }) {
-		j.env.pins.Wait()
-	}
-	var files []string // last, since a writer may be waiting for the memory
+	var files []string
 	for _, c := range chores {
-		if c.replaced != nil && c.replaced.holds.Disown() {
-			c.unheld = c.replaced
-		}
-		if c.unheld != nil {
-			for _, m := range c.unheld.mems {
-				if m.views.Add(-1) == 0 {
-					m.Release()
-				}
-			}
-			c.version = c.unheld.version
-		}
 		if c.version != nil {
 			for _, t := range c.version.Unref() {
 				t.Close()
@@ -137,7 +123,7 @@ func (j *janitor) removeAll(chores []chore, files []string) (err error) {
 
 // sweep waits for the chores so far. A file that cannot be removed is for Health to report.
 func (j *janitor) sweep(ctx context.Context) error {
-	if err := j.finish(ctx); err != nil && ctx.Err() != nil {
+	if err := errors.Join(j.views.finish(ctx), j.finish(ctx)); err != nil && ctx.Err() != nil {
 		return err
 	}
 	return nil
@@ -146,6 +132,7 @@ func (j *janitor) sweep(ctx context.Context) error {
 // close removes every obsolete file, held or not: the shelf is closed, so nobody reads
 // them again. Memtables that iterators still hold are left to the collector.
 func (j *janitor) close() {
+	j.views.close()
 	j.mu.Lock()
 	j.closed = true
 	obsolete := slices.Sorted(maps.Keys(j.obsolete))

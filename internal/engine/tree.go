@@ -58,7 +58,7 @@ func (t *tree) publish(change func(*view)) {
 		t.visible.Store(next.flushedSeq)
 	}
 	t.mu.Unlock()
-	t.janitor.add(chore{replaced: old})
+	t.janitor.views.add(oldView{view: old, owned: true})
 	t.life.changed.broadcast()
 }
 

@@ -81,7 +81,7 @@ func (t *tree) hold(s *Snapshot) (hold, error) {
 
 func (t *tree) release(h hold) {
 	if h.view.holds.Release(h.stripe) {
-		t.janitor.add(chore{unheld: h.view})
+		t.janitor.views.add(oldView{view: h.view})
 	}
 }
 
