@@ -27,7 +27,8 @@ type output struct {
 
 	reserved      int64
 	cannotReserve bool
-	zeroed        int64
+	zeroed        int64 // the reserved space has been written up to here
+	lastSync      int64 // what end was then
 
 	mapping   vfs.Mapping
 	window    []byte // the mapping's bytes, which end at windowEnd
@@ -139,21 +140,27 @@ func (o *output) writeAt(b []byte, at int64) error {
 
 func (o *output) prepareSync() error {
 	o.unmap()
-	small := o.end-(o.mapFrom-unmappedAfterSync) < longRecord
-	o.mapFrom = o.end + unmappedAfterSync
-	if err := o.flush(); err != nil || !small || o.end+longRecord/4 < o.zeroed {
+	small := o.end-o.lastSync < longRecord
+	o.lastSync, o.mapFrom = o.end, o.end+unmappedAfterSync
+	if err := o.flush(); err != nil || !small {
 		return err
 	}
-	from := max(o.end, o.zeroed)
-	if o.zeroed = min(from+int64(len(zeros)), o.reserved); from >= o.zeroed {
-		return nil
-	}
-	return o.writeAt(zeros[:o.zeroed-from], from)
+	return o.zeroAhead()
 }
 
-// The first write to a reserved block changes the file's metadata, which makes its sync half as
-// slow again. So a log with small, frequent syncs writes zeros ahead, and pays that once for many.
 var zeros [128 << 10]byte
+
+// zeroAhead serves a log with small, frequent syncs. The first write to a reserved block changes
+// the file's metadata, which makes its sync half as slow again. This pays that once for many.
+func (o *output) zeroAhead() error {
+	from := max(o.end, o.zeroed)
+	to := min(from+int64(len(zeros)), o.reserved)
+	if from-o.end > longRecord/4 || from >= to {
+		return nil
+	}
+	o.zeroed = to
+	return o.writeAt(zeros[:to-from], from)
+}
 
 func (o *output) close() error {
 	o.unmap()

@@ -28,7 +28,7 @@ const firstSlots, bytesPerSlot = 1 << 10, 1536
 type Cache struct {
 	Pins     *pin.Set
 	capacity int64
-	spare    int64 // for evicted pages that wait to be used again
+	spare    int64                  // for evicted pages that wait to be used again
 	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
 	closed   atomic.Bool
 
