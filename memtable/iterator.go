@@ -2,12 +2,12 @@ package memtable
 
 import (
 	"bytes"
-	"sync"
 	"sync/atomic"
 
 	"github.com/google/btree"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/pin"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 
 // orderedIndex is a B-tree with one item for each of a table's first count keys.
 type orderedIndex struct {
-	_     [64]byte     // scans write mu, and lookups read what lies before it
-	mu    sync.RWMutex // guards tree, which allows no reads during a write
+	_     [64]byte // scans write what follows, and lookups read what lies before it
+	gate  pin.Gate // guards tree, which allows no reads during a write
 	tree  *btree.BTreeG[item]
 	count atomic.Uint32
 }
@@ -53,8 +53,8 @@ func (t *Table) catchUp(count uint32) {
 	if o.count.Load() >= count {
 		return
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	o.gate.Lock()
+	defer o.gate.Unlock()
 	if o.tree == nil {
 		o.tree = t.pool.newTree()
 	}
@@ -142,7 +142,7 @@ func (it *Iterator) fill(pivot *node) {
 	}
 	it.table.catchUp(it.keys)
 	o := &it.table.ordered
-	o.mu.RLock()
+	inside := o.gate.Enter()
 	switch {
 	case pivot == nil:
 		o.tree.Descend(it.collect)
@@ -151,7 +151,7 @@ func (it *Iterator) fill(pivot *node) {
 	default:
 		o.tree.AscendGreaterOrEqual(newItem(pivot), it.collect)
 	}
-	o.mu.RUnlock()
+	inside.Leave()
 }
 
 // Next implements base.Iterator. It continues in the direction of the last seek.

@@ -3,7 +3,6 @@ package sstable
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
@@ -67,28 +66,37 @@ func (h *filterHeader) decode(d *base.Decoder) bool {
 // prefixHash keeps a prefix from passing for a key with the same bytes.
 func prefixHash(hasher bloom.Hasher, prefix []byte) uint64 { return ^hasher.Sum(prefix) }
 
+const chunkHashes = 2 << 10
+
 // A filterBuilder collects hashes, since a filter's size follows from their number.
+// It keeps them in chunks, so that growing makes no garbage.
 type filterBuilder struct {
-	hashes     []uint64
+	hashes     []*[chunkHashes]uint64
+	count      int
 	lastPrefix []byte
 	blocks     []bloom.Block
 }
 
 // add takes each key once, in order.
 func (b *filterBuilder) add(key []byte, opts *FilterOptions) {
-	if len(b.hashes) == cap(b.hashes) { // append's smaller steps would leave four times the garbage
-		b.hashes = slices.Grow(b.hashes, len(b.hashes))
-	}
-	b.hashes = append(b.hashes, opts.Hasher.Sum(key))
+	b.addHash(opts.Hasher.Sum(key))
 	if prefix := opts.Prefix.Of(key); prefix != nil && !bytes.Equal(prefix, b.lastPrefix) {
-		b.hashes = append(b.hashes, prefixHash(opts.Hasher, prefix))
+		b.addHash(prefixHash(opts.Hasher, prefix))
 		b.lastPrefix = append(b.lastPrefix[:0], prefix...)
 	}
 }
 
+func (b *filterBuilder) addHash(hash uint64) {
+	if b.count == len(b.hashes)*chunkHashes {
+		b.hashes = append(b.hashes, new([chunkHashes]uint64))
+	}
+	b.hashes[b.count/chunkHashes][b.count%chunkHashes] = hash
+	b.count++
+}
+
 // finish returns the blocks, to be stored at offset, and their header.
 func (b *filterBuilder) finish(opts *FilterOptions, s salt, offset int64) ([]byte, filterHeader) {
-	h := filterHeader{keys: int64(len(b.hashes)), rule: opts.Prefix, fingerprint: opts.Hasher.Fingerprint()}
+	h := filterHeader{keys: int64(b.count), rule: opts.Prefix, fingerprint: opts.Hasher.Fingerprint()}
 	if h.fingerprint != 0 {
 		h.hash = hashSipHash
 	}
@@ -99,7 +107,9 @@ func (b *filterBuilder) finish(opts *FilterOptions, s salt, offset int64) ([]byt
 	}
 	blocks, layout := b.blocks[:h.blocks], bloom.LayoutFor(int(h.k))
 	clear(blocks)
-	for hashes := range slices.Chunk(b.hashes, 32) {
+	const burst = 32 // divides chunkHashes
+	for at := 0; at < b.count; at += burst {
+		hashes := b.hashes[at/chunkHashes][at%chunkHashes:][:min(burst, b.count-at)]
 		for _, hash := range hashes {
 			prefetch.Lines(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))][0], 1)
 		}

@@ -56,13 +56,13 @@ type buffers struct {
 	out     []byte // follows what has been written
 }
 
-var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
+var bufferPool = sync.Pool{New: func() any { return &buffers{out: make([]byte, 0, writeSize+2*zstdBlockSize)} }}
 
 // NewWriter returns a writer to the empty file, which it will close.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b := bufferPool.Get().(*buffers)
 	b.block.raw, b.block.entries, b.lastKey, b.out = b.block.raw[:0], b.block.entries[:0], b.lastKey[:0], append(b.out[:0], Magic...)
-	b.filter.hashes, b.filter.lastPrefix = b.filter.hashes[:0], b.filter.lastPrefix[:0]
+	b.filter.count, b.filter.lastPrefix = 0, b.filter.lastPrefix[:0]
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
 	b.index.reset()
 	return &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}

@@ -51,10 +51,20 @@ func (s Spans) Clip(r Range) Spans {
 // Flatten turns spans that may overlap into Spans, in which each key has the
 // highest sequence number that any of them gave it.
 func Flatten(spans []Span) Spans {
-	if len(spans) <= 1 {
+	if apart(spans) {
 		return slices.Clone(spans)
 	}
 	return overlay(Flatten(spans[:len(spans)/2]), Flatten(spans[len(spans)/2:]))
+}
+
+// apart reports whether spans ascend with gaps between them.
+func apart(spans []Span) bool {
+	for i := 1; i < len(spans); i++ {
+		if end := spans[i-1].End; end == nil || bytes.Compare(end, spans[i].Start) >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // overlay flattens two lists. Each round emits the piece from done to the next

@@ -19,14 +19,17 @@ const maxMappings = 16 << 10
 var mappings atomic.Int64
 
 // Files reads any number of immutable files through a bounded number of descriptors.
+// Reading one that is open takes no lock.
 type Files struct {
 	fsys  vfs.FS
 	limit int
 
-	mu    sync.Mutex // guards what follows, and each File's descriptor
+	opening atomic.Int32 // callers that may be waiting for a descriptor
+
+	mu    sync.Mutex // guards what follows, and every opening and closing
 	freed sync.Cond
 	open  int
-	lru   list.List // of *File with a descriptor, last used first
+	queue list.List // of *File with a descriptor, the next to be closed first
 }
 
 // NewFiles returns a set that keeps at most limit descriptors open.
@@ -42,9 +45,10 @@ type File struct {
 	Size int64
 	set  *Files
 
+	holds   atomic.Int32 // 0 without a descriptor, and otherwise 1 more than the reads under way
+	used    atomic.Bool  // since makeRoom last looked
 	file    vfs.File
 	place   *list.Element
-	users   int
 	opening bool
 	mapping vfs.Mapping
 }
@@ -106,44 +110,70 @@ func (f *File) use(do func(vfs.File) error) error {
 		return err
 	}
 	err = do(file)
-	f.set.mu.Lock()
-	defer f.set.mu.Unlock()
-	if f.users--; f.users == 0 {
+	if f.holds.Add(-1) == 1 && f.set.opening.Load() > 0 {
+		f.set.mu.Lock()
+		defer f.set.mu.Unlock()
 		f.set.freed.Broadcast()
 	}
 	return err
 }
 
+// hold keeps the file's descriptor open, if it has one.
+func (f *File) hold() bool {
+	for n := f.holds.Load(); n > 0; n = f.holds.Load() {
+		if f.holds.CompareAndSwap(n, n+1) {
+			f.used.Store(true)
+			return true
+		}
+	}
+	return false
+}
+
 func (f *File) acquire() (vfs.File, error) {
+	if f.hold() {
+		return f.file, nil
+	}
 	s := f.set
+	s.opening.Add(1)
+	defer s.opening.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for f.file == nil && (f.opening || !s.makeRoom()) {
+	for !f.hold() {
+		if !f.opening && s.makeRoom() {
+			return f.openHeld()
+		}
 		s.freed.Wait()
 	}
-	if f.file == nil {
-		s.open, f.opening = s.open+1, true
-		s.mu.Unlock()
-		file, err := s.fsys.Open(f.Name)
-		s.mu.Lock()
-		f.opening = false
-		s.freed.Broadcast()
-		if err != nil {
-			s.open--
-			return nil, err
-		}
-		f.file, f.place = file, s.lru.PushFront(f)
-	}
-	f.users++
-	s.lru.MoveToFront(f.place)
 	return f.file, nil
 }
 
+// openHeld releases the set's lock while it waits for the file system.
+func (f *File) openHeld() (vfs.File, error) {
+	s := f.set
+	s.open, f.opening = s.open+1, true
+	s.mu.Unlock()
+	file, err := s.fsys.Open(f.Name)
+	s.mu.Lock()
+	f.opening = false
+	s.freed.Broadcast()
+	if err != nil {
+		s.open--
+		return nil, err
+	}
+	f.file, f.place = file, s.queue.PushBack(f)
+	f.holds.Store(2)
+	return file, nil
+}
+
 // makeRoom reports whether another file may be opened, closing an idle one if need be.
+// Its first round spares those that were used since the last.
 func (s *Files) makeRoom() bool {
-	for e := s.lru.Back(); e != nil && s.open >= s.limit; e = e.Prev() {
-		if f := e.Value.(*File); f.users == 0 {
+	for files, seen := s.queue.Len(), 0; seen < 2*files && s.open >= s.limit; seen++ {
+		f := s.queue.Front().Value.(*File)
+		if spared := f.used.Swap(false) && seen < files; !spared && f.holds.CompareAndSwap(1, 0) {
 			f.shut()
+		} else {
+			s.queue.MoveToBack(f.place)
 		}
 	}
 	return s.open < s.limit
@@ -153,8 +183,9 @@ func (f *File) shut() {
 	if f.file == nil {
 		return
 	}
+	f.holds.Store(0)
 	_ = f.file.Close() // nothing was written, so nothing can be lost
-	f.set.lru.Remove(f.place)
+	f.set.queue.Remove(f.place)
 	f.set.open--
 	f.file, f.place = nil, nil
 	f.set.freed.Broadcast()

@@ -18,6 +18,7 @@ const (
 type pacer struct {
 	flush, compaction brake
 	owed              time.Duration
+	timer             *time.Timer
 }
 
 // pause returns how long to hold up the present write. The active memtable has the given
@@ -38,6 +39,19 @@ func (p *pacer) pause(now time.Time, fullness float64, last bool, runs int) time
 	pause := min(max(p.owed/8, minPause), maxPause)
 	p.owed -= pause
 	return pause
+}
+
+// sleep holds up the present write for pause, or until done is closed.
+func (p *pacer) sleep(pause time.Duration, done <-chan struct{}) {
+	if p.timer == nil {
+		p.timer = time.NewTimer(pause)
+	}
+	p.timer.Reset(pause)
+	defer p.timer.Stop()
+	select {
+	case <-p.timer.C:
+	case <-done:
+	}
 }
 
 // A brake turns pressure, from 0 to 1, into delay. Nobody knows how fast the disk is, but

@@ -97,10 +97,5 @@ func (c *committer) tend() {
 	}
 	c.nextLook = 0
 	defer c.stats.stalledSince(time.Now())
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-c.life.ctx.Done():
-	}
+	c.pacer.sleep(pause, c.life.ctx.Done())
 }

@@ -43,7 +43,9 @@ func NewSet() *Set {
 func (s *Set) Stripes() int { return len(s.stripes) }
 
 // Stripe returns the calling goroutine's stripe.
-func (s *Set) Stripe() int { return int(goroutineHint() * 0x9E3779B97F4A7C15 >> (s.shift & 63)) }
+func (s *Set) Stripe() int { return stripeOf(s.shift) }
+
+func stripeOf(shift uint) int { return int(goroutineHint() * 0x9E3779B97F4A7C15 >> (shift & 63)) }
 
 // Enter pins the present epoch.
 func (s *Set) Enter() Pin {

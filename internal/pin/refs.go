@@ -2,7 +2,10 @@ package pin
 
 import "sync/atomic"
 
-const refStripes = 32
+const (
+	refStripeBits = 5
+	refStripes    = 1 << refStripeBits
+)
 
 // Refs is a striped reference count, for holds that last too long for a pin.
 // Its owner holds one reference in every stripe until Disown.
