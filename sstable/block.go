@@ -76,14 +76,27 @@ func (b *block) split(i int) (suffix, rest []byte) {
 	return entry[n:][:length], entry[n:][length:]
 }
 
+// A suffix up to this length is copied together with what follows it, in one instruction.
+const shortSuffix = 16
+
 // read sets e to entry i. The key is built in e.Key, which must begin with the prefix.
 func (b *block) read(i int, e *base.Entry) bool {
 	suffix, rest := b.split(i)
-	trailer, n := binary.Uvarint(rest)
-	if n <= 0 {
+	if len(rest) == 0 {
 		return false
 	}
-	e.Key = append(e.Key[:len(b.prefix)], suffix...)
+	trailer, n := uint64(rest[0]), 1
+	if trailer >= 0x80 {
+		if trailer, n = binary.Uvarint(rest); n <= 0 {
+			return false
+		}
+	}
+	if at := len(b.prefix); len(suffix) <= shortSuffix && cap(suffix) >= shortSuffix && cap(e.Key) >= at+shortSuffix {
+		*(*[shortSuffix]byte)(e.Key[at : at+shortSuffix]) = [shortSuffix]byte(suffix[:shortSuffix])
+		e.Key = e.Key[:at+len(suffix)]
+	} else {
+		e.Key = append(e.Key[:at], suffix...)
+	}
 	e.Seq, e.Kind, e.Expiry = trailer>>base.TagBits, base.Kind(trailer&base.TagKind), base.Never
 	if rest = rest[n:]; trailer&base.TagExpires != 0 {
 		if e.Expiry, n = binary.Varint(rest); n <= 0 {

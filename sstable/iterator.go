@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -200,6 +201,7 @@ func (it *Iterator) load(page indexPage, n, i int, scanning bool) bool {
 	if !it.block.init(data) {
 		return it.fail(it.r.corrupt(x.offset, "a data block is malformed"))
 	}
-	it.pos, it.entry.Key = position{n, i, x.offset}, append(it.entry.Key[:0], it.block.prefix...)
+	it.pos = position{n, i, x.offset}
+	it.entry.Key = append(slices.Grow(it.entry.Key[:0], len(it.block.prefix)+shortSuffix), it.block.prefix...)
 	return true
 }

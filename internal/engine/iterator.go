@@ -19,7 +19,8 @@ type Iterator struct {
 	txn     *Txn
 	read    *base.Range // the part of txn's read set that this stretch of travel extends
 
-	entry    base.Entry  // the current key, in our own memory, and its value
+	entry    base.Entry  // the current key and its value
+	alone    bool        // as sources.alone said of it, so Next need not compare keys
 	borrowed bool        // the value is in a memtable, where nobody must write
 	pending  *base.Entry // in reverse, the merge has already moved on to this
 	reverse  bool
@@ -28,7 +29,7 @@ type Iterator struct {
 
 	seeks, steps int
 
-	start, end, value, from []byte // buffers
+	start, end, key, value, from []byte // buffers
 }
 
 var iteratorPool = sync.Pool{New: func() any { return new(Iterator) }}
@@ -88,7 +89,7 @@ func (it *Iterator) Close() {
 	it.sources.release(stats)
 	it.engine.tree.release(it.hold)
 	it.engine, it.hold, it.txn, it.read, it.pending = nil, hold{}, nil, nil, nil
-	it.entry.Value, it.valid, it.err = nil, false, nil
+	it.entry, it.valid, it.err = base.Entry{}, false, nil
 	if cap(it.value) > maxScratch {
 		it.value = nil
 	}
@@ -113,6 +114,11 @@ func (it *Iterator) Value() []byte {
 		it.ownValue()
 	}
 	return it.entry.Value
+}
+
+func (it *Iterator) ownKey(key []byte) {
+	it.key = append(it.key[:0], key...)
+	it.entry.Key = it.key
 }
 
 func (it *Iterator) ownValue() {
@@ -168,8 +174,22 @@ func (it *Iterator) Next() bool {
 	case it.reverse:
 		return it.SeekGE(append(it.entry.Key, 0))
 	}
-	return it.forward(it.sources.Next(), true)
+	e := it.sources.Next()
+	if !it.alone || e == nil || !it.plain(e) {
+		return it.forward(e, !it.alone)
+	}
+	it.entry.Key, it.entry.Value, it.entry.Expiry = e.Key, e.Value, e.Expiry
+	it.steps++
+	return true
 }
+
+// plain reports whether e, the first entry of its key, needs none of forward's care: it is
+// live, in range, alone and in a table, and no transaction has to hear of it.
+func (it *Iterator) plain(e *base.Entry) bool {
+	return it.live(e) && it.sources.alone() && len(it.sources.deleters) == 0 && it.read == nil && base.Below(e.Key, it.span.End)
+}
+
+func (it *Iterator) live(e *base.Entry) bool { return e.Kind == base.KindPut && e.Expiry > it.time }
 
 // Prev moves to the previous key.
 func (it *Iterator) Prev() bool {
@@ -198,13 +218,14 @@ func (it *Iterator) forward(e *base.Entry, onKey bool) bool {
 			e = it.sources.Next()
 			continue
 		}
-		it.entry.Key, onKey = append(it.entry.Key[:0], e.Key...), true
+		it.ownKey(e.Key)
+		onKey = true
 		source := it.sources.Source()
 		live, skip, in := it.judge(e, source)
 		switch {
 		case live:
 			it.entry.Value, it.entry.Seq, it.entry.Expiry = e.Value, e.Seq, e.Expiry
-			it.borrowed = source < it.sources.inMemory
+			it.borrowed, it.alone = source < it.sources.inMemory, it.sources.alone()
 			return it.arrive(dead)
 		case it.err != nil:
 			return it.stop(it.err)
@@ -223,7 +244,7 @@ func (it *Iterator) forward(e *base.Entry, onKey bool) bool {
 func (it *Iterator) backward(e *base.Entry) bool {
 	dead := 0
 	for e != nil && bytes.Compare(e.Key, it.span.Start) >= 0 {
-		it.entry.Key = append(it.entry.Key[:0], e.Key...)
+		it.ownKey(e.Key)
 		source := -1
 		for ; e != nil && bytes.Equal(e.Key, it.entry.Key); e = it.sources.Prev() {
 			if source < 0 || source == it.sources.Source() {
@@ -264,7 +285,7 @@ func (it *Iterator) judge(e *base.Entry, source int) (live bool, skip *base.Span
 			return false, nil, 0
 		}
 	}
-	return e.Kind == base.KindPut && e.Expiry > it.time, nil, 0
+	return it.live(e), nil, 0
 }
 
 // countDead keeps the first key of a stretch of dead ones in from.

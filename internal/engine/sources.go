@@ -18,6 +18,8 @@ type sources struct {
 	usedRuns int
 	inMemory int // the sources below this index point into a memtable or a transaction
 	deleters []deleter
+	// versioned is set if some source may give several entries for one key.
+	versioned bool
 }
 
 // A deleter is a source that has range deletions.
@@ -51,6 +53,7 @@ func (s *sources) addMoment(m moment, span base.Range) {
 		if run.RangeDeletions > 0 {
 			s.deleters = append(s.deleters, deleter{source: len(s.Sources), seq: m.seq, run: run})
 		}
+		s.versioned = s.versioned || run.OldVersions > 0
 		it := reuse(&s.runs, &s.usedRuns)
 		it.Init(run, span, m.seq)
 		s.Sources = append(s.Sources, it)
@@ -64,6 +67,9 @@ func reuse[T any](list *[]*T, used *int) *T {
 	*used++
 	return (*list)[*used-1]
 }
+
+// alone reports whether the current entry is in a table, and surely the only one of its key.
+func (s *sources) alone() bool { return !s.versioned && s.Source() >= s.inMemory && s.Alone() }
 
 // extraRuns returns how many runs a compaction of level 0 would take out of the scan.
 func (s *sources) extraRuns() (extra int) {
@@ -111,5 +117,5 @@ func (s *sources) release(stats *stripe) {
 	}
 	s.Release()
 	clear(s.deleters)
-	s.usedMems, s.usedRuns, s.inMemory, s.deleters = 0, 0, 0, s.deleters[:0]
+	s.usedMems, s.usedRuns, s.inMemory, s.deleters, s.versioned = 0, 0, 0, s.deleters[:0], false
 }

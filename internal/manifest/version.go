@@ -38,15 +38,15 @@ type Run struct {
 
 // Totals are sums over tables.
 type Totals struct {
-	Bytes, Entries, RangeDeletions, FilterKeys, FilterBytes int64
+	Bytes, Entries, OldVersions, RangeDeletions, FilterKeys, FilterBytes int64
 }
 
 // Sum returns the totals of tables.
 func Sum(tables []*Table) (sum Totals) {
 	for _, t := range tables {
 		sum = Totals{
-			sum.Bytes + t.Size, sum.Entries + t.Entries, sum.RangeDeletions + t.RangeDeletions,
-			sum.FilterKeys + t.FilterKeys, sum.FilterBytes + t.FilterBytes,
+			sum.Bytes + t.Size, sum.Entries + t.Entries, sum.OldVersions + t.OldVersions,
+			sum.RangeDeletions + t.RangeDeletions, sum.FilterKeys + t.FilterKeys, sum.FilterBytes + t.FilterBytes,
 		}
 	}
 	return sum

@@ -29,6 +29,9 @@ type place struct {
 // Source returns the index of the source that gave the current entry.
 func (m *Iterator) Source() int { return m.queue[0].source }
 
+// Alone reports whether the heads show that no other source stands on the current key.
+func (m *Iterator) Alone() bool { return len(m.queue) == 1 || m.queue[0].head != m.queue[1].head }
+
 // Err implements base.Iterator.
 func (m *Iterator) Err() error { return m.err }
 
@@ -105,9 +108,15 @@ func (m *Iterator) Prev() *base.Entry { return m.replace(m.Sources[m.Source()].P
 
 // replace records that the first source has moved to e.
 func (m *Iterator) replace(e *base.Entry) *base.Entry {
-	source := m.Source()
+	q, source := m.queue, m.Source()
 	if m.entries[source] = e; e != nil {
-		m.sink(place{base.Head(e.Key) ^ m.flip, source})
+		if len(q) == 1 {
+			return e
+		}
+		if q[0].head = base.Head(e.Key) ^ m.flip; q[0].head < q[1].head {
+			return e
+		}
+		m.sink(q[0])
 	} else if m.err = m.Sources[source].Err(); m.err != nil {
 		return nil
 	} else {
