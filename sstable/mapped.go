@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
 
@@ -8,8 +9,12 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// One read in this many asks the kernel again, to notice that pages were evicted.
-const recheckEvery = 512
+const (
+	// One read in this many asks the kernel again, to notice that pages were evicted.
+	recheckEvery = 512
+	// A group of 64 regions takes about as long to read as this many on their own.
+	worthReadingWhole = 3
+)
 
 // A mappedFile is a table's mapping, and a memory of which parts are in the page cache.
 //
@@ -17,15 +22,17 @@ const recheckEvery = 512
 // while one in pread gives it up. So only resident bytes are read through the mapping.
 // Asking the kernel costs as much as a pread, but answers for 64 regions at once.
 type mappedFile struct {
-	data     []byte // nil if the file is not mapped
-	resident []atomic.Uint64
-	mapping  vfs.Mapping
+	data      []byte // nil if the file is not mapped
+	resident  []atomic.Uint64
+	readWhole []atomic.Bool
+	mapping   vfs.Mapping
 }
 
 func (m *mappedFile) init(file *cache.File) {
 	if m.mapping = file.Map(); m.mapping != nil {
 		m.data = m.mapping.Bytes()
 		m.resident = make([]atomic.Uint64, len(m.data)/(64*vfs.RegionSize)+1)
+		m.readWhole = make([]atomic.Bool, len(m.resident))
 	}
 }
 
@@ -43,9 +50,19 @@ func (m *mappedFile) bytes(x extent) []byte {
 				m.resident[group].Store(now)
 			}
 			if now&bit == 0 {
+				m.missed(group, now)
 				return nil
 			}
 		}
 	}
 	return m.data[x.offset:x.end()]
+}
+
+// missed reads a whole group once single reads in it have cost as much, which warms a cold
+// store quickly. It does so only once, or a store that is larger than memory would pay for
+// 64 regions at every miss.
+func (m *mappedFile) missed(group int, resident uint64) {
+	if done := &m.readWhole[group]; bits.OnesCount64(resident) >= worthReadingWhole && !done.Load() && !done.Swap(true) {
+		m.mapping.StartRead(group)
+	}
 }

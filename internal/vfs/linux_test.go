@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -73,5 +74,13 @@ func TestResidencyFollowsThePageCache(t *testing.T) {
 	first, second, last := m.Resident(0), m.Resident(1), m.Resident(regions/64)
 	if first != 0 || second&(1<<5) == 0 || bits.OnesCount64(second) > 16 || ^last != 1<<(regions%64)-1 {
 		t.Errorf("with region 69 written, the first, second and last groups are %#x, %#x, %#x", first, second, last)
+	}
+
+	m.StartRead(regions) // past the end
+	m.StartRead(0)
+	for deadline := time.Now().Add(time.Minute); m.Resident(0)&1 == 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("StartRead brought nothing in")
+		}
 	}
 }

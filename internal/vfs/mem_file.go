@@ -152,4 +152,5 @@ type heapMapping []byte
 
 func (m heapMapping) Bytes() []byte     { return m }
 func (heapMapping) Resident(int) uint64 { return math.MaxUint64 }
+func (heapMapping) StartRead(int)       {}
 func (heapMapping) Close() error        { return nil }

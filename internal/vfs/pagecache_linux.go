@@ -11,14 +11,24 @@ import (
 
 const groupSize = 64 * RegionSize
 
+// group returns the bytes of 64 regions, or nil past the end.
+func (m *osMapping) group(n int) []byte {
+	if n < 0 || n > (len(m.data)-1)/groupSize {
+		return nil
+	}
+	data := m.data[n*groupSize:]
+	return data[:min(len(data), groupSize)]
+}
+
+func (m *osMapping) StartRead(group int) { _ = unix.Madvise(m.group(group), unix.MADV_WILLNEED) }
+
 // Resident counts regions past the end as resident. If the kernel will not say,
 // it reports none, which sends the caller to ReadAt.
 func (m *osMapping) Resident(group int) uint64 {
-	if group < 0 || group > (len(m.data)-1)/groupSize {
+	data := m.group(group)
+	if data == nil {
 		return math.MaxUint64
 	}
-	data := m.data[group*groupSize:]
-	data = data[:min(len(data), groupSize)]
 	var pages [64]byte // no page is smaller than a region
 	_, _, errno := unix.Syscall(unix.SYS_MINCORE,
 		uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), uintptr(unsafe.Pointer(&pages)))

@@ -8,3 +8,4 @@ import "math"
 func (f *osFile) Sync() error { return f.file.Sync() }
 
 func (*osMapping) Resident(int) uint64 { return math.MaxUint64 }
+func (*osMapping) StartRead(int)       {}

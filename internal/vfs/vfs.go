@@ -82,5 +82,8 @@ type Mapping interface {
 	// without waiting for the disk, lowest bit first. It allocates nothing. A
 	// platform that cannot tell reports them all.
 	Resident(group int) uint64
+	// StartRead begins reading those regions from the disk without waiting. It is a hint
+	// and promises nothing.
+	StartRead(group int)
 	io.Closer
 }

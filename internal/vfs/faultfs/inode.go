@@ -133,6 +133,7 @@ func (v *view) update(p []byte, off int64) {
 
 func (v *view) Bytes() []byte     { return v.live[:v.length:v.length] }
 func (*view) Resident(int) uint64 { return math.MaxUint64 }
+func (*view) StartRead(int)       {}
 
 var scribble = slices.Repeat([]byte{0xdb}, pageSize)
 
