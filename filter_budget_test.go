@@ -199,7 +199,7 @@ var grownHistories = map[string]func(g grownStore, check func()){
 
 // wantFewRewrites checks that the bounds were kept by sizing filters well, not by rewriting them.
 func (g grownStore) wantFewRewrites(history string) float64 {
-	share := float64(g.log.rewritten) / float64(g.Stats().TableBytes)
+	share := float64(g.log.rewritten) / float64(g.Stats().TableBytesWritten)
 	if limit := map[bool]float64{true: 0.25, false: 0.1}[history == "loads"]; share > limit {
 		g.t.Errorf("%.1f%% of all table bytes were rewritten for their filters", 100*share)
 	}

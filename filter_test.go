@@ -244,7 +244,7 @@ func TestEachLevelsObservedRateIsTheExpectedOne(t *testing.T) {
 		case l.Level != i || l.Runs == 0 && f != FilterStats{}:
 			t.Errorf("level %d is %+v", i, l)
 		case l.Runs > 0 && (math.Abs(f.ObservedRate/f.ExpectedRate-1) > 0.2 || math.Abs(f.Occupancy-0.5) > 0.1 ||
-			f.Keys != l.Keys || math.Abs(float64(f.Probes)/float64(l.Runs)-100_000) > 1000):
+			f.Keys != l.Entries || math.Abs(float64(f.Probes)/float64(l.Runs)-100_000) > 1000):
 			t.Errorf("level %d has %d runs, with filters %+v", i, l.Runs, f)
 		}
 	}

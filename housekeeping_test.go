@@ -161,7 +161,7 @@ func TestQueueStaysFlat(t *testing.T) {
 				if i%100 == 0 {
 					dead := i - flushedAt - backlog
 					for _, level := range db.Stats().Levels {
-						dead += int(level.Keys)
+						dead += int(level.Entries)
 					}
 					mostDead = max(mostDead, dead)
 				}
@@ -169,7 +169,7 @@ func TestQueueStaysFlat(t *testing.T) {
 					half = db.Stats()
 				}
 			}
-			early, late := half.TableBytes, db.Stats().TableBytes-half.TableBytes
+			early, late := half.TableBytesWritten, db.Stats().TableBytesWritten-half.TableBytesWritten
 			t.Logf("at most %d dead keys; %d table bytes a round", mostDead, late/int64(rounds/2))
 			if mostDead > 1000 || late > early*3/2+1<<10 {
 				t.Errorf("up to %d dead keys; %d bytes were written in the first half and %d in the second", mostDead, early, late)

@@ -34,13 +34,13 @@ func TestFailureUnderSyncedWritersReachesTheWholeGroup(t *testing.T) {
 			fsys := faultfs.Inject(disk, nil)
 			db := openStore(t, "store", &Options{MemtableSize: 1 << 20, Sync: true}, onFS(fsys))
 			must(t, db.Put(key(0), value))
-			each, syncing, fail := db.Stats().UserBytes, make(chan struct{}), faultfs.FailOnce(faultfs.On("*.log", c.kind), c.err)
+			each, syncing, fail := db.Stats().UserBytesWritten, make(chan struct{}), faultfs.FailOnce(faultfs.On("*.log", c.kind), c.err)
 			fsys.SetHook(func(op faultfs.Op) error {
 				if op.Kind != faultfs.OpSync {
 					return nil
 				}
 				fsys.SetHook(fail)
-				for close(syncing); db.Stats().UserBytes < (1+writers)*each; {
+				for close(syncing); db.Stats().UserBytesWritten < (1+writers)*each; {
 					runtime.Gosched()
 				}
 				return fail(op)

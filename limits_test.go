@@ -44,8 +44,8 @@ func TestKeysUpToTheLimitWorkUnderATinyBudget(t *testing.T) {
 		errorOf(db.Get(long)), errorOf(db.Has(long)), errorOf(db.GetMany([][]byte{nil, long})), errorOf(db.Explain(long))) {
 		wantErr(t, err, ErrTooLarge)
 	}
-	if s := db.Stats(); s.UserBytes != 0 {
-		t.Fatalf("refused calls wrote %d bytes", s.UserBytes)
+	if s := db.Stats(); s.UserBytesWritten != 0 {
+		t.Fatalf("refused calls wrote %d bytes", s.UserBytesWritten)
 	}
 	keys := [][]byte{nil, long[:MaxKeySize-1], long[:MaxKeySize]}
 	for _, k := range keys {
@@ -233,9 +233,9 @@ func TestStatsFollowWhatTheStoreDoes(t *testing.T) {
 	last, written := s.Levels[len(s.Levels)-1], int64(layeredKeys/2*len("key000000000value"))
 	for what, ok := range map[string]bool{
 		"disk":       s.DiskBytes == onDisk && last.Bytes == onDisk && len(tables) == last.Tables && tables[0].Level == last.Level,
-		"keys":       last.Keys == layeredKeys/2+1 && s.Filter.Keys == last.Keys && s.Filter.Bytes > 0,
+		"keys":       last.Entries == layeredKeys/2+1 && s.Filter.Keys == last.Keys && s.Filter.Bytes > 0,
 		"reads":      s.BlocksRead == 1 && s.CacheHits+s.CacheMisses == 1 && s.CacheBytes > 0 && s.Filter.Probes == 1,
-		"writes":     s.UserBytes > written && s.UserBytes < written*5/4 && s.LogBytes > s.UserBytes && s.TableBytes > onDisk && s.WriteAmplification > 1,
+		"writes":     s.UserBytesWritten > written && s.UserBytesWritten < written*5/4 && s.LogBytesWritten > s.UserBytesWritten && s.TableBytesWritten > onDisk && s.WriteAmplification > 1,
 		"background": s.Compactions > 0 && s.CompactionDebt == 0 && s.BackgroundErrors == 0,
 		"views":      s.OpenIterators == 1 && s.OpenSnapshots == 2,
 	} {

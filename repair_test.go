@@ -48,7 +48,7 @@ func wantRepaired(t *testing.T, fsys vfs.FS, want model, n int) (report RepairRe
 	must(t, errors.Join(err, db.Check(context.Background())))
 	stored := int64(0)
 	for _, table := range db.Tables() {
-		stored += table.Keys
+		stored += table.Entries
 	}
 	if report.Keys != stored {
 		t.Fatalf("the report counts %d keys, and the store has %d", report.Keys, stored)

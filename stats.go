@@ -22,9 +22,9 @@ type Stats struct {
 	BlocksRead, CacheHits, CacheMisses int64
 
 	Flushes, Compactions int64
-	// UserBytes of writes became LogBytes in logs and TableBytes in tables.
-	UserBytes, LogBytes, TableBytes int64
-	// WriteAmplification is LogBytes and TableBytes for each of UserBytes.
+	// UserBytesWritten is the size of the writes. The other two are what those have cost.
+	UserBytesWritten, LogBytesWritten, TableBytesWritten int64
+	// WriteAmplification is the bytes written to logs and tables for each of the user's.
 	WriteAmplification float64
 	// CompactionDebt estimates the bytes that compactions have yet to rewrite.
 	CompactionDebt int64
@@ -39,12 +39,12 @@ type Stats struct {
 
 // LevelStats describe one level of the tree.
 type LevelStats struct {
-	Level  int
-	Runs   int // how many of its tables a lookup may have to ask
-	Tables int
-	Bytes  int64
-	Keys   int64 // deletions and old versions included
-	Filter FilterStats
+	Level   int
+	Runs    int // how many of its tables a lookup may have to ask
+	Tables  int
+	Bytes   int64
+	Entries int64 // keys, deletions and old versions
+	Filter  FilterStats
 }
 
 // FilterStats describe the filters of some tables, and what they have saved.
@@ -73,7 +73,7 @@ func (db *DB) Stats() Stats {
 		DiskBytes: e.LogDiskBytes, MemtableBytes: e.MemtableBytes, CacheBytes: e.CacheBytes,
 		BlocksRead: e.Blocks, CacheHits: max(e.Blocks-e.Misses, 0), CacheMisses: e.Misses,
 		Flushes: e.Flushes, Compactions: e.Compactions, CompactionDebt: e.Debt,
-		UserBytes: e.UserBytes, LogBytes: e.LogBytes, TableBytes: e.TableBytes,
+		UserBytesWritten: e.UserBytes, LogBytesWritten: e.LogBytes, TableBytesWritten: e.TableBytes,
 		WriteAmplification: ratio(e.LogBytes+e.TableBytes, e.UserBytes),
 		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors,
 		OpenIterators: e.Iterators, OpenSnapshots: e.Snapshots,
@@ -82,7 +82,7 @@ func (db *DB) Stats() Stats {
 		runs := e.Version.Level(level)
 		l := LevelStats{Level: level, Runs: len(runs), Filter: filterStats(runs, e.Filters[level])}
 		for _, run := range runs {
-			l.Tables, l.Bytes, l.Keys = l.Tables+len(run.Tables), l.Bytes+run.Bytes, l.Keys+run.Entries
+			l.Tables, l.Bytes, l.Entries = l.Tables+len(run.Tables), l.Bytes+run.Bytes, l.Entries+run.Entries
 		}
 		s.Levels, s.DiskBytes = append(s.Levels, l), s.DiskBytes+l.Bytes
 	}
@@ -126,7 +126,7 @@ type TableInfo struct {
 	Level      int
 	Range      Range // holds all its keys
 	Bytes      int64
-	Keys       int64   // deletions and old versions included
+	Entries    int64   // keys, deletions and old versions
 	BitsPerKey float64 // 0 if it has no filter
 }
 
@@ -136,7 +136,7 @@ func (db *DB) Tables() []TableInfo {
 	for place, t := range db.engine.Version().Tables() {
 		tables = append(tables, TableInfo{
 			File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()),
-			Bytes: t.Size, Keys: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys),
+			Bytes: t.Size, Entries: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys),
 		})
 	}
 	return tables

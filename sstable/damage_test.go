@@ -131,6 +131,14 @@ func TestVerifyFindsWhatChecksumsCannot(t *testing.T) {
 	}
 }
 
+func TestVerifyCountsOldVersions(t *testing.T) {
+	r := open(t, write(t, WriterOptions{}, sample(100, 60)), ReaderOptions{})
+	r.props.OldVersions++
+	if err := r.Verify(context.Background()); !errors.Is(err, base.ErrCorrupt) || !strings.Contains(err.Error(), "the metadata says") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAFilterOfAnUnknownKindIsIgnored(t *testing.T) {
 	entries := sample(10, 1)
 	f := newForger(t, write(t, sampleOptions(None), entries))

@@ -4,92 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 )
-
-// Region is a part of a table's file.
-type Region struct {
-	Kind         string // magic, data, index, padding, filter, filter header, metadata or footer
-	Offset, Size int64
-	// Fence is, for a data block or an index page, the least key that a search takes there.
-	Fence  []byte
-	Detail string // for the filter's header, what it says
-}
-
-// Layout lists the parts of the file in order. If an index page cannot be read, the
-// blocks under it appear as one data region, and its error comes with the list.
-func (r *Reader) Layout() (regions []Region, err error) {
-	pin, err := r.cache.Enter()
-	if err != nil {
-		return nil, err
-	}
-	defer pin.Leave()
-	add := func(kind string, x extent, fence []byte) {
-		if x.size > 0 {
-			regions = append(regions, Region{Kind: kind, Offset: x.offset, Size: int64(x.size), Fence: fence})
-		}
-	}
-	add("magic", extent{0, len(Magic)}, nil)
-	for n, info := range r.pages {
-		page, pageErr := r.page(n)
-		if pageErr != nil {
-			end := r.dataEnd
-			if err = pageErr; n+1 < len(r.pages) {
-				end = r.pages[n+1].firstBlock
-			}
-			add("data", extent{info.firstBlock, int(end - info.firstBlock)}, r.pageFence(n))
-			continue
-		}
-		for i := range page.blocks {
-			add("data", page.block(i), slices.Concat(page.prefix, page.suffix(i)))
-		}
-	}
-	for n, info := range r.pages {
-		add("index", info.extent, r.pageFence(n))
-	}
-	add("padding", r.padding(), nil)
-	add("filter", extent{r.padding().end(), int(r.props.FilterBytes)}, nil)
-	if add("filter header", r.filterHeader, nil); r.filterHeader.size > 0 {
-		regions[len(regions)-1].Detail = r.filter.describe()
-	}
-	add("metadata", r.meta, nil)
-	add("footer", extent{r.meta.end(), footerSize}, nil)
-	return regions, err
-}
-
-func (r *Reader) pageFence(n int) []byte {
-	if n == 0 {
-		return r.props.Bounds.Start
-	}
-	return r.fences.Key(n - 1)
-}
-
-// padding returns the zeros that align the filter.
-func (r *Reader) padding() extent {
-	start := r.dataEnd
-	if n := len(r.pages); n > 0 {
-		start = r.pages[n-1].end()
-	}
-	return extent{start, int(min(max(r.filterHeader.offset-r.props.FilterBytes-start, 0), 63))}
-}
-
-func (f *filter) describe() string {
-	if f.blocks == 0 || f.damaged.Load() {
-		return "damaged, or of an unknown kind"
-	}
-	hash, rule := "XXH64", "no prefixes"
-	if f.hash == hashSipHash {
-		hash = fmt.Sprintf("SipHash under the secret with fingerprint %016x", f.fingerprint)
-	}
-	if f.rule.Delimited {
-		rule = fmt.Sprintf("prefixes through separator %d of %+q", f.rule.Count, f.rule.Separator)
-	} else if f.rule.Count > 0 {
-		rule = fmt.Sprintf("prefixes of %d bytes", f.rule.Count)
-	}
-	return fmt.Sprintf("blocked Bloom, %s, k=%d, %d blocks, %d keys, %s", hash, f.k, f.blocks, f.keys, rule)
-}
 
 // Verify checks every byte of the table, the order of its entries, and that the index
 // finds and the filter passes every key. It trusts what the reader has cached, so the
@@ -114,7 +31,7 @@ func (r *Reader) lastSeq() uint64 { return r.opts.BaseSeq + uint64(r.props.MaxSe
 func (r *Reader) verifyEntries(ctx context.Context) error {
 	var it Iterator
 	var last base.Entry
-	var entries int64
+	var entries, keys int64
 	it.Init(r, base.MaxSeq)
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
 		order := bytes.Compare(last.Key, e.Key)
@@ -125,6 +42,7 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 			return r.corrupt(it.pos.offset, "an entry is outside the table's bounds")
 		}
 		if entries == 0 || order != 0 {
+			keys++
 			if err := r.verifyKey(e.Key, it.pos); err != nil {
 				return err
 			}
@@ -134,8 +52,10 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 		}
 		last.Key, last.Seq, entries = append(last.Key[:0], e.Key...), e.Seq, entries+1
 	}
-	if it.err == nil && entries != r.props.Entries {
-		return r.corrupt(r.meta.offset, fmt.Sprintf("%d entries, where the metadata says %d", entries, r.props.Entries))
+	// Scans rely on the count of old versions to be zero only if there is none.
+	if p := &r.props; it.err == nil && (entries != p.Entries || keys != p.Entries-p.OldVersions) {
+		return r.corrupt(r.meta.offset, fmt.Sprintf("%d entries of %d keys, where the metadata says %d of %d",
+			entries, keys, p.Entries, p.Entries-p.OldVersions))
 	}
 	return it.err
 }

@@ -56,7 +56,7 @@ var figures = map[string]func(report.Result) float64{
 	"checked":    func(r report.Result) float64 { return r.PerOp(r.Checked) },
 	"blocks":     func(r report.Result) float64 { return r.PerOp(r.Counters.BlocksRead) },
 	"skipped":    func(r report.Result) float64 { return float64(r.Counters.Skips) / float64(r.Counters.Probes) },
-	"written":    func(r report.Result) float64 { return r.PerOp(r.Counters.UserBytes) },
+	"written":    func(r report.Result) float64 { return r.PerOp(r.Counters.UserBytesWritten) },
 }
 
 // figure BENCHMARK NAME LOW HIGH checks a figure in the JSON that the last command printed.

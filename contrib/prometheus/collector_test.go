@@ -63,8 +63,8 @@ func TestEachFigureHasItsName(t *testing.T) {
 	got := scrape(t, registryOf(collector{failingStore{winnow.Stats{
 		DiskBytes: 1, MemtableBytes: 2, CacheBytes: 3, CompactionDebt: 4, OpenIterators: 5, OpenSnapshots: 6,
 		Filter: winnow.FilterStats{Damaged: 7}, BlocksRead: 8, CacheMisses: 9, Flushes: 10, Compactions: 11,
-		UserBytes: 12, LogBytes: 13, TableBytes: 14, StallTime: 1500 * time.Millisecond, BackgroundErrors: 16,
-		Levels: []winnow.LevelStats{{Level: 3, Runs: 17, Tables: 18, Bytes: 19, Keys: 20, Filter: winnow.FilterStats{
+		UserBytesWritten: 12, LogBytesWritten: 13, TableBytesWritten: 14, StallTime: 1500 * time.Millisecond, BackgroundErrors: 16,
+		Levels: []winnow.LevelStats{{Level: 3, Runs: 17, Tables: 18, Bytes: 19, Entries: 20, Filter: winnow.FilterStats{
 			Keys: 21, Bytes: 22, Occupancy: 0.5, ExpectedRate: 0.01, Probes: 25, Skips: 26, FalsePositives: 27,
 		}}},
 	}}}))
@@ -75,7 +75,7 @@ func TestEachFigureHasItsName(t *testing.T) {
 		"winnow_flushes_total": 10, "winnow_compactions_total": 11, "winnow_user_written_bytes_total": 12,
 		"winnow_log_written_bytes_total": 13, "winnow_table_written_bytes_total": 14,
 		"winnow_write_stall_seconds_total": 1.5, "winnow_background_errors_total": 16,
-		"winnow_level_runs 3": 17, "winnow_level_tables 3": 18, "winnow_level_bytes 3": 19, "winnow_level_keys 3": 20,
+		"winnow_level_runs 3": 17, "winnow_level_tables 3": 18, "winnow_level_bytes 3": 19, "winnow_level_entries 3": 20,
 		"winnow_filter_keys 3": 21, "winnow_filter_bytes 3": 22, "winnow_filter_occupancy_ratio 3": 0.5,
 		"winnow_filter_expected_false_positive_ratio 3": 0.01, "winnow_filter_probes_total 3": 25,
 		"winnow_filter_skips_total 3": 26, "winnow_filter_false_positives_total 3": 27,

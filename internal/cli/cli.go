@@ -17,6 +17,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/buildinfo"
+	"github.com/winnow/winnow/internal/pipe"
 	"github.com/winnow/winnow/internal/textio"
 )
 
@@ -47,7 +48,7 @@ func Main() int {
 		stop() // a second signal ends the process at once
 		cancel()
 	})
-	survivePipeClosure()
+	pipe.Survive()
 	a := &app{
 		stdin:            os.Stdin,
 		stdout:           newOutput(os.Stdout, isTerminal(os.Stdout)),
@@ -67,7 +68,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if flushed := a.stdout.flush(); err == nil {
 		err = flushed
 	}
-	if err == nil || isClosedPipe(err) {
+	if err == nil || pipe.Closed(err) {
 		return exitOK
 	}
 	fmt.Fprintf(a.stderr, "winnow: %s\n", textio.Defuse(describe(err)))

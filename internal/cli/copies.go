@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/pipe"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -27,7 +28,7 @@ output if FILE is -. The file appears only once it is complete and on disk.`,
 		}
 		return reading(dir, func(db *winnow.DB) error {
 			size, err := a.produce("Backing up", path, force, func(w io.Writer) error { return db.Backup(cmd.Context(), w) })
-			if isClosedPipe(err) { // half a listing is of use, but half a backup is not
+			if pipe.Closed(err) { // half a listing is of use, but half a backup is not
 				return errors.New("the backup is incomplete: its reader closed the pipe")
 			}
 			if err == nil && path != standardStream {

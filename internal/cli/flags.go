@@ -148,10 +148,12 @@ func (f *rangeFlags) keys() (r winnow.Range, err error) {
 func addTableFlags(cmd *cobra.Command, o *winnow.Options) {
 	addFlag(cmd, &o.Compression, "compression", "NAME", "none, s2 or zstd (default s2)", parseCompression, "none", "s2", "zstd")
 	addFlag(cmd, &o.Filter.BitsPerKey, "filter-bits", "N", "bits of filter for each key, on average (default 10)", parseBits)
+	addFlag(cmd, &o.Filter.WastedReadsPerMiss, "filter-wasted-reads", "N", "instead of the bits: blocks that an absent key may cost", parseWastedReads)
 	addFlag(cmd, &o.Filter.Prefix, "filter-prefix", "RULE", "filter prefixes too: a length (8), or a count and a separator (2:)", parsePrefixRule)
 	cmd.Flags().BoolVar(&o.Filter.Keyed, "filter-keyed", false, "hash under the store's secret, for keys that outsiders choose")
 	cmd.Flags().BoolVar(&o.Filter.Uniform, "filter-uniform", false, "the same bits at every level")
 	cmd.Flags().BoolVar(&o.Filter.Disabled, "no-filter", false, "write no filters")
+	cmd.MarkFlagsMutuallyExclusive("filter-bits", "filter-wasted-reads")
 }
 
 func parseCompression(name string) (winnow.Compression, error) {
@@ -172,6 +174,14 @@ func parseBits(text string) (float64, error) {
 		return 0, errors.New("use a number from 1 to 40, or --no-filter")
 	}
 	return bits, nil
+}
+
+func parseWastedReads(text string) (float64, error) {
+	reads, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(reads) || reads < 1e-6 || reads > 1 {
+		return 0, errors.New("use a number from 0.000001 to 1")
+	}
+	return reads, nil
 }
 
 func parsePrefixRule(text string) (rule winnow.PrefixRule, err error) {

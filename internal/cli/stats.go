@@ -47,13 +47,13 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 	unfiltered := make(map[int]float64) // entries by level, in tables that every lookup must read
 	for _, t := range tables {
 		if t.BitsPerKey == 0 {
-			unfiltered[t.Level] += float64(t.Keys)
+			unfiltered[t.Level] += float64(t.Entries)
 		}
 	}
 	r := statsReport{DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
 	for _, l := range s.Levels {
-		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Keys, newFilterReport(l.Filter)})
-		share := unfiltered[l.Level] / float64(max(l.Keys, 1))
+		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Entries, newFilterReport(l.Filter)})
+		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
 		r.WastedReads += float64(l.Runs) * (share + (1-share)*l.Filter.ExpectedRate)
 	}
 	return r

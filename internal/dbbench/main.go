@@ -11,9 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/signal"
+	"syscall"
 
 	"github.com/winnow/winnow/internal/buildinfo"
+	"github.com/winnow/winnow/internal/pipe"
 	"github.com/winnow/winnow/internal/textio"
 )
 
@@ -30,14 +33,14 @@ type refusal struct{ error }
 
 // Main runs the command and returns its exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
-	surviveClosedPipes()
-	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
+	pipe.Survive()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 
 	err := run(ctx, args, stdout, stderr)
 	switch {
-	case isClosedPipe(err):
+	case pipe.Closed(err):
 		return exitClosedPipe
 	case ctx.Err() != nil && (err == nil || errors.Is(err, context.Canceled)):
 		fmt.Fprintln(stderr, "db-bench: interrupted")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/dbbench/report"
+	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -115,7 +116,7 @@ func (s *session) prepare(b benchmark) (err error) {
 		err = errors.Join(s.flush(), s.waitForCompaction())
 	}
 	if err == nil && b.is(reads) && s.cold {
-		err = s.store.reopen(func() error { return s.home.eachStoreFile(evict) })
+		err = s.store.reopen(func() error { return s.home.eachStoreFile(vfs.Evict) })
 	}
 	return err
 }

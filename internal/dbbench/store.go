@@ -79,18 +79,18 @@ func (s *store) counters() report.Counters {
 	}
 	stats := s.db.Stats()
 	return s.earlier.Plus(report.Counters{
-		Probes:         stats.Filter.Probes,
-		Skips:          stats.Filter.Skips,
-		FalsePositives: stats.Filter.FalsePositives,
-		BlocksRead:     stats.BlocksRead,
-		CacheHits:      stats.CacheHits,
-		CacheMisses:    stats.CacheMisses,
-		Flushes:        stats.Flushes,
-		Compactions:    stats.Compactions,
-		UserBytes:      stats.UserBytes,
-		LogBytes:       stats.LogBytes,
-		TableBytes:     stats.TableBytes,
-		StallMicros:    stats.StallTime.Microseconds(),
+		Probes:            stats.Filter.Probes,
+		Skips:             stats.Filter.Skips,
+		FalsePositives:    stats.Filter.FalsePositives,
+		BlocksRead:        stats.BlocksRead,
+		CacheHits:         stats.CacheHits,
+		CacheMisses:       stats.CacheMisses,
+		Flushes:           stats.Flushes,
+		Compactions:       stats.Compactions,
+		UserBytesWritten:  stats.UserBytesWritten,
+		LogBytesWritten:   stats.LogBytesWritten,
+		TableBytesWritten: stats.TableBytesWritten,
+		StallMicros:       stats.StallTime.Microseconds(),
 	})
 }
 
@@ -110,13 +110,13 @@ func (s *store) tree() report.Tree {
 	}
 	for _, l := range stats.Levels {
 		tree.Levels = append(tree.Levels, report.Level{
-			Level: l.Level, Tables: l.Tables, Bytes: l.Bytes, Keys: l.Keys,
+			Level: l.Level, Tables: l.Tables, Bytes: l.Bytes, Entries: l.Entries,
 			BitsPerKey: l.Filter.BitsPerKey, ExpectedRate: l.Filter.ExpectedRate,
 		})
 	}
 	for _, t := range s.db.Tables() {
 		tree.Tables = append(tree.Tables, report.Table{
-			File: t.File, Level: t.Level, Bytes: t.Bytes, Keys: t.Keys,
+			File: t.File, Level: t.Level, Bytes: t.Bytes, Entries: t.Entries,
 			BitsPerKey: t.BitsPerKey, Start: t.Range.Start, End: t.Range.End,
 		})
 	}

@@ -19,7 +19,7 @@ var rows = [][]string{
 	{"compaction"},
 	{"internal/engine"},
 	{"."},
-	{"internal/buildinfo", "internal/textio", "internal/workload"},
+	{"internal/buildinfo", "internal/pipe", "internal/textio", "internal/workload"},
 	{"internal/records"},
 	{"internal/cli", "internal/dbbench"},
 	{"cmd", "examples", "bench", "contrib", "internal/project", "internal/apirecord"},

@@ -23,7 +23,7 @@ func WriteBenchstat(w io.Writer, run *Run) error {
 		if r.Lookups > 0 {
 			fmt.Fprintf(&b, "\t%.4f blocks/op\t%.4f wasted-reads/op", r.PerOp(c.BlocksRead), r.PerOp(c.FalsePositives))
 		}
-		if c.UserBytes > 0 {
+		if c.UserBytesWritten > 0 {
 			fmt.Fprintf(&b, "\t%.3f write-amp", c.WriteAmplification())
 		}
 		b.WriteByte('\n')

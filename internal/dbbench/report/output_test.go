@@ -13,7 +13,7 @@ func TestResultLineIsDBBenchs(t *testing.T) {
 		t.Errorf("got  %q\nwant %q", got, plain)
 	}
 	r.MBPerSec, r.Found, r.Lookups, r.BitsPerKey = 12.34, 632, 1000, 10
-	r.Counters = Counters{Probes: 2000, Skips: 1350, FalsePositives: 18, BlocksRead: 650, CacheHits: 325, UserBytes: 10, LogBytes: 12, TableBytes: 8}
+	r.Counters = Counters{Probes: 2000, Skips: 1350, FalsePositives: 18, BlocksRead: 650, CacheHits: 325, UserBytesWritten: 10, LogBytesWritten: 12, TableBytesWritten: 8}
 	want := plain + `   12.3 MB/s (632 of 1000 found)
     filters: 2,000 probes, 1,350 tables skipped (67.50%), 18 false positives (wasted reads), 10.0 bits per key
     work:    0.650 blocks read per op (50.00% from memory), write amplification 2.00

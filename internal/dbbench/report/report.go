@@ -74,18 +74,18 @@ type Sample struct {
 
 // Counters are the store's running totals, or the difference between two readings of them.
 type Counters struct {
-	Probes         int64 `json:"filter_probes"`
-	Skips          int64 `json:"filter_skips"`
-	FalsePositives int64 `json:"filter_false_positives"`
-	BlocksRead     int64 `json:"blocks_read"`
-	CacheHits      int64 `json:"cache_hits"`
-	CacheMisses    int64 `json:"cache_misses"`
-	Flushes        int64 `json:"flushes"`
-	Compactions    int64 `json:"compactions"`
-	UserBytes      int64 `json:"user_bytes"`
-	LogBytes       int64 `json:"log_bytes"`
-	TableBytes     int64 `json:"table_bytes"`
-	StallMicros    int64 `json:"stall_micros"`
+	Probes            int64 `json:"filter_probes"`
+	Skips             int64 `json:"filter_skips"`
+	FalsePositives    int64 `json:"filter_false_positives"`
+	BlocksRead        int64 `json:"blocks_read"`
+	CacheHits         int64 `json:"cache_hits"`
+	CacheMisses       int64 `json:"cache_misses"`
+	Flushes           int64 `json:"flushes"`
+	Compactions       int64 `json:"compactions"`
+	UserBytesWritten  int64 `json:"user_bytes_written"`
+	LogBytesWritten   int64 `json:"log_bytes_written"`
+	TableBytesWritten int64 `json:"table_bytes_written"`
+	StallMicros       int64 `json:"stall_micros"`
 }
 
 type namedCounter struct {
@@ -103,9 +103,9 @@ func (c *Counters) named() []namedCounter {
 		{"cache.misses", &c.CacheMisses},
 		{"flushes", &c.Flushes},
 		{"compactions", &c.Compactions},
-		{"user.bytes", &c.UserBytes},
-		{"log.bytes", &c.LogBytes},
-		{"table.bytes", &c.TableBytes},
+		{"user.bytes", &c.UserBytesWritten},
+		{"log.bytes", &c.LogBytesWritten},
+		{"table.bytes", &c.TableBytesWritten},
 		{"stall.micros", &c.StallMicros},
 	}
 }
@@ -125,7 +125,9 @@ func (c Counters) add(d Counters, sign int64) Counters {
 }
 
 // WriteAmplification is the bytes written to logs and tables for each byte that the user wrote.
-func (c Counters) WriteAmplification() float64 { return ratio(c.LogBytes+c.TableBytes, c.UserBytes) }
+func (c Counters) WriteAmplification() float64 {
+	return ratio(c.LogBytesWritten+c.TableBytesWritten, c.UserBytesWritten)
+}
 
 // Hits counts the probes of tables that did hold the key.
 func (c Counters) Hits() int64 { return c.Probes - c.Skips - c.FalsePositives }
@@ -147,9 +149,9 @@ type Level struct {
 	Level        int     `json:"level"`
 	Tables       int     `json:"tables"`
 	Bytes        int64   `json:"bytes"`
-	Keys         int64   `json:"keys"`
+	Entries      int64   `json:"entries"`
 	BitsPerKey   float64 `json:"bits_per_key"`
-	ExpectedRate float64 `json:"expected_false_positive_rate"`
+	ExpectedRate float64 `json:"expected_rate"`
 }
 
 // A Table is one file of the tree. It holds keys from Start up to, but not including, End.
@@ -157,7 +159,7 @@ type Table struct {
 	File       string  `json:"file"`
 	Level      int     `json:"level"`
 	Bytes      int64   `json:"bytes"`
-	Keys       int64   `json:"keys"`
+	Entries    int64   `json:"entries"`
 	BitsPerKey float64 `json:"bits_per_key"`
 	Start      []byte  `json:"start"`
 	End        []byte  `json:"end"` // nil: no bound

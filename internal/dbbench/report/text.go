@@ -101,7 +101,7 @@ func (r Result) workText() string {
 	if c.BlocksRead > 0 {
 		parts[0] += fmt.Sprintf(" (%s from memory)", percent(c.CacheHits, c.BlocksRead))
 	}
-	if c.UserBytes > 0 {
+	if c.UserBytesWritten > 0 {
 		parts = append(parts, fmt.Sprintf("write amplification %.2f", c.WriteAmplification()))
 	}
 	if c.StallMicros > 0 {
@@ -163,8 +163,8 @@ func (t Tree) TableText() string {
 		fmt.Fprintf(&b, "--- level %d ---\n", l.Level)
 		for _, table := range t.Tables {
 			if table.Level == l.Level {
-				fmt.Fprintf(&b, " %s: %s, %s keys, %.1f bits per key ['%s' .. '%s')\n", table.File,
-					Size(table.Bytes), Count(table.Keys), table.BitsPerKey, Key(table.Start), Key(table.End))
+				fmt.Fprintf(&b, " %s: %s, %s entries, %.1f bits per key ['%s' .. '%s')\n", table.File,
+					Size(table.Bytes), Count(table.Entries), table.BitsPerKey, Key(table.Start), Key(table.End))
 			}
 		}
 	}
@@ -174,11 +174,11 @@ func (t Tree) TableText() string {
 // StatsText returns the output of stats: the tree, and the store's totals so far.
 func (t Tree) StatsText(c Counters) string {
 	var b strings.Builder
-	b.WriteString("\nLevel Files       Size          Keys  Bits/key  Expected false positives\n")
+	b.WriteString("\nLevel Files       Size       Entries  Bits/key  Expected false positives\n")
 	for _, l := range t.Levels {
 		if l.Tables > 0 {
 			fmt.Fprintf(&b, "%5d %5d %10s %13s %9.1f %24.3f%%\n",
-				l.Level, l.Tables, Size(l.Bytes), Count(l.Keys), l.BitsPerKey, 100*l.ExpectedRate)
+				l.Level, l.Tables, Size(l.Bytes), Count(l.Entries), l.BitsPerKey, 100*l.ExpectedRate)
 		}
 	}
 	fmt.Fprintf(&b, "Space:      %s on disk, %s in memtables, %s of cache, %s of filters\n",
@@ -188,7 +188,7 @@ func (t Tree) StatsText(c Counters) string {
 	fmt.Fprintf(&b, "Reads:      %s blocks, %s cache hits, %s cache misses\n",
 		Count(c.BlocksRead), Count(c.CacheHits), Count(c.CacheMisses))
 	fmt.Fprintf(&b, "Writes:     %s by the user, %s to logs, %s to tables, write amplification %.2f\n",
-		Size(c.UserBytes), Size(c.LogBytes), Size(c.TableBytes), c.WriteAmplification())
+		Size(c.UserBytesWritten), Size(c.LogBytesWritten), Size(c.TableBytesWritten), c.WriteAmplification())
 	fmt.Fprintf(&b, "Background: %d flushes, %d compactions, %s of debt, writers stalled %s\n\n",
 		c.Flushes, c.Compactions, Size(t.CompactionDebt), duration(float64(c.StallMicros)))
 	return b.String()

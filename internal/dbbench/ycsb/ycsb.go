@@ -80,9 +80,6 @@ func Core(letter byte) Workload {
 // RecordSize returns the bytes in a record, which the store holds as one value.
 func (w Workload) RecordSize() int64 { return w.FieldCount * w.FieldLength }
 
-// Writes reports whether the workload changes the store.
-func (w Workload) Writes() bool { return w.Mix[Update]+w.Mix[Insert]+w.Mix[ReadModifyWrite] > 0 }
-
 // Records hands out the numbers of new records to concurrent inserts, and knows how many records
 // can be read: those before the first insert that has not finished.
 type Records struct {

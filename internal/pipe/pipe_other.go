@@ -1,0 +1,14 @@
+//go:build !unix && !windows
+
+package pipe
+
+import (
+	"errors"
+	"syscall"
+)
+
+// Survive makes a write to a closed pipe an error instead of the end of the process.
+func Survive() {}
+
+// Closed reports whether err came from a write to a closed pipe.
+func Closed(err error) bool { return errors.Is(err, syscall.EPIPE) }

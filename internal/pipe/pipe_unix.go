@@ -1,0 +1,15 @@
+//go:build unix
+
+package pipe
+
+import (
+	"errors"
+	"os/signal"
+	"syscall"
+)
+
+// Survive makes a write to a closed pipe an error instead of the end of the process.
+func Survive() { signal.Ignore(syscall.SIGPIPE) }
+
+// Closed reports whether err came from a write to a closed pipe.
+func Closed(err error) bool { return errors.Is(err, syscall.EPIPE) }
