@@ -233,7 +233,7 @@ func TestStatsFollowWhatTheStoreDoes(t *testing.T) {
 	last, written := s.Levels[len(s.Levels)-1], int64(layeredKeys/2*len("key000000000value"))
 	for what, ok := range map[string]bool{
 		"disk":       s.DiskBytes == onDisk && last.Bytes == onDisk && len(tables) == last.Tables && tables[0].Level == last.Level,
-		"keys":       last.Entries == layeredKeys/2+1 && s.Filter.Keys == last.Keys && s.Filter.Bytes > 0,
+		"keys":       last.Entries == layeredKeys/2+1 && s.Filter.Keys == last.Entries && s.Filter.Bytes > 0,
 		"reads":      s.BlocksRead == 1 && s.CacheHits+s.CacheMisses == 1 && s.CacheBytes > 0 && s.Filter.Probes == 1,
 		"writes":     s.UserBytesWritten > written && s.UserBytesWritten < written*5/4 && s.LogBytesWritten > s.UserBytesWritten && s.TableBytesWritten > onDisk && s.WriteAmplification > 1,
 		"background": s.Compactions > 0 && s.CompactionDebt == 0 && s.BackgroundErrors == 0,
