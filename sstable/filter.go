@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
@@ -68,14 +69,23 @@ func (p Probe) Prefetch() {
 // Ask answers a probe, reading one piece of the filter if it has to.
 func (r *Reader) Ask(p Probe) Verdict {
 	if p.block == nil {
-		if p.block = r.loadFilterBlock(p.hash); p.block == nil {
-			return Unfiltered
-		}
+		return r.loadAndAsk(p.hash)
 	}
 	if r.filter.layout.MayContain(p.block, p.hash) {
 		return Maybe
 	}
 	return Absent
+}
+
+var scratchPieces = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *Reader) loadAndAsk(hash uint64) Verdict {
+	scratch := scratchPieces.Get().(*[]byte)
+	defer scratchPieces.Put(scratch)
+	if block := r.loadFilterBlock(hash, scratch); block != nil {
+		return r.Ask(Probe{block, hash})
+	}
+	return Unfiltered
 }
 
 // AskRange says whether the table may have an entry in span. The filter can answer
@@ -105,7 +115,7 @@ func (f *filter) cached(hash uint64) *bloom.Block {
 
 // loadFilterBlock returns nil if the block cannot be had. A filter never changes an
 // answer, so the table is then read without it.
-func (r *Reader) loadFilterBlock(hash uint64) *bloom.Block {
+func (r *Reader) loadFilterBlock(hash uint64, scratch *[]byte) *bloom.Block {
 	f := &r.filter
 	if f.layout == nil || f.damaged.Load() {
 		return nil
@@ -115,7 +125,7 @@ func (r *Reader) loadFilterBlock(hash uint64) *bloom.Block {
 	}
 	i := bloom.BlockIndex(hash, uint64(f.blocks))
 	n := int(i / pieceBlocks)
-	piece, err := r.cache.Load(&f.pieces[n], f.piece(n).size, func(piece []byte) error { return r.readPiece(n, piece) })
+	piece, err := r.cache.Load(&f.pieces[n], f.piece(n).size, scratch, func(piece []byte) error { return r.readPiece(n, piece) })
 	if err != nil {
 		r.filterFailed(err)
 		return nil

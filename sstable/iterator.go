@@ -21,6 +21,7 @@ type Iterator struct {
 	at      int
 	entry   base.Entry
 	fetcher fetcher
+	scratch []byte // for an index page that the cache has no room for
 	err     error
 	tried   int64 // the offset of the last block, or first under an index page, that it went to read
 }
@@ -159,7 +160,7 @@ func (it *Iterator) seekBlock(key []byte) bool {
 		return false
 	}
 	n := it.r.fences.Part(key)
-	page, err := it.r.page(n)
+	page, err := it.r.page(n, &it.scratch)
 	if err != nil {
 		it.tried = page.firstBlock
 		return it.fail(err)
@@ -179,7 +180,7 @@ func (it *Iterator) stepBlock(direction int) bool {
 	default:
 		return false
 	}
-	page, err := it.r.page(n)
+	page, err := it.r.page(n, &it.scratch)
 	if err != nil {
 		it.tried = page.firstBlock
 		return it.fail(err)

@@ -29,7 +29,7 @@ func (r *Reader) Layout() (regions []Region, err error) {
 	}
 	add("magic", extent{0, len(Magic)}, nil)
 	for n, info := range r.pages {
-		page, pageErr := r.page(n)
+		page, pageErr := r.page(n, nil)
 		if pageErr != nil {
 			end := r.dataEnd
 			if err = pageErr; n+1 < len(r.pages) {

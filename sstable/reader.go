@@ -144,13 +144,14 @@ func (r *Reader) read(p []byte, offset int64) error {
 	return r.file.ReadAt(p, offset)
 }
 
-// page returns index page n, which is good while the caller holds its pin.
-func (r *Reader) page(n int) (indexPage, error) {
+// page returns index page n, which is good while the caller holds its pin and leaves scratch,
+// which may be nil, alone.
+func (r *Reader) page(n int, scratch *[]byte) (indexPage, error) {
 	info := &r.pages[n]
 	if data := r.pageSlots[n].Page(info.size); data != nil {
 		return indexPage{info, data}, nil
 	}
-	data, err := r.cache.Load(&r.pageSlots[n], info.size, func(data []byte) error {
+	data, err := r.cache.Load(&r.pageSlots[n], info.size, scratch, func(data []byte) error {
 		if err := r.read(data, info.offset); err != nil {
 			return err
 		}
@@ -182,7 +183,7 @@ func (r *Reader) offsetOf(key []byte) (int64, error) {
 	if len(r.pages) == 0 || !base.Below(key, r.props.Bounds.End) {
 		return r.dataEnd, nil
 	}
-	page, err := r.page(r.fences.Part(key))
+	page, err := r.page(r.fences.Part(key), nil)
 	if err != nil {
 		return 0, err
 	}

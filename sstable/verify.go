@@ -93,7 +93,7 @@ func (r *Reader) verifyKey(key []byte, pos position) error {
 		return err
 	}
 	defer pin.Leave()
-	page, err := r.page(pos.page)
+	page, err := r.page(pos.page, nil)
 	if err != nil {
 		return err
 	}

@@ -110,10 +110,20 @@ func (c *Cache) evict(slots *clock, n int) {
 }
 
 // Load fills the empty slot s with n bytes of metadata from read, and returns them.
-func (c *Cache) Load(s *Slot, n int, read func(page []byte) error) ([]byte, error) {
+//
+// While a slow reader keeps evicted pages from being used again, each new page would become
+// garbage. The bytes then go to scratch, unless that is nil, and s stays empty.
+func (c *Cache) Load(s *Slot, n int, scratch *[]byte, read func(page []byte) error) ([]byte, error) {
 	c.mu.Lock()
 	page := c.pages.take(n)
+	stalled := page == nil && scratch != nil && n <= maxRecycled && c.pages.stalled()
 	c.mu.Unlock()
+	if stalled {
+		if len(*scratch) < n {
+			*scratch = newPage(maxRecycled)
+		}
+		return (*scratch)[:n], read((*scratch)[:n])
+	}
 	if page == nil {
 		page = newPage(n)
 	}

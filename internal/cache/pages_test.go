@@ -19,7 +19,7 @@ func load(c *Cache, slots []Slot, i int) []byte {
 	if page := slots[i].Page(len(want)); page != nil {
 		return page
 	}
-	page, _ := c.Load(&slots[i], len(want), func(page []byte) error { copy(page, want); return nil })
+	page, _ := c.Load(&slots[i], len(want), new([]byte), func(page []byte) error { copy(page, want); return nil })
 	return page
 }
 
@@ -113,7 +113,7 @@ func TestHugeCapacityCostsOnlyWhatIsCached(t *testing.T) {
 func TestFailedLoadLeavesItsSlotEmpty(t *testing.T) {
 	var s Slot
 	c, fault := New(1<<20), errors.New("fault")
-	if _, err := c.Load(&s, 100, func([]byte) error { return fault }); !errors.Is(err, fault) || s.Page(100) != nil || c.Bytes() != 0 {
+	if _, err := c.Load(&s, 100, nil, func([]byte) error { return fault }); !errors.Is(err, fault) || s.Page(100) != nil || c.Bytes() != 0 {
 		t.Errorf("error %v, with %d bytes cached", err, c.Bytes())
 	}
 }
@@ -130,4 +130,28 @@ func TestHitTakesNoLock(t *testing.T) {
 	}
 	c.AddBlock(1, 4, content(5)) // declines rather than wait
 	p.Leave()
+}
+
+func TestLoadsBehindASlowReaderMakeNoGarbage(t *testing.T) {
+	c, slots := New(256<<10), make([]Slot, 1000)
+	var scratch []byte
+	loadAll := func() {
+		for i := range slots {
+			if slots[i].Page(1) != nil {
+				continue
+			}
+			page, err := c.Load(&slots[i], 1000, &scratch, func(page []byte) error { page[0] = byte(i); return nil })
+			if err != nil || len(page) != 1000 || page[0] != byte(i) {
+				t.Fatalf("page %d is wrong (error: %v)", i, err)
+			}
+		}
+	}
+	slow := c.Pins.Enter()
+	if allocs := testing.AllocsPerRun(3, loadAll); allocs > 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+	slow.Leave()
+	if loadAll(); slots[len(slots)-1].Page(1) == nil {
+		t.Error("nothing is cached after the reader has left")
+	}
 }

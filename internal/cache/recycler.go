@@ -49,6 +49,11 @@ func (r *recycler) backlogged() bool {
 	return len(r.draining) > 0 && r.bytes+maxRecycled > r.limit
 }
 
+// stalled reports whether it is full, with pages that a reader may still be using.
+func (r *recycler) stalled() bool {
+	return r.bytes+maxRecycled > r.limit && len(r.retired)+len(r.draining) > 0 && !r.pins.Drained(r.epoch)
+}
+
 // take returns a page of at least n bytes, or nil.
 func (r *recycler) take(n int) []byte {
 	if n > maxRecycled {
