@@ -168,20 +168,20 @@ func parseCompression(name string) (winnow.Compression, error) {
 	return winnow.DefaultCompression, errors.New("use none, s2 or zstd")
 }
 
-func parseBits(text string) (float64, error) {
-	bits, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(bits) || bits < 1 || bits > 40 {
-		return 0, errors.New("use a number from 1 to 40, or --no-filter")
-	}
-	return bits, nil
-}
+var (
+	parseBits        = numberWithin(1, 40, "use a number from 1 to 40, or --no-filter")
+	parseWastedReads = numberWithin(1e-6, 1, "use a number from 0.000001 to 1")
+)
 
-func parseWastedReads(text string) (float64, error) {
-	reads, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(reads) || reads < 1e-6 || reads > 1 {
-		return 0, errors.New("use a number from 0.000001 to 1")
+// numberWithin returns a parser that refuses anything else with hint.
+func numberWithin(least, most float64, hint string) func(string) (float64, error) {
+	return func(text string) (float64, error) {
+		x, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(x) || x < least || x > most {
+			return 0, errors.New(hint)
+		}
+		return x, nil
 	}
-	return reads, nil
 }
 
 func parsePrefixRule(text string) (rule winnow.PrefixRule, err error) {
