@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/winnow/winnow/internal/dbbench"
+	"github.com/winnow/winnow/cmd/internal/dbbench"
 )
 
 func main() {

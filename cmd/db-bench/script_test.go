@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/dbbench/report"
+	"github.com/winnow/winnow/cmd/internal/dbbench/report"
 	"github.com/winnow/winnow/internal/workload"
 )
 

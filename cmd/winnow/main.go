@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/winnow/winnow/internal/cli"
+	"github.com/winnow/winnow/cmd/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

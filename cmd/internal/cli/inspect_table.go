@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/winnow/winnow/cmd/internal/records"
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/sstable"
+)
+
+func (in *inspector) table(ctx context.Context) error {
+	in.title("Table")
+	pages := cache.New(32 << 20)
+	defer pages.Close()
+	file := cache.NewFiles(vfs.OS, 1).File(in.path, in.size)
+	defer file.Close()
+	r, err := sstable.Open(file, pages, sstable.ReaderOptions{})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	verified := r.Verify(ctx) // first, since it trusts whatever is cached
+	regions, laidOut := r.Layout()
+	in.properties(r.Properties())
+	in.filter(r.Properties(), regions)
+	in.layout(regions)
+	in.rangeDeletions(r)
+	return cmp.Or(verified, laidOut, in.entries(ctx, r))
+}
+
+func (in *inspector) properties(p sstable.Properties) {
+	compression := map[sstable.Compression]string{sstable.None: "none", sstable.S2: "s2", sstable.Zstd: "zstd"}
+	in.out.printf("  keys         %s\n", in.span(p.Bounds))
+	in.out.printf("  entries      %d, with %s and %s\n", p.Entries, records.Count(p.Deletions, "deletion"), records.Count(p.OldVersions, "old version"))
+	in.out.printf("  raw size     %s\n", byteSize(p.RawBytes))
+	in.out.printf("  compression  %s\n", cmp.Or(compression[sstable.Compression(p.Compression)], "unknown"))
+}
+
+func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {
+	if in.out.printf("\nFilter\n"); p.FilterBytes == 0 {
+		in.out.printf("  none\n")
+		return
+	}
+	for _, region := range regions {
+		if region.Detail != "" {
+			in.out.printf("  %s\n", region.Detail)
+		}
+	}
+	bits := 8 * float64(p.FilterBytes)
+	in.out.printf("  %s, %.1f bits per key, %s of them set\n",
+		byteSize(p.FilterBytes), bits/float64(max(p.FilterKeys, 1)), percent(float64(p.FilterSetBits)/bits))
+}
+
+// layout lists the regions, and without --all joins neighbours of one kind.
+func (in *inspector) layout(regions []sstable.Region) {
+	in.out.printf("\nLayout\n  %10s  %10s\n", "offset", "bytes")
+	for len(regions) > 0 {
+		first, n := regions[0], 1
+		for !in.all && n < len(regions) && regions[n].Kind == first.Kind {
+			n++
+		}
+		what := first.Kind
+		if searched := what == "data" || what == "index"; searched && in.all {
+			what += " from " + in.text(first.Fence)
+		} else if searched {
+			what += ", " + records.Count(n, "block")
+		}
+		last := regions[n-1]
+		in.out.printf("  %10d  %10d  %s\n", first.Offset, last.Offset+last.Size-first.Offset, what)
+		regions = regions[n:]
+	}
+}
+
+func (in *inspector) rangeDeletions(r *sstable.Reader) {
+	var n int64
+	for span := range r.Tombstones().All() {
+		if n++; n == 1 {
+			in.out.printf("\nRange deletions\n")
+		}
+		if n <= in.limit {
+			in.out.printf("  #%d %s\n", span.Seq, in.span(span.Range))
+		}
+	}
+	in.omitted(n)
+}
+
+func (in *inspector) entries(ctx context.Context, r *sstable.Reader) error {
+	in.out.printf("\nEntries\n")
+	var it sstable.Iterator
+	it.Init(r, base.MaxSeq)
+	defer it.Release()
+	var n int64
+	for e := it.SeekGE(nil); e != nil && n < in.limit; e = it.Next() {
+		if _, err := fmt.Fprintf(in.out, "  #%d %s\n", e.Seq, in.entry(e)); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		n++
+	}
+	if it.Err() == nil {
+		in.omitted(r.Properties().Entries)
+	}
+	return it.Err()
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/winnow/winnow/cmd/internal/textio"
+)
+
+// output is standard output. A pipe gets the exact bytes. Whatever goes to a
+// terminal is defused here, so no command can forget to. The first error
+// sticks, and fails every later write.
+type output struct {
+	w        *bufio.Writer
+	terminal bool
+	partial  []byte // the start of a character that the next write completes
+}
+
+func newOutput(w io.Writer, terminal bool) *output {
+	return &output{w: bufio.NewWriterSize(w, 64<<10), terminal: terminal}
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if !o.terminal {
+		return o.w.Write(p)
+	}
+	o.partial = append(o.partial, p...)
+	whole := len(o.partial)
+	for i := max(whole-utf8.UTFMax+1, 0); i < whole; i++ {
+		if !utf8.FullRune(o.partial[i:]) {
+			whole = i
+		}
+	}
+	_, err := o.w.WriteString(textio.Defuse(string(o.partial[:whole])))
+	o.partial = append(o.partial[:0], o.partial[whole:]...)
+	return len(p), err
+}
+
+func (o *output) flush() error {
+	_, _ = o.w.WriteString(textio.Defuse(string(o.partial))) // Flush repeats any error
+	o.partial = nil
+	return o.w.Flush()
+}
+
+// printf leaves its error to the next checked write, or to flush.
+func (o *output) printf(format string, args ...any) { _, _ = fmt.Fprintf(o, format, args...) }
+
+// err returns the error that has stopped the output, if any.
+func (o *output) err() error {
+	_, err := o.w.Write(nil)
+	return err
+}
+
+// appendField appends a key or value as part of one line.
+func (o *output) appendField(dst, b []byte, asHex bool) []byte {
+	switch {
+	case asHex:
+		return hex.AppendEncode(dst, b)
+	case o.terminal:
+		return textio.AppendEscaped(dst, b)
+	}
+	return append(dst, b...)
+}
+
+// quote spells the start of a key or value for a message or a listing.
+func quote(b []byte) string {
+	const most = 80
+	if len(b) > most {
+		return fmt.Sprintf("%q... (%d bytes)", b[:most], len(b))
+	}
+	return strconv.Quote(string(b))
+}
+
+func byteSize(n int64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	size, unit := float64(n)/1024, 0
+	for ; size >= 1023.95; unit++ {
+		size /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
+}
+
+// rounded spells x with three significant digits and no exponent.
+func rounded(x float64) string {
+	if 0 < x && x < 0.0001 {
+		return "<0.0001"
+	}
+	return strconv.FormatFloat(x, 'g', 3, 64)
+}
+
+func percent(rate float64) string { return rounded(100*rate) + "%" }
+
+// bar draws part of a whole, and shows any part above zero.
+func bar(part, whole int64) string {
+	const width = 24
+	if part <= 0 {
+		return ""
+	}
+	return strings.Repeat("█", max(1, int(width*float64(part)/float64(whole))))
+}
+
+// timeLeft spells how long a key has to live.
+func timeLeft(expiry time.Time) string {
+	if expiry.IsZero() {
+		return "never"
+	}
+	// Seconds, since a Duration holds under 300 years.
+	const perDay = int64(day / time.Second)
+	seconds := max((expiry.UnixMilli()-time.Now().UnixMilli()+500)/1000, 0)
+	rest := (time.Duration(seconds%perDay) * time.Second).String()
+	if seconds < perDay {
+		return rest
+	}
+	if seconds%perDay == 0 {
+		rest = ""
+	}
+	return fmt.Sprintf("%dd%s", seconds/perDay, rest)
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/records"
+)
+
+type scanFlags struct {
+	rangeFlags
+	limit                         int // or -1
+	reverse, keysOnly, count, ttl bool
+}
+
+func (a *app) scanCommand() *cobra.Command {
+	f := scanFlags{limit: -1}
+	cmd := &cobra.Command{
+		Use:   "scan DIR",
+		Short: "List keys and values in order",
+		Long: `List keys and values in order, a pair to a line, with a tab between them.
+On a terminal, control bytes are escaped. A pipe gets them as they are, so use
+--hex or export for data that may hold tabs or line breaks.`,
+		Example: `  winnow scan ./store --prefix user:
+  winnow scan ./store --prefix log: --reverse --limit 10
+  winnow scan ./store --start a --end n --count`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r, err := f.keys()
+			if err != nil {
+				return err
+			}
+			return reading(args[0], func(db *winnow.DB) error { return a.scan(cmd.Context(), db, r, f) })
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().BoolVarP(&f.reverse, "reverse", "r", false, "from the last key to the first")
+	addFlag(cmd, &f.limit, "limit", "N", "stop after this many keys", parseCount)
+	cmd.Flags().BoolVarP(&f.keysOnly, "keys-only", "k", false, "leave out the values")
+	cmd.Flags().BoolVarP(&f.count, "count", "c", false, "print only the number of keys")
+	cmd.Flags().BoolVar(&f.ttl, "ttl", false, "add the time until each key expires, after the key")
+	return cmd
+}
+
+func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFlags) error {
+	var opts []winnow.IterOption
+	if f.reverse {
+		opts = append(opts, winnow.Reverse())
+	}
+	if f.keysOnly || f.count {
+		opts = append(opts, winnow.KeysOnly())
+	}
+	var n int64
+	var line []byte
+	err := walk(ctx, db, r, func(rec records.Record) (more bool, err error) {
+		if f.limit == 0 {
+			return false, nil
+		}
+		if n++; !f.count {
+			line = a.appendLine(line[:0], rec, f)
+			_, err = a.stdout.Write(line)
+		}
+		return n != int64(f.limit), err
+	}, opts...)
+	if f.count && err == nil {
+		a.stdout.printf("%d\n", n)
+	}
+	return err
+}
+
+func (a *app) appendLine(line []byte, rec records.Record, f scanFlags) []byte {
+	line = a.stdout.appendField(line, rec.Key, bool(f.hex))
+	if f.ttl {
+		line = append(append(line, '\t'), timeLeft(rec.Expiry)...)
+	}
+	if !f.keysOnly {
+		line = a.stdout.appendField(append(line, '\t'), rec.Value, bool(f.hex))
+	}
+	return append(line, '\n')
+}

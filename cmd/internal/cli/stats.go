@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/records"
+)
+
+// statsReport is the part of winnow.Stats that describes the files. The
+// counters are left out: they would tell of this process, not the application.
+type statsReport struct {
+	DiskBytes      int64         `json:"disk_bytes"`
+	MemtableBytes  int64         `json:"memtable_bytes"`
+	CompactionDebt int64         `json:"compaction_debt_bytes"`
+	Levels         []levelReport `json:"levels"`
+	Filter         filterReport  `json:"filter"`
+	// WastedReads sums the rates of the filters that an absent key meets.
+	WastedReads float64 `json:"wasted_reads_per_miss"`
+}
+
+type levelReport struct {
+	Level   int          `json:"level"`
+	Runs    int          `json:"runs"`
+	Tables  int          `json:"tables"`
+	Bytes   int64        `json:"bytes"`
+	Entries int64        `json:"entries"`
+	Filter  filterReport `json:"filter"`
+}
+
+type filterReport struct {
+	Keys         int64   `json:"keys"`
+	Bytes        int64   `json:"bytes"`
+	BitsPerKey   float64 `json:"bits_per_key"`
+	Occupancy    float64 `json:"occupancy"`
+	ExpectedRate float64 `json:"expected_rate"`
+}
+
+func newFilterReport(f winnow.FilterStats) filterReport {
+	return filterReport{f.Keys, f.Bytes, f.BitsPerKey, f.Occupancy, f.ExpectedRate}
+}
+
+func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
+	unfiltered := make(map[int]float64) // entries by level, in tables that every lookup must read
+	for _, t := range tables {
+		if t.BitsPerKey == 0 {
+			unfiltered[t.Level] += float64(t.Entries)
+		}
+	}
+	r := statsReport{DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
+	for _, l := range s.Levels {
+		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Entries, newFilterReport(l.Filter)})
+		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
+		r.WastedReads += float64(l.Runs) * (share + (1-share)*l.Filter.ExpectedRate)
+	}
+	return r
+}
+
+func (a *app) statsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "stats DIR",
+		Short: "Show the levels, and what the filters cost and save",
+		Long: `Show the levels, and what the filters cost and save. Entries include deletions
+and old versions; "scan --count" counts the live keys. False-positive rates are
+those that the filters' sizes predict.`,
+		Example: `  winnow stats ./store
+  winnow stats ./store --json | jq .filter.bits_per_key`,
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return reading(args[0], func(db *winnow.DB) error {
+			report := newStatsReport(db.Stats(), db.Tables())
+			if !asJSON {
+				a.printStats(report)
+				return nil
+			}
+			enc := json.NewEncoder(a.stdout)
+			enc.SetIndent("", "  ")
+			return enc.Encode(report)
+		})
+	}
+	return cmd
+}
+
+func (a *app) printStats(r statsReport) {
+	var tables int
+	var tableBytes, largest int64
+	for _, l := range r.Levels {
+		tables, tableBytes, largest = tables+l.Tables, tableBytes+l.Bytes, max(largest, l.Bytes)
+	}
+	a.stdout.printf("On disk  %s: %s in %s, %s in logs\n",
+		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), byteSize(r.DiskBytes-tableBytes))
+	if tables == 0 {
+		return
+	}
+	if f := r.Filter; f.Bytes == 0 {
+		a.stdout.printf("Filters  none\n")
+	} else {
+		a.stdout.printf("Filters  %s of memory for %s, %.1f bits each\n", byteSize(f.Bytes), records.Count(f.Keys, "key"), f.BitsPerKey)
+	}
+	a.stdout.printf("Misses   %s wasted reads for each lookup of an absent key\n\n", rounded(r.WastedReads))
+	const columns = "%5v %6v %11v %8v %10v %10v"
+	a.stdout.printf(columns+"\n", "Level", "Tables", "Entries", "Bits/key", "False pos.", "Size")
+	for _, l := range r.Levels {
+		bits, rate := "-", "-"
+		if l.Filter.Bytes > 0 {
+			bits, rate = fmt.Sprintf("%.1f", l.Filter.BitsPerKey), percent(l.Filter.ExpectedRate)
+		}
+		if l.Tables > 0 {
+			a.stdout.printf(columns+" %s\n", l.Level, l.Tables, l.Entries, bits, rate, byteSize(l.Bytes), bar(l.Bytes, largest))
+		}
+	}
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	var asHex hexFlag
+	cmd := &cobra.Command{
+		Use:   "explain DIR KEY",
+		Short: "Show a lookup's way through the filters",
+		Long: `Show a lookup's way through the store: which tables it asked, what their filters
+said, and what it read. As with get, the exit status is 1 if the key is absent.`,
+		Example: `  winnow explain ./store user:1`,
+	}
+	asHex.add(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		key, err := asHex.key(args[1])
+		if err != nil {
+			return err
+		}
+		return reading(args[0], func(db *winnow.DB) error {
+			trace, err := db.Explain(key)
+			if err != nil {
+				return err
+			}
+			if a.stdout.printf("%s", trace); !trace.Found {
+				return notFound(quote(key))
+			}
+			return nil
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/records"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+// reading runs use on a store that exists, without taking its lock or changing it.
+func reading(dir string, use func(*winnow.DB) error) error {
+	return withStore(dir, winnow.Options{ReadOnly: true, MustExist: true}, use)
+}
+
+// withStore runs use on the store and closes it, which makes its writes durable.
+func withStore(dir string, opts winnow.Options, use func(*winnow.DB) error) error {
+	db, err := openStore(dir, opts)
+	if err != nil {
+		return err
+	}
+	err = use(db)
+	closed := db.Close()
+	if err == nil || closed != nil && errors.Is(err, winnow.ErrNotFound) {
+		return closed
+	}
+	return err
+}
+
+func openStore(dir string, opts winnow.Options) (*winnow.DB, error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file, but a store is a directory, and comes first", dir)
+	}
+	// A mistyped path must not scatter a store among somebody's files.
+	mayCreate := !opts.MustExist
+	opts.MustExist = !mayCreate || isOccupied(dir)
+	db, err := winnow.Open(dir, &opts)
+	switch {
+	case !opts.MustExist || !isAbsence(err):
+		return db, err
+	case mayCreate:
+		return nil, withHint(fmt.Errorf("%s holds other files, and no store", dir), "Name a new or empty directory.")
+	}
+	return nil, noStore(dir)
+}
+
+// isAbsence tells a store that is not there from one that has lost a file.
+func isAbsence(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) && !errors.Is(err, winnow.ErrCorrupt)
+}
+
+func noStore(dir string) error {
+	return withHint(fmt.Errorf("there is no store in %s", dir), "Check the path. Only put, import and restore create a store.")
+}
+
+// isOccupied reports whether dir has more than a fresh volume, a placeholder
+// or a failed start leaves in it.
+func isOccupied(dir string) bool {
+	entries, _ := os.ReadDir(dir) // Open reports a directory that cannot be read
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		name := e.Name()
+		return name[0] != '.' && name != "lost+found" && name != manifest.LockName && name != manifest.TempName
+	})
+}
+
+// walk calls visit for each key in r, until that returns false or an error.
+// The record's bytes hold only during the call.
+func walk(ctx context.Context, db *winnow.DB, r winnow.Range, visit func(records.Record) (more bool, err error), opts ...winnow.IterOption) error {
+	it := db.NewIterator(r, opts...)
+	defer it.Close()
+	for ok := it.First(); ok && ctx.Err() == nil; ok = it.Next() {
+		if more, err := visit(records.Record{Key: it.Key(), Value: it.Value(), Expiry: it.Expiry()}); !more || err != nil {
+			return err
+		}
+	}
+	return cmp.Or(it.Err(), ctx.Err())
+}
+
+// withStoreOrNew is withStore, except that a store which is not there yet
+// appears only if use succeeds.
+func withStoreOrNew(dir string, opts winnow.Options, use func(*winnow.DB) error) error {
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return withStore(dir, opts, use)
+	}
+	partial := partialName(dir)
+	if err := vfs.MkdirAll(vfs.OS, filepath.Dir(partial)); err != nil {
+		return err
+	}
+	err := withStore(partial, opts, use)
+	if err == nil {
+		err = publish(partial, dir)
+	}
+	if err != nil {
+		_ = os.RemoveAll(partial) // the first error is the one to tell
+	}
+	return err
+}

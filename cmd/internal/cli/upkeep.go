@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/records"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check DIR",
+		Short: "Read the whole store and verify it",
+		Long: `Read the whole store and verify every checksum, the order of the keys, and that
+each key passes its table's filter. Damage is reported by file and offset.`,
+		Example: `  winnow check ./store`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return reading(args[0], func(db *winnow.DB) error {
+				size := byteSize(db.Stats().DiskBytes)
+				err := a.working("Checking "+size, func() error { return db.Check(cmd.Context()) })
+				if err == nil {
+					a.report("No damage in %s (%s, %s).", args[0], records.Count(len(db.Tables()), "table"), size)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func (a *app) repairCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "repair DIR NEWDIR",
+		Short: "Salvage a damaged store into a new directory",
+		Long: `Salvage what is whole in a damaged store into a new directory, and list the
+ranges of keys that may have suffered. DIR is left as it is, and nothing may be
+writing to it.`,
+		Example: `  winnow repair ./store ./salvaged`,
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.repair(cmd.Context(), args[0], args[1]) },
+	}
+}
+
+func (a *app) repair(ctx context.Context, src, dst string) error {
+	if _, err := os.Stat(src); errors.Is(err, fs.ErrNotExist) {
+		return noStore(src)
+	}
+	var report winnow.RepairReport
+	err := a.working("Salvaging", func() (err error) {
+		report, err = winnow.Repair(ctx, src, dst)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	saved := fmt.Sprintf("Saved %s to %s", records.Count(report.Keys, "key"), dst)
+	if len(report.Losses) == 0 {
+		a.report("%s. Nothing was lost.", saved)
+		return nil
+	}
+	a.report("%s. Keys in these ranges may be missing, out of date, or back after deletion:", saved)
+	for _, loss := range report.Losses {
+		a.report("  %s: %s", describeRange(loss.Range), cause(loss.Cause))
+	}
+	return nil
+}
+
+func describeRange(r winnow.Range) string {
+	switch {
+	case r.End != nil:
+		return fmt.Sprintf("from %s to before %s", quote(r.Start), quote(r.End))
+	case len(r.Start) > 0:
+		return fmt.Sprintf("from %s on", quote(r.Start))
+	}
+	return "any key"
+}
+
+func (a *app) compactCommand() *cobra.Command {
+	var f rangeFlags
+	opts := winnow.Options{MustExist: true}
+	cmd := &cobra.Command{
+		Use:   "compact DIR",
+		Short: "Merge the tables, and rebuild their filters",
+		Long: `Merge the tables into the last level, which frees the space of deleted and
+expired keys. A store does not remember its options, so give the compression
+and filter flags that the application uses, or the defaults apply.`,
+		Example: `  winnow compact ./store
+  winnow compact ./store --prefix log: --compression zstd --filter-bits 16`,
+	}
+	f.add(cmd)
+	addTableFlags(cmd, &opts)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := f.keys()
+		if err != nil {
+			return err
+		}
+		var before, after int64
+		err = withStore(args[0], opts, func(db *winnow.DB) error {
+			before = db.Stats().DiskBytes
+			defer func() { after = db.Stats().DiskBytes }()
+			return a.working("Compacting "+byteSize(before), func() error { return db.Compact(cmd.Context(), r) })
+		})
+		if errors.Is(err, context.Canceled) {
+			return withHint(err, "The store is whole; run the command again to finish.")
+		} else if err == nil {
+			a.report("Compacted %s from %s to %s.", args[0], byteSize(before), byteSize(after))
+		}
+		return err
+	}
+	return cmd
+}

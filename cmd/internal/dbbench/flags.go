@@ -1,0 +1,157 @@
+package dbbench
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/dbbench/ycsb"
+)
+
+// maxMemory bounds the flags that count bytes, so that their sums cannot overflow.
+const maxMemory = 1 << 40
+
+// config is the command line.
+type config struct {
+	args  []string
+	given map[string]bool // the flags that were set, which win over a workload file
+
+	benchmarks, dir, dataset, workload           string
+	useExisting, cold, sync                      bool
+	num, reads, writes, seconds, threads, seed   int64
+	keySize, valueSize, batchSize, seekNexts     int64
+	readPercent, writeRate                       int64
+	compressionRatio, missPercent, bloomBits     float64
+	compression                                  string
+	cacheSize, writeBufferSize                   int64
+	histogram, statistics, json, benchstat       bool
+	statsInterval, reportInterval                int64
+	reportFile, htmlFile, cpuProfile, memProfile string
+	help, version                                bool
+}
+
+// An option is a flag. Its default goes through the same parser as a value that the user gives.
+type option struct {
+	name, initial string
+	value         flag.Value
+	help          string
+}
+
+type optionGroup struct {
+	title   string
+	options []option
+}
+
+func (c *config) options() []optionGroup {
+	return []optionGroup{
+		{"What to run", []option{
+			{"benchmarks", defaultBenchmarks, text(&c.benchmarks), "the benchmarks to run, in order"},
+			{"dataset", "", text(&c.dataset), "store and check a directory's files, or a text file's lines"},
+			{"workload", "", text(&c.workload), "run a YCSB workload file"},
+			{"db", "", text(&c.dir), "keep the store in this directory, not in a temporary one"},
+			{"use_existing_db", "0", boolean(&c.useExisting), "keep what --db holds, and skip the fills"},
+			{"cold", "0", boolean(&c.cold), "evict the store from the page cache before each read benchmark"},
+		}},
+		{"Load", []option{
+			{"num", "1000000", whole(&c.num, 1, ycsb.MaxCount), "keys in the key space"},
+			{"reads", "-1", whole(&c.reads, -1, ycsb.MaxCount), "reads by each thread; -1 is --num"},
+			{"writes", "-1", whole(&c.writes, -1, ycsb.MaxCount), "writes by each thread; -1 is --num"},
+			{"duration", "0", whole(&c.seconds, 0, ycsb.MaxSeconds), "seconds for each random benchmark, in place of a count"},
+			{"threads", "1", whole(&c.threads, 1, ycsb.MaxThreads), "concurrent threads"},
+			{"key_size", "16", size(&c.keySize, 1, winnow.MaxKeySize-1), "bytes in a key"},
+			{"value_size", "100", size(&c.valueSize, 0, winnow.MaxValueSize), "bytes in a value"},
+			{"compression_ratio", "0.5", number(&c.compressionRatio, 0, 1), "the share of its size that a value compresses to"},
+			{"batch_size", "1", whole(&c.batchSize, 1, 1<<24), "keys in each write, and in each call of multireadrandom"},
+			{"seek_nexts", "0", whole(&c.seekNexts, 0, ycsb.MaxCount), "entries read after each seek"},
+			{"readwritepercent", "90", whole(&c.readPercent, 0, 100), "the share of reads in readrandomwriterandom"},
+			{"miss_percent", "0", number(&c.missPercent, 0, 100), "the share of lookups and seeks that ask for an absent key"},
+			{"benchmark_write_rate_limit", "0", size(&c.writeRate, 0, maxMemory), "bytes a second for all writers; 0 is no limit"},
+			{"seed", "0", whole(&c.seed, math.MinInt64, math.MaxInt64), "the random seed; 0 takes the clock"},
+		}},
+		{"Store", []option{
+			{"bloom_bits", "10", number(&c.bloomBits, -1, 40), "filter bits per key, from 1 to 40; 0 turns the filters off"},
+			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
+			{"write_buffer_size", "64M", size(&c.writeBufferSize, 64<<10, maxMemory), "bytes in a memtable"},
+			{"cache_size", "64M", size(&c.cacheSize, -1, maxMemory), "the memory budget beyond three memtables"},
+			{"sync", "0", boolean(&c.sync), "make every write wait for the disk"},
+		}},
+		{"Output", []option{
+			{"histogram", "0", boolean(&c.histogram), "time every call, and print the latencies"},
+			{"statistics", "0", boolean(&c.statistics), "print the store's counters at the end"},
+			{"stats_interval_seconds", "0", whole(&c.statsInterval, 0, ycsb.MaxSeconds), "print each thread's progress this often"},
+			{"report_interval_seconds", "0", whole(&c.reportInterval, 0, ycsb.MaxSeconds), "add a row to --report_file this often"},
+			{"report_file", "report.csv", text(&c.reportFile), "the CSV file of throughput over time"},
+			{"json", "0", boolean(&c.json), "print JSON, and move the text to standard error"},
+			{"benchstat", "0", boolean(&c.benchstat), "print Go's benchmark format, and move the text to standard error"},
+			{"html", "", text(&c.htmlFile), "write a page of charts to this file"},
+			{"cpuprofile", "", text(&c.cpuProfile), "write a CPU profile to this file"},
+			{"memprofile", "", text(&c.memProfile), "write a heap profile to this file"},
+			{"version", "0", boolean(&c.version), "print the version"},
+		}},
+	}
+}
+
+func parseFlags(args []string) (*config, error) {
+	c := &config{args: args, given: map[string]bool{}}
+	set := flag.NewFlagSet("db-bench", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	for _, group := range c.options() {
+		for _, o := range group.options {
+			if err := o.value.Set(o.initial); err != nil {
+				return nil, err
+			}
+			set.Var(o.value, o.name, o.help)
+		}
+	}
+	err := set.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		c.help = true
+	case err != nil:
+		// Package flag writes names with one dash, where db_bench's users write two.
+		spelling := strings.NewReplacer("flag provided but not defined: -", "unknown flag --",
+			" for flag -", " for --", " for -", " for --", "argument: -", "argument: --")
+		return nil, fmt.Errorf("%s (--help lists the flags)", spelling.Replace(err.Error()))
+	case set.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q: flags are written --name=value", set.Arg(0))
+	}
+	set.Visit(func(f *flag.Flag) { c.given[f.Name] = true })
+	return c, nil
+}
+
+func usage() string {
+	var b strings.Builder
+	b.WriteString(`Usage: db-bench [--name=value ...]
+
+Measures Winnow. With no flags it fills a temporary store, reads it, and cleans up.
+
+  db-bench --bloom_bits=0
+  db-bench --benchmarks=fillseq,compact,readrandom --threads=4 --histogram=1
+  db-bench --benchmarks=ycsba,ycsbe --num=100000 --html=report.html
+  db-bench --dataset="$(go env GOROOT)/src"
+
+Benchmarks:
+`)
+	for _, bench := range catalogue() {
+		fmt.Fprintf(&b, "  %-30s %s\n", bench.name, bench.help)
+	}
+	for _, group := range new(config).options() {
+		fmt.Fprintf(&b, "\n%s:\n", group.title)
+		for _, o := range group.options {
+			spelled := "--" + o.name + "=" + o.initial
+			switch {
+			case o.initial == "":
+				spelled += "PATH"
+			case len(spelled) > 30:
+				spelled += "\n" + strings.Repeat(" ", 32)
+			}
+			fmt.Fprintf(&b, "  %-30s %s\n", spelled, o.help)
+		}
+	}
+	b.WriteString("\nThe values shown are the defaults. A size may end in K, M or G.\n")
+	return b.String()
+}

@@ -1,0 +1,205 @@
+package dbbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/cmd/internal/dbbench/report"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/workload"
+)
+
+// A session carries out a plan.
+type session struct {
+	*plan
+	ctx          context.Context
+	store        *store
+	outputs      *outputs
+	text, stderr io.Writer
+	seeds        workload.Rand // one for each thread of each benchmark, so that reads do not replay writes
+	run          report.Run
+
+	empty    bool // nothing has been written since the last wipe
+	complete bool // every key below --num is in the store, so "not found" is a wrong answer
+}
+
+// run runs the benchmarks. However they end, it writes the results so far and cleans up.
+func (p *plan) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
+	s := &session{plan: p, ctx: ctx, text: stdout, stderr: stderr, seeds: workload.NewRand(uint64(p.seed))}
+	if p.json || p.benchstat {
+		s.text = stderr
+	}
+	s.store = &store{home: p.home, options: storeOptions(p.config)}
+	if err := p.home.create(); err != nil {
+		return refusal{err}
+	}
+	defer func() { err = errors.Join(err, s.store.close(), p.home.remove()) }()
+	if s.outputs, err = createOutputs(p.config); err != nil {
+		return refusal{err}
+	}
+	defer func() { err = errors.Join(err, s.outputs.close()) }()
+	if err := s.open(); err != nil {
+		return refusal{err}
+	}
+	s.run = report.Run{Setup: s.setup(), Results: []report.Result{}}
+	err = s.runAll()
+	if s.run.Interrupted = ctx.Err() != nil; s.run.Interrupted && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	return errors.Join(err, s.finish(stdout, err))
+}
+
+func (s *session) open() error {
+	if !s.useExisting {
+		return s.wipe()
+	}
+	s.store.options.MustExist = true
+	s.store.options.ReadOnly = s.home.foreign
+	return s.store.open()
+}
+
+func (s *session) wipe() error {
+	s.empty, s.complete = true, false
+	return s.store.reopen(func() error { return s.home.wipe(s.compressionRatio) })
+}
+
+func (s *session) runAll() error {
+	if err := s.print(s.run.Setup.Text()); err != nil {
+		return err
+	}
+	for _, b := range s.list {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.runOne(b); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *session) runOne(b benchmark) error {
+	switch {
+	case b.is(fills) && s.useExisting:
+		return s.print(fmt.Sprintf("%-12s : skipped (--use_existing_db is true)\n", b.name))
+	case b.show != nil:
+		return s.print(b.show(s))
+	case b.call != nil:
+		return s.timeCall(b)
+	}
+	if err := s.prepare(b); err != nil {
+		return err
+	}
+	return s.runJob(b.name, b.job(s))
+}
+
+// prepare brings the store, untimed, into the state in which a benchmark starts.
+func (s *session) prepare(b benchmark) (err error) {
+	sync := s.sync || b.is(syncs)
+	resync := s.store.options.Sync != sync
+	s.store.options.Sync = sync
+	switch {
+	case b.is(fills) && !s.empty:
+		err = s.wipe()
+	case resync:
+		err = s.store.reopen()
+	}
+	if err == nil && b.is(onYCSB) && s.home.contents.YCSB != s.wantedRecords() {
+		err = s.runJob("ycsbload", ycsbLoad(s))
+	}
+	// A run that leaves the list to db-bench is there to show the filters, which only tables have.
+	if err == nil && b.is(reads) && !s.given["benchmarks"] && !s.home.foreign {
+		err = errors.Join(s.flush(), s.waitForCompaction())
+	}
+	if err == nil && b.is(reads) && s.cold {
+		err = s.store.reopen(func() error { return s.home.eachStoreFile(vfs.Evict) })
+	}
+	return err
+}
+
+// runJob measures a job and prints its result. The marker is saved before the job, so that it
+// allows for whatever gets written, and after it, with what is now known to be there.
+func (s *session) runJob(name string, j job) error {
+	writes := j.values != nil
+	if writes {
+		c := &s.home.contents
+		c.LargestValue = max(c.LargestValue, int64(j.values.Size()))
+		c.EmptyValues = c.EmptyValues || j.values.Size() == 0
+		s.empty = false
+		if err := s.home.save(); err != nil {
+			return err
+		}
+	}
+	result, err := s.measure(name, j)
+	if err == nil && j.finished != nil && !result.Partial {
+		j.finished()
+		err = s.home.save()
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.record(result), s.ctx.Err())
+}
+
+func (s *session) timeCall(b benchmark) error {
+	before, start := s.store.counters(), time.Now()
+	if err := b.call(s); err != nil {
+		return err
+	}
+	seconds := max(time.Since(start), 1).Seconds()
+	return s.record(report.Result{
+		Name: b.name, Threads: 1, Operations: 1, Maintenance: true,
+		Seconds: seconds, MicrosPerOp: seconds * 1e6, OpsPerSec: 1 / seconds,
+		Counters: s.store.counters().Minus(before),
+	})
+}
+
+func (s *session) record(r report.Result) error {
+	tree := s.store.tree()
+	r.BitsPerKey = tree.BitsPerKey
+	s.run.Results = append(s.run.Results, r)
+	text := r.Text()
+	if r.Lookups > 0 && len(tree.Tables) == 0 && tree.MemtableBytes > 0 && !s.empty {
+		text += "    note:    the store has no tables yet; list flush first to bring the filters in\n"
+	}
+	if s.histogram {
+		for _, l := range r.Latencies {
+			text += l.Text()
+		}
+	}
+	return s.print(text)
+}
+
+func (s *session) finish(stdout io.Writer, failure error) (err error) {
+	s.run.Totals, s.run.Tree = s.store.counters(), s.store.tree()
+	if failure != nil {
+		s.run.Error = failure.Error()
+	}
+	if s.statistics {
+		err = s.print(s.run.Totals.Text())
+	}
+	switch {
+	case s.json:
+		err = errors.Join(err, report.WriteJSON(stdout, &s.run))
+	case s.benchstat:
+		err = errors.Join(err, report.WriteBenchstat(stdout, &s.run))
+	}
+	return errors.Join(err, s.outputs.finish(&s.run))
+}
+
+func (s *session) print(text string) error {
+	_, err := io.WriteString(s.text, text)
+	return err
+}
+
+func (s *session) flush() error             { return s.store.db.Flush() }
+func (s *session) compact() error           { return s.store.db.Compact(s.ctx, winnow.Range{}) }
+func (s *session) waitForCompaction() error { return s.store.db.WaitForCompaction(s.ctx) }
+func (s *session) reopen() error            { return s.store.reopen() }
+func (s *session) statsText() string        { return s.store.tree().StatsText(s.store.counters()) }
+func (s *session) levelText() string        { return s.store.tree().LevelText() }
+func (s *session) tableText() string        { return s.store.tree().TableText() }
