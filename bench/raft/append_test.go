@@ -1,4 +1,4 @@
-package winnowraft
+package raft_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/winnow/winnow"
+	winnowraft "github.com/winnow/winnow/contrib/raft"
 )
 
 // BenchmarkAppend times durable appends of 256-byte entries beside raft-boltdb, with its
@@ -19,21 +20,41 @@ import (
 func BenchmarkAppend(b *testing.B) {
 	for _, entries := range []int{1, 8, 64} { // Raft appends up to 64 at once by default
 		b.Run(fmt.Sprintf("entries=%d", entries), func(b *testing.B) {
-			bolt, err := raftboltdb.NewBoltStore(filepath.Join(b.TempDir(), "raft.db"))
-			must(b, err)
-			defer bolt.Close()
-			ours := newLogStore(b, openDB(b, b.TempDir(), &winnow.Options{Sync: true}))
-			us, them := newAppender(ours, entries), newAppender(bolt, entries)
+			ours := newAppender(openWinnow(b), entries)
+			theirs := newAppender(openBolt(b), entries)
 			for b.Loop() {
-				us.turn(b)
-				them.turn(b)
+				ours.turn(b)
+				theirs.turn(b)
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(us.rate(), "winnow-entries/s")
-			b.ReportMetric(them.rate(), "boltdb-entries/s")
-			b.ReportMetric(us.rate()/them.rate(), "ratio")
+			b.ReportMetric(ours.rate(), "winnow-entries/s")
+			b.ReportMetric(theirs.rate(), "boltdb-entries/s")
+			b.ReportMetric(ours.rate()/theirs.rate(), "ratio")
 		})
 	}
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func openWinnow(b *testing.B) raft.LogStore {
+	db, err := winnow.Open(b.TempDir(), &winnow.Options{Sync: true})
+	must(b, err)
+	b.Cleanup(func() { must(b, db.Close()) })
+	store, err := winnowraft.NewLogStore(db)
+	must(b, err)
+	return store
+}
+
+func openBolt(b *testing.B) raft.LogStore {
+	store, err := raftboltdb.NewBoltStore(filepath.Join(b.TempDir(), "raft.db"))
+	must(b, err)
+	b.Cleanup(func() { must(b, store.Close()) })
+	return store
 }
 
 type appender struct {
