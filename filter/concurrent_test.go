@@ -17,7 +17,11 @@ var concurrentKinds = []kind{atomicKind, shardedKind}
 
 // A filter of a few blocks makes the goroutines fight over the same words.
 func TestConcurrentAddsLoseNoBit(t *testing.T) {
-	const writers, each, rounds = 4, 50, 300
+	const (
+		writers = 4
+		each    = 50
+		rounds  = 300
+	)
 	forKinds(t, concurrentKinds, func(t *testing.T, k kind) {
 		want := filterKind.filled(writers * each)
 		for range effort(rounds) {
@@ -34,7 +38,11 @@ func TestConcurrentAddsLoseNoBit(t *testing.T) {
 }
 
 func TestCopyDuringAddsHoldsEveryReturnedAdd(t *testing.T) {
-	const writers, each, recent = 3, 30_000, 200
+	const (
+		writers = 3
+		each    = 30_000
+		recent  = 200
+	)
 	forKinds(t, concurrentKinds, func(t *testing.T, k kind) {
 		s := must(k.make(1_000_000, 0.01)).(snapshotter) // two shards
 		var done [writers]atomic.Int64

@@ -34,7 +34,8 @@ func reseal(data []byte) []byte {
 	if len(data) < 68 {
 		return data
 	}
-	data, table := slices.Clone(data), crc32.MakeTable(crc32.Castagnoli)
+	data = slices.Clone(data)
+	table := crc32.MakeTable(crc32.Castagnoli)
 	sum := crc32.Checksum(data[:60], table)
 	binary.LittleEndian.PutUint32(data[60:], sum)
 	binary.LittleEndian.PutUint32(data[len(data)-4:], crc32.Update(sum, table, data[64:len(data)-4]))
@@ -65,14 +66,16 @@ func TestFixedVectors(t *testing.T) {
 
 func TestDecodedFilterCarriesOn(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		original, decoded := fill(must(k.make(5000, 0.01)), textKey, 0, 1000), k.zero()
+		original := fill(must(k.make(5000, 0.01)), textKey, 0, 1000)
+		decoded := k.zero()
 		data := must(original.MarshalBinary())
 		if err := decoded.UnmarshalBinary(data); err != nil {
 			t.Fatal(err)
 		}
 		clear(data)
 		if r, ok := decoded.(*rotatingSet); ok {
-			r.perSpan, r.added = original.(*rotatingSet).perSpan, 1000
+			r.perSpan = original.(*rotatingSet).perSpan
+			r.added = 1000
 		}
 		if !sameBits(fill(original, textKey, 1000, 5000), fill(decoded, textKey, 1000, 5000)) {
 			t.Error("the two have diverged")
@@ -82,7 +85,8 @@ func TestDecodedFilterCarriesOn(t *testing.T) {
 
 func TestDamageIsRefusedAndChangesNothing(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		s, good := k.filled(10), vector(k)
+		s := k.filled(10)
+		good := vector(k)
 		refuse := func(what string, at int, data []byte) {
 			if err := s.UnmarshalBinary(data); !errors.Is(err, filter.ErrCorrupt) {
 				t.Fatalf("%s at %d: %v", what, at, err)
@@ -200,7 +204,8 @@ func (w *limitedWriter) Write(p []byte) (int, error) {
 func TestStreamErrorsAreReturned(t *testing.T) {
 	broken := errors.New("broken")
 	forKinds(t, blockedKinds, func(t *testing.T, k kind) {
-		s, data := k.filled(vectorKeys).(streamer), vector(k)
+		s := k.filled(vectorKeys).(streamer)
+		data := vector(k)
 		for _, at := range []int{0, 10, 64, 500, len(data) - 1} {
 			if n, err := s.WriteTo(&limitedWriter{at, broken}); n != int64(at) || !errors.Is(err, broken) {
 				t.Errorf("write failing at %d: %d, %v", at, n, err)

@@ -112,7 +112,8 @@ func (f *Filter) probeGroup(answers []bool, keys [][]byte) {
 		if b != nil {
 			prefetch.Lines(&b[0], 1)
 		}
-		group[i].block, group[i].hash = b, h
+		group[i].block = b
+		group[i].hash = h
 	}
 	for i, g := range group[:len(keys)] {
 		answers[i] = g.block == nil || f.layout.MayContain(g.block, g.hash)

@@ -15,7 +15,8 @@ func TestStringAndHashFormsAgree(t *testing.T) {
 	forKinds(t, plainAndKeyed, func(t *testing.T, k kind) {
 		const n = 500
 		want := k.filled(n).(*filter.Filter)
-		byString, byHash := must(k.make(n, 0.01)).(*filter.Filter), must(k.make(n, 0.01)).(*filter.Filter)
+		byString := must(k.make(n, 0.01)).(*filter.Filter)
+		byHash := must(k.make(n, 0.01)).(*filter.Filter)
 		for i := range n {
 			byString.AddString(string(textKey(nil, i)))
 			byHash.AddHash(byHash.Hash(textKey(nil, i)))
@@ -42,7 +43,8 @@ func TestBatchProbeAgreesWithSingleOnes(t *testing.T) {
 				t.Fatalf("%d keys: %v, want %v", len(keys), got, want)
 			}
 			key := textKey(nil, i*i%211)
-			keys, want = append(keys, key), append(want, f.MayContain(key))
+			keys = append(keys, key)
+			want = append(want, f.MayContain(key))
 		}
 		allocs := testing.AllocsPerRun(10, func() {
 			var onStack [40]byte
@@ -87,7 +89,11 @@ func TestMergeRefusesUnlikeFilters(t *testing.T) {
 }
 
 func TestEstimatesFollowTheContents(t *testing.T) {
-	const capacity, k, probes = 20_000, 7, 200_000
+	const (
+		capacity = 20_000
+		k        = 7
+		probes   = 200_000
+	)
 	f := must(filter.New(capacity, 0.01))
 	for _, n := range []int{0, 1, 100, capacity / 2, capacity, 4 * capacity} {
 		fill(f, textKey, 0, n) // repeated keys must not count
@@ -97,7 +103,8 @@ func TestEstimatesFollowTheContents(t *testing.T) {
 		if got, want := f.Occupancy(), -math.Expm1(-k*float64(n)/float64(8*f.SizeBytes())); math.Abs(got-want) > 0.02*want {
 			t.Errorf("%d keys: occupancy %g, want %g", n, got, want)
 		}
-		hits, want := float64(passing(f, textKey, -probes, 0)), f.FalsePositiveRate()*probes
+		hits := float64(passing(f, textKey, -probes, 0))
+		want := f.FalsePositiveRate() * probes
 		if math.Abs(hits-want) > 4*math.Sqrt(want) {
 			t.Errorf("%d keys: %.0f false positives, predicted %.1f", n, hits, want)
 		}

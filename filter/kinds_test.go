@@ -146,7 +146,8 @@ func fill[S set](s S, key keyFunc, from, to int) S {
 
 // passing counts the keys in [from, to) that s may contain.
 func passing(s set, key keyFunc, from, to int) int {
-	buf, n := make([]byte, 64), 0
+	buf := make([]byte, 64)
+	n := 0
 	for i := from; i < to; i++ {
 		if s.MayContain(key(buf, i)) {
 			n++

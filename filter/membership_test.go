@@ -20,7 +20,8 @@ func checkRate(t *testing.T, s set, key keyFunc, keys int, rate float64, probes 
 	if found := passing(fill(s, key, 0, keys), key, 0, keys); found != keys {
 		t.Errorf("%d false negatives", keys-found)
 	}
-	hits, allowed := float64(passing(s, key, keys, keys+probes)), rate*float64(probes)
+	hits := float64(passing(s, key, keys, keys+probes))
+	allowed := rate * float64(probes)
 	t.Logf("asked %g, measured %.3g in %.2f bits per key", rate, hits/float64(probes), bitsPerKey(s, keys))
 	if hits > allowed+4*math.Sqrt(allowed) {
 		t.Errorf("%.0f false positives where a rate of %g allows %.0f", hits, rate, allowed)
@@ -50,14 +51,21 @@ func TestAskedRateIsMetAtABillionBits(t *testing.T) {
 		t.Skip("run with: go test ./filter -run Billion -long -v")
 	}
 	forKinds(t, blockedKinds, func(t *testing.T, k kind) {
-		const keys, rate = 45_000_000, 0.0001
+		const (
+			keys = 45_000_000
+			rate = 0.0001
+		)
 		checkRate(t, must(k.make(keys, rate)), integerKey, keys, rate, 20_000_000)
 	})
 }
 
 // One small filter's rate scatters widely, so this takes the mean of many.
 func TestSmallFiltersMeetTheRateOnAverage(t *testing.T) {
-	const rate, filters, probes = 0.01, 200, 500
+	const (
+		rate    = 0.01
+		filters = 200
+		probes  = 500
+	)
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
 		hits := 0
 		for n := 1; n <= filters; n++ {
@@ -105,7 +113,8 @@ func TestNoFalseNegativesAtAnySizeOrRate(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			keys := randomKeys(rng, 1+rng.IntN(1<<rng.IntN(13)))
 			rate := 0.999 * math.Pow(10, -5.9*rng.Float64())
-			s, decoded := must(k.make(len(keys), rate)), k.zero()
+			s := must(k.make(len(keys), rate))
+			decoded := k.zero()
 			for _, key := range keys {
 				s.Add(key)
 			}
@@ -172,7 +181,9 @@ func TestZeroValueRulesNothingOut(t *testing.T) {
 
 func TestAddsAndProbesDoNotAllocate(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		s, buf, i := must(k.make(1000, 0.01)), make([]byte, 64), 0
+		s := must(k.make(1000, 0.01))
+		buf := make([]byte, 64)
+		i := 0
 		allocs := testing.AllocsPerRun(9, func() {
 			for range 100 {
 				i++

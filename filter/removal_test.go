@@ -31,9 +31,11 @@ func TestRemovalNeverLosesAnotherKey(t *testing.T) {
 	forKinds(t, removingKinds, func(t *testing.T, k kind) {
 		for seed := range uint64(effort(20)) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			s, copies := must(k.make(20, 0.1/float64(1+seed*seed*seed))).(remover), make([]int, 10+rng.IntN(100))
+			s := must(k.make(20, 0.1/float64(1+seed*seed*seed))).(remover)
+			copies := make([]int, 10+rng.IntN(100))
 			for step := range 1500 {
-				i, adding := rng.IntN(len(copies)), rng.IntN(1500) > step
+				i := rng.IntN(len(copies))
+				adding := rng.IntN(1500) > step
 				switch key := integerKey(nil, i); {
 				case adding && tryAdd(s, key):
 					copies[i]++
@@ -91,7 +93,8 @@ func TestSaturatedCountersStay(t *testing.T) {
 func TestFullCuckooRefusesAndChangesNothing(t *testing.T) {
 	for _, capacity := range []int{1, 30, 1000, 20_000} {
 		for _, rate := range []float64{0.5, 0.001, 1e-9} {
-			f, n := must(cuckoo.New(capacity, rate)), 0
+			f := must(cuckoo.New(capacity, rate))
+			n := 0
 			for f.Add(integerKey(nil, n)) == nil {
 				n++
 			}

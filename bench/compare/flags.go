@@ -32,7 +32,8 @@ type settings struct {
 }
 
 func parse(args []string, stderr io.Writer) (*settings, error) {
-	s, standard := &settings{}, trial.Standard(0)
+	s := &settings{}
+	standard := trial.Standard(0)
 	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	engines := flags.String("engines", strings.Join(driver.Names(), ","), "`list` of engines")

@@ -63,8 +63,12 @@ func rateChart(n int) (*chart, error) {
 	c.points("Blocked filter, measured", blockedSeen, blue, draw.CircleGlyph{})
 	c.line("Textbook formula", classicModel, orange)
 	c.points("Classic filter, measured", classicSeen, orange, draw.BoxGlyph{})
-	c.X.Min, c.X.Max, c.X.Tick.Marker = 3.5, 26.5, ticks(4, 26, 2)
-	c.Y.Min, c.Y.Max, c.Y.Scale = 2e-6, 0.3, plot.LogScale{}
+	c.X.Min = 3.5
+	c.X.Max = 26.5
+	c.X.Tick.Marker = ticks(4, 26, 2)
+	c.Y.Min = 2e-6
+	c.Y.Max = 0.3
+	c.Y.Scale = plot.LogScale{}
 	c.Y.Tick.Marker = plot.ConstantTicks{
 		{Value: 1e-1, Label: "10%"}, {Value: 1e-2, Label: "1%"}, {Value: 1e-3, Label: "0.1%"},
 		{Value: 1e-4, Label: "0.01%"}, {Value: 1e-5, Label: "0.001%"},
@@ -110,8 +114,12 @@ func depthChart() *chart {
 	})
 	c.Legend.Left = true
 	c.Legend.XOffs = 10
-	c.X.Min, c.X.Max, c.X.Tick.Marker = 0.8, maxLevels+0.2, ticks(1, maxLevels, 1)
-	c.Y.Min, c.Y.Max, c.Y.Tick.Marker = 0, 7.5, ticks(0, 7, 1)
+	c.X.Min = 0.8
+	c.X.Max = maxLevels + 0.2
+	c.X.Tick.Marker = ticks(1, maxLevels, 1)
+	c.Y.Min = 0
+	c.Y.Max = 7.5
+	c.Y.Tick.Marker = ticks(0, 7, 1)
 	return c
 }
 
@@ -123,17 +131,23 @@ type chart struct {
 
 func newChart(title, x, y string) *chart {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
-	p.Title.Padding, p.X.Label.Padding, p.Y.Label.Padding = 8, 6, 6
+	p.Title.Text = title
+	p.X.Label.Text = x
+	p.Y.Label.Text = y
+	p.Title.Padding = 8
+	p.X.Label.Padding = 6
+	p.Y.Label.Padding = 6
 	for _, f := range []*font.Font{
 		&p.Title.TextStyle.Font, &p.Legend.TextStyle.Font,
 		&p.X.Label.TextStyle.Font, &p.Y.Label.TextStyle.Font, &p.X.Tick.Label.Font, &p.Y.Tick.Label.Font,
 	} {
 		f.Variant = "Sans"
 	}
-	p.Legend.Top, p.Legend.Padding = true, 4
+	p.Legend.Top = true
+	p.Legend.Padding = 4
 	grid := plotter.NewGrid()
-	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{Y: 0xC8}, nil
+	grid.Horizontal.Color = color.Gray{Y: 0xC8}
+	grid.Vertical.Color = nil
 	p.Add(grid)
 	return &chart{Plot: p}
 }
@@ -145,7 +159,8 @@ func (c *chart) line(name string, xys plotter.XYs, ink color.Color) {
 		c.err = errors.Join(c.err, err)
 		return
 	}
-	l.Color, l.Width = ink, 1.5
+	l.Color = ink
+	l.Width = 1.5
 	if c.Add(l); name != "" {
 		c.Legend.Add(name, l)
 	}

@@ -55,7 +55,8 @@ func TestChartsAreImages(t *testing.T) {
 }
 
 func TestLeastWasteMatchesAnExhaustiveSearch(t *testing.T) {
-	shares, want := levelShares(2, 10), math.Inf(1)
+	shares := levelShares(2, 10)
+	want := math.Inf(1)
 	for small := 0.0; small < 60; small += 0.01 {
 		want = min(want, bloom.BestRate(small)+bloom.BestRate((bitsPerKey-small*shares[0])/shares[1]))
 	}

@@ -77,19 +77,20 @@ func contenders(keys []key) ([]contender, error) {
 	keyed, err3 := filter.NewKeyed(n, blockedRate, [16]byte{1})
 	textbook, err4 := classic.New(n, classicRate)
 	counters, err5 := counting.New(n, blockedRate)
-	nests, err6 := cuckoo.New(n, blockedRate)
+	buckets, err6 := cuckoo.New(n, blockedRate)
 	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
 		return nil, err
 	}
 	const policy = pebblebloom.FilterPolicy(bitsPerKey)
-	bab, writer := newBitsAndBlooms(n), policy.NewWriter(sstable.TableFilter)
+	rival := newBitsAndBlooms(n)
+	writer := policy.NewWriter(sstable.TableFilter)
 	adds := []func([]byte){blocked.Add, atomic.Add, keyed.Add, textbook.Add, counters.Add, writer.AddKey}
 	for i := range keys {
 		for _, add := range adds {
 			add(keys[i][:])
 		}
-		bab.Add(keys[i][:])
-		if err := nests.Add(keys[i][:]); err != nil {
+		rival.Add(keys[i][:])
+		if err := buckets.Add(keys[i][:]); err != nil {
 			return nil, err
 		}
 	}
@@ -97,8 +98,8 @@ func contenders(keys []key) ([]contender, error) {
 	chosen, portable := kernels(keys)
 	return []contender{
 		winnow: {"`Filter`", blocked.SizeBytes(), singleProbe(blocked)},
-		bitsAndBlooms: {"bits-and-blooms/bloom", int(bab.Cap() / 8), func(keys []key) int {
-			return count(keys, func(k []byte) bool { return bab.Test(k) })
+		bitsAndBlooms: {"bits-and-blooms/bloom", int(rival.Cap() / 8), func(keys []key) int {
+			return count(keys, func(k []byte) bool { return rival.Test(k) })
 		}},
 		pebble: {"Pebble", len(table), func(keys []key) int {
 			return count(keys, func(k []byte) bool { return policy.MayContain(sstable.TableFilter, table, k) })
@@ -109,7 +110,7 @@ func contenders(keys []key) ([]contender, error) {
 		{"`Atomic`", atomic.SizeBytes(), func(keys []key) int { return count(keys, atomic.MayContain) }},
 		{"`classic`", textbook.SizeBytes(), func(keys []key) int { return count(keys, textbook.MayContain) }},
 		{"`counting`", counters.SizeBytes(), func(keys []key) int { return count(keys, counters.MayContain) }},
-		{"`cuckoo`", nests.SizeBytes(), func(keys []key) int { return count(keys, nests.MayContain) }},
+		{"`cuckoo`", buckets.SizeBytes(), func(keys []key) int { return count(keys, buckets.MayContain) }},
 	}, nil
 }
 
@@ -155,7 +156,8 @@ func singleProbe(f *filter.Filter) func([]key) int {
 
 func batchProbe(f *filter.Filter) func([]key) int {
 	const size = 1024
-	batch, answers := make([][]byte, size), make([]bool, size)
+	batch := make([][]byte, size)
+	answers := make([]bool, size)
 	return func(keys []key) (hits int) {
 		for len(keys) > 0 {
 			n := min(size, len(keys))

@@ -10,7 +10,8 @@ import (
 // levelShares returns each level's share of the keys, in a tree whose levels
 // grow by the factor growth.
 func levelShares(levels int, growth float64) []float64 {
-	shares, total := make([]float64, levels), (math.Pow(growth, float64(levels))-1)/(growth-1)
+	shares := make([]float64, levels)
+	total := (math.Pow(growth, float64(levels)) - 1) / (growth - 1)
 	for i := range shares {
 		shares[i] = math.Pow(growth, float64(i)) / total
 	}

@@ -98,7 +98,8 @@ func timings(n, rounds int) (string, error) {
 // mix of the two.
 func probeTable(out *strings.Builder, n, rounds int) ([]ratio, error) {
 	present, absent := makeKeys(0, n), makeKeys(n, n)
-	mixed, rng := slices.Clone(present), rand.New(rand.NewPCG(1, 1))
+	mixed := slices.Clone(present)
+	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range mixed {
 		if rng.IntN(2) == 0 {
 			mixed[i] = absent[i]
@@ -148,7 +149,8 @@ func batchRatio(n, rounds int) (ratio, error) {
 		f.AddHash(i<<rangeBits/uint64(n)<<(64-rangeBits) | rng.Uint64()>>rangeBits)
 	}
 	absent := makeKeys(n, n/25) // twice as many as the filter has blocks
-	single, batch := singleProbe(f), batchProbe(f)
+	single := singleProbe(f)
+	batch := batchProbe(f)
 	if a, b := single(absent), batch(absent); a != b {
 		return ratio{}, fmt.Errorf("single probes pass %d keys, but batches pass %d", a, b)
 	}

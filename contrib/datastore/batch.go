@@ -10,7 +10,7 @@ import (
 	"github.com/winnow/winnow"
 )
 
-// partSize is where a batch goes on in a new part. It leaves room for the largest put.
+// partSize is the size at which a batch starts a new part. It leaves room for the largest put.
 const partSize = winnow.MaxBatchSize / 2
 
 // Batch returns a batch, which holds its writes in memory until Commit. It has no limit on
@@ -59,7 +59,8 @@ func (b *batch) Commit(context.Context) error {
 		if err := b.db.Write(b.parts[0]); err != nil {
 			return err
 		}
-		b.parts[0], b.parts = nil, b.parts[1:]
+		b.parts[0] = nil
+		b.parts = b.parts[1:]
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ func TestSuite(t *testing.T) {
 
 func TestKeysExpire(t *testing.T) {
 	var second atomic.Int64
-	d, ctx := open(t, &winnow.Options{Now: func() time.Time { return time.Unix(second.Load(), 0) }}), t.Context()
+	d := open(t, &winnow.Options{Now: func() time.Time { return time.Unix(second.Load(), 0) }})
+	ctx := t.Context()
 	wantExpiry := func(key ds.Key, want time.Time) {
 		t.Helper()
 		got, err := d.GetExpiration(ctx, key)
@@ -53,7 +54,8 @@ func TestKeysExpire(t *testing.T) {
 }
 
 func TestSetTTLUndoesNoWrite(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	must(t, d.Put(ctx, a, nil))
 	var renewer sync.WaitGroup
 	var done atomic.Bool
@@ -73,7 +75,8 @@ func TestSetTTLUndoesNoWrite(t *testing.T) {
 }
 
 func TestDiskUsageFollowsTheData(t *testing.T) {
-	d, ctx := open(t, &winnow.Options{MemoryBudget: 1 << 20}), t.Context()
+	d := open(t, &winnow.Options{MemoryBudget: 1 << 20})
+	ctx := t.Context()
 	value := make([]byte, 8<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
 	usage := func() uint64 {
@@ -91,7 +94,8 @@ func TestDiskUsageFollowsTheData(t *testing.T) {
 }
 
 func TestBatchGoesOnInParts(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	group := &batch{db: d.db, partSize: 1}
 	must(t, group.Put(ctx, a, []byte("1")))
 	must(t, group.Put(ctx, b, []byte("2")))
@@ -105,7 +109,8 @@ func TestBatchGoesOnInParts(t *testing.T) {
 }
 
 func TestBatchOutlivesARefusedWrite(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	group, err := d.Batch(ctx)
 	must(t, err)
 	long := ds.NewKey(strings.Repeat("k", winnow.MaxKeySize))
@@ -119,7 +124,8 @@ func TestBatchOutlivesARefusedWrite(t *testing.T) {
 }
 
 func TestClosedStoreSaysSo(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	group, err := d.Batch(ctx)
 	must(t, err)
 	must(t, group.Put(ctx, a, nil))

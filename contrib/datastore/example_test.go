@@ -20,7 +20,8 @@ func Example() {
 	store := winnowds.New(db)
 	defer store.Close()
 
-	ctx, key := context.Background(), ds.NewKey("/peers/ada")
+	ctx := context.Background()
+	key := ds.NewKey("/peers/ada")
 	fmt.Println(store.PutWithTTL(ctx, key, []byte("online"), time.Hour))
 	value, err := store.Get(ctx, key)
 	fmt.Println(string(value), err)

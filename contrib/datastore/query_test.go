@@ -10,7 +10,8 @@ import (
 )
 
 func TestQueriesMatchTheMapDatastore(t *testing.T) {
-	d, model := open(t, nil), ds.NewMapDatastore()
+	d := open(t, nil)
+	model := ds.NewMapDatastore()
 	for _, key := range []string{"/", "/a", "/a/b", "/a/b/c", "/a/\xff", "/a0", "/ab", "/a.", "/b"} {
 		for _, store := range []ds.Write{d, model} {
 			must(t, store.Put(t.Context(), ds.NewKey(key), []byte(key)))
@@ -41,7 +42,8 @@ func TestQueryEndsWithItsContext(t *testing.T) {
 }
 
 func TestQuerySeesOneMoment(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	must(t, d.Put(ctx, a, []byte("1")))
 	results, err := d.Query(ctx, query.Query{KeysOnly: true})
 	must(t, err)

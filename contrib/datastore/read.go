@@ -32,8 +32,8 @@ func get(r reader, key ds.Key) ([]byte, error) {
 	return value, translate(err)
 }
 
-// run answers q from r. The iterator sees to the prefix and to an order by key, and the
-// datastore library to the rest. Every use of r is under mu.
+// run answers q from r. The iterator handles the prefix and an order by key, and the
+// datastore library the rest. Every use of r is under mu.
 func run(ctx context.Context, r reader, mu *sync.Mutex, q query.Query) (query.Results, error) {
 	rest := q
 	rest.Prefix = ""
@@ -43,7 +43,8 @@ func run(ctx context.Context, r reader, mu *sync.Mutex, q query.Query) (query.Re
 		case query.OrderByKey, *query.OrderByKey:
 			rest.Orders = nil
 		case query.OrderByKeyDescending, *query.OrderByKeyDescending:
-			rest.Orders, opts = nil, append(opts, winnow.Reverse())
+			rest.Orders = nil
+			opts = append(opts, winnow.Reverse())
 		}
 	}
 	c := &cursor{ctx: ctx, query: q, mu: mu, sized: !q.KeysOnly || q.ReturnsSizes}

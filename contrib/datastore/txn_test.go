@@ -19,7 +19,8 @@ func begin(t *testing.T, d *Datastore, readOnly bool) ds.Txn {
 }
 
 func TestWritesAreHiddenUntilCommit(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	must(t, d.Put(ctx, a, []byte("1")))
 	tx := begin(t, d, false)
 	must(t, tx.Delete(ctx, a))
@@ -40,7 +41,8 @@ func TestWritesAreHiddenUntilCommit(t *testing.T) {
 }
 
 func TestDiscardWritesNothing(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	tx := begin(t, d, false)
 	must(t, tx.Put(ctx, a, nil))
 	results, err := tx.Query(ctx, query.Query{})
@@ -53,7 +55,8 @@ func TestDiscardWritesNothing(t *testing.T) {
 }
 
 func TestAKeyAddedUnderAQueryConflicts(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	tx := begin(t, d, false)
 	wantContent(t, tx)
 	must(t, tx.Put(ctx, a, nil))
@@ -63,7 +66,8 @@ func TestAKeyAddedUnderAQueryConflicts(t *testing.T) {
 }
 
 func TestReadOnlyTransaction(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	must(t, d.Put(ctx, a, []byte("1")))
 	tx := begin(t, d, true)
 	must(t, d.Put(ctx, a, []byte("2")))
@@ -75,7 +79,8 @@ func TestReadOnlyTransaction(t *testing.T) {
 
 // Results.Next moves the iterator on another goroutine.
 func TestWritingWhileAQueryStreams(t *testing.T) {
-	d, ctx := open(t, nil), t.Context()
+	d := open(t, nil)
+	ctx := t.Context()
 	tx := begin(t, d, false)
 	for i := range 500 {
 		must(t, tx.Put(ctx, ds.NewKey(strconv.Itoa(i)), nil))

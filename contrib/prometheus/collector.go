@@ -15,7 +15,7 @@ import (
 // with [prometheus.WrapRegistererWith].
 func NewCollector(db *winnow.DB) prometheus.Collector { return collector{db} }
 
-// A source is a store.
+// A source is the part of a store that the collector reads.
 type source interface {
 	Stats() winnow.Stats
 	Health() error

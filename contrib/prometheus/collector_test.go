@@ -93,7 +93,9 @@ func TestNamesFollowTheConventions(t *testing.T) {
 }
 
 func TestTwoStoresAndOneCloses(t *testing.T) {
-	used, idle, registry := open(t), open(t), prometheus.NewPedanticRegistry()
+	used := open(t)
+	idle := open(t)
+	registry := prometheus.NewPedanticRegistry()
 	for name, db := range map[string]*winnow.DB{"used": used, "idle": idle} {
 		must(t, prometheus.WrapRegistererWith(prometheus.Labels{"store": name}, registry).Register(NewCollector(db)))
 	}
@@ -123,7 +125,9 @@ func TestCountersOutliveTheirTables(t *testing.T) {
 	before := scrape(t, registry)
 	must(t, errors.Join(db.DeleteRange(winnow.Range{}), db.Compact(t.Context(), winnow.Range{})))
 	after := scrape(t, registry)
-	isCounter, isSkips, skips := regexp.MustCompile(`_total\b`), regexp.MustCompile(`_skips_`), 0.0
+	isCounter := regexp.MustCompile(`_total\b`)
+	isSkips := regexp.MustCompile(`_skips_`)
+	skips := 0.0
 	for name, was := range before {
 		if isCounter.MatchString(name) && after[name] < was {
 			t.Errorf("%s fell from %v to %v", name, was, after[name])
@@ -140,7 +144,8 @@ func TestCountersOutliveTheirTables(t *testing.T) {
 func TestAlertsNameRealMetrics(t *testing.T) {
 	rules, err := os.ReadFile("alerts.yml")
 	must(t, err)
-	c, names := NewCollector(open(t)), regexp.MustCompile(`winnow_\w+`).FindAllString(string(rules), -1)
+	c := NewCollector(open(t))
+	names := regexp.MustCompile(`winnow_\w+`).FindAllString(string(rules), -1)
 	if len(names) == 0 {
 		t.Fatal("the rules name no metric")
 	}

@@ -38,8 +38,10 @@ func TestReplicasMatchAPlainStoreWhateverTheirClocks(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var now, stopped clock
-		plain, leader := memDB(t, &now), newFSM(t, memDB(t, &now))
-		slow, late := newFSM(t, memDB(t, &stopped)), newFSM(t, memDB(t, &now))
+		plain := memDB(t, &now)
+		leader := newFSM(t, memDB(t, &now))
+		slow := newFSM(t, memDB(t, &stopped))
+		late := newFSM(t, memDB(t, &now))
 		var log [][]byte
 		for range 60 {
 			b := randomBatch(random, now.Add(random.Int64N(2)))
@@ -64,7 +66,9 @@ func TestKeepTTLGoesByTheLeadersClock(t *testing.T) {
 	var now, ahead, behind clock
 	now.Store(10)
 	ahead.Store(1000)
-	leader, fast, slow := newFSM(t, memDB(t, &now)), newFSM(t, memDB(t, &ahead)), newFSM(t, memDB(t, &behind))
+	leader := newFSM(t, memDB(t, &now))
+	fast := newFSM(t, memDB(t, &ahead))
+	slow := newFSM(t, memDB(t, &behind))
 	write(t, leader, putBatch("expired", "1", expiresAt(5)), fast, slow)
 	write(t, leader, putBatch("live", "1", expiresAt(20)), fast, slow)
 	write(t, leader, putBatch("expired", "2", winnow.KeepTTL()), fast, slow)
@@ -78,7 +82,7 @@ func TestAnOvertakenKeepTTLIsRefused(t *testing.T) {
 	f := newFSM(t, memDB(t, new(clock)))
 	command := commandFor(t, f, putBatch("k", "2", winnow.KeepTTL()))
 	write(t, f, putBatch("k", "1", expiresAt(9)))
-	wantError(t, applyAt(f, 2, command), errOvertaken)
+	wantError(t, applyAt(f, 2, command), errStale)
 	wantState(t, f, 2, "k=1@9")
 }
 

@@ -33,7 +33,7 @@ func eventually(t *testing.T, check func() error) {
 // A node is one run of a server, from its start to its stop.
 type node struct {
 	*FSM
-	seat      int
+	slot      int
 	raft      *raft.Raft
 	logs      *LogStore
 	transport *raft.InmemTransport
@@ -56,31 +56,32 @@ func (n *node) stop() error {
 type cluster struct {
 	t     *testing.T
 	dir   string
-	seats []atomic.Pointer[node]
+	slots []atomic.Pointer[node]
 
 	skipRestore bool // at a start
 }
 
 func emptyCluster(t *testing.T, size int) *cluster {
-	return &cluster{t: t, dir: t.TempDir(), seats: make([]atomic.Pointer[node], size)}
+	return &cluster{t: t, dir: t.TempDir(), slots: make([]atomic.Pointer[node], size)}
 }
 
 func newCluster(t *testing.T, size int) *cluster {
 	c := emptyCluster(t, size)
 	var members raft.Configuration
-	for seat := range size {
-		address := c.start(seat).transport.LocalAddr()
+	for slot := range size {
+		address := c.start(slot).transport.LocalAddr()
 		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(address), Address: address})
 	}
-	must(t, c.seats[0].Load().raft.BootstrapCluster(members).Error())
+	must(t, c.slots[0].Load().raft.BootstrapCluster(members).Error())
 	return c
 }
 
-func (c *cluster) start(seat int) *node {
-	t, name := c.t, fmt.Sprint("node", seat)
+func (c *cluster) start(slot int) *node {
+	t := c.t
+	name := fmt.Sprint("node", slot)
 	dir := filepath.Join(c.dir, name)
 	n := &node{
-		seat: seat,
+		slot: slot,
 		FSM:  newFSM(t, openDB(t, filepath.Join(dir, "state"), &winnow.Options{MemoryBudget: 256 << 10})),
 		logs: newLogStore(t, openDB(t, filepath.Join(dir, "log"), &winnow.Options{MemoryBudget: 1 << 20, Sync: true})),
 	}
@@ -90,9 +91,12 @@ func (c *cluster) start(seat int) *node {
 	must(t, err)
 
 	config := raft.DefaultConfig()
-	config.LocalID, config.LogOutput = raft.ServerID(name), io.Discard
-	config.HeartbeatTimeout, config.ElectionTimeout = config.LeaderLeaseTimeout, config.LeaderLeaseTimeout
-	config.TrailingLogs, config.SnapshotInterval = 10, time.Hour
+	config.LocalID = raft.ServerID(name)
+	config.LogOutput = io.Discard
+	config.HeartbeatTimeout = config.LeaderLeaseTimeout
+	config.ElectionTimeout = config.LeaderLeaseTimeout
+	config.TrailingLogs = 10
+	config.SnapshotInterval = time.Hour
 	config.NoSnapshotRestoreOnStart = c.skipRestore
 	n.raft, err = raft.NewRaft(config, n, n.logs, n.logs, snapshots, n.transport)
 	must(t, err)
@@ -102,12 +106,12 @@ func (c *cluster) start(seat int) *node {
 		n.transport.Connect(peer.transport.LocalAddr(), peer.transport)
 		peer.transport.Connect(n.transport.LocalAddr(), n.transport)
 	}
-	c.seats[seat].Store(n)
+	c.slots[slot].Store(n)
 	return n
 }
 
 func (c *cluster) stop(n *node) {
-	c.seats[n.seat].Store(nil)
+	c.slots[n.slot].Store(nil)
 	n.transport.DisconnectAll()
 	for _, peer := range c.running() {
 		peer.transport.Disconnect(n.transport.LocalAddr())
@@ -116,8 +120,8 @@ func (c *cluster) stop(n *node) {
 }
 
 func (c *cluster) running() (nodes []*node) {
-	for i := range c.seats {
-		if n := c.seats[i].Load(); n != nil {
+	for i := range c.slots {
+		if n := c.slots[i].Load(); n != nil {
 			nodes = append(nodes, n)
 		}
 	}
@@ -150,7 +154,7 @@ func (c *cluster) settle() {
 	for _, n := range c.running() {
 		eventually(c.t, func() error {
 			if must(c.t, n.Err()); n.Applied() < index {
-				return fmt.Errorf("node %d is at %d of %d", n.seat, n.Applied(), index)
+				return fmt.Errorf("node %d is at %d of %d", n.slot, n.Applied(), index)
 			}
 			return nil
 		})

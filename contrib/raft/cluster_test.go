@@ -92,13 +92,13 @@ func TestNoAcknowledgedWriteIsLostWithTheLeader(t *testing.T) {
 		eventually(t, func() error { // until its log no longer has what the old leader lacks
 			err := n.raft.Snapshot().Error()
 			if first, _ := n.logs.FirstIndex(); first <= reached+1 {
-				return fmt.Errorf("node %d still has entry %d after a snapshot: %w", n.seat, first, err)
+				return fmt.Errorf("node %d still has entry %d after a snapshot: %w", n.slot, first, err)
 			}
 			return nil
 		})
 	}
 
-	back := c.start(old.seat)
+	back := c.start(old.slot)
 	c.settle()
 	w.await(t, 100)
 	w.stop()
@@ -110,11 +110,11 @@ func TestNoAcknowledgedWriteIsLostWithTheLeader(t *testing.T) {
 	for _, n := range c.running() {
 		for _, key := range w.acked {
 			if value, expiry, err := n.GetWithExpiry([]byte(key)); string(value) != valueOf(key) || !expiry.Equal(farOff) {
-				t.Fatalf("node %d has %s = %q until %v: %v", n.seat, key, value, expiry, err)
+				t.Fatalf("node %d has %s = %q until %v: %v", n.slot, key, value, expiry, err)
 			}
 		}
 		if !slices.Equal(lines(t, n.Scan(winnow.Range{})), lines(t, back.Scan(winnow.Range{}))) {
-			t.Fatalf("nodes %d and %d differ", n.seat, back.seat)
+			t.Fatalf("nodes %d and %d differ", n.slot, back.slot)
 		}
 	}
 }

@@ -29,7 +29,10 @@ type decoder struct {
 	err  error
 }
 
-func (d *decoder) fail() { d.rest, d.err = nil, errMalformed }
+func (d *decoder) fail() {
+	d.rest = nil
+	d.err = errMalformed
+}
 
 func (d *decoder) number() uint64 {
 	n, size := binary.Uvarint(d.rest)
@@ -59,7 +62,7 @@ func (d *decoder) time() time.Time {
 	return time.Unix(int64(d.number()), int64(nanos-1))
 }
 
-// finish returns the first fault. Bytes left over are one.
+// finish returns the first error. Bytes left over are an error too.
 func (d *decoder) finish() error {
 	if len(d.rest) > 0 {
 		d.fail()

@@ -9,13 +9,13 @@ import (
 
 // A command is the data of a log entry: a batch in which every expiry is a fixed time.
 //
-//	command: header | basis | operation...
+//	command: header | precondition | operation...
 //	operation: tagPut | key | value | expiry
 //	           tagDelete | key
 //	           tagDeleteRange | start | end
 //
-// Keys are as they are stored, in userSpace. A basis of 0 means nothing; n+1 means that the
-// command was worked out from the state at applied index n, and holds for that state only.
+// Keys are as they are stored, in userSpace. A precondition of 0 means none. One of n+1 means
+// that the command was computed from the state at applied index n, and is refused in any other.
 const commandHeader header = "WnC\x01"
 
 const (
@@ -24,8 +24,8 @@ const (
 	tagDeleteRange
 )
 
-func newCommand(basis uint64, room int) []byte {
-	return binary.AppendUvarint(append(make([]byte, 0, room+32), commandHeader...), basis)
+func newCommand(precondition uint64, room int) []byte {
+	return binary.AppendUvarint(append(make([]byte, 0, room+32), commandHeader...), precondition)
 }
 
 // stored returns a user's operation with its keys as they are stored.
@@ -52,12 +52,12 @@ func appendOp(dst []byte, op winnow.Op) ([]byte, error) {
 
 // decodeCommand adds the operations of a command to b. Whether it fails depends on the
 // command alone, so every node comes to the same result.
-func decodeCommand(command []byte, b *winnow.Batch) (basis uint64, err error) {
+func decodeCommand(command []byte, b *winnow.Batch) (precondition uint64, err error) {
 	if err := commandHeader.check(command); err != nil {
 		return 0, err
 	}
 	d := decoder{rest: command[len(commandHeader):]}
-	basis = d.number()
+	precondition = d.number()
 	for len(d.rest) > 0 {
 		switch d.number() {
 		case tagPut:
@@ -73,7 +73,7 @@ func decodeCommand(command []byte, b *winnow.Batch) (basis uint64, err error) {
 	if d.err != nil {
 		return 0, d.err
 	}
-	return basis, b.Err()
+	return precondition, b.Err()
 }
 
 // userKey fails for a key outside userSpace, so that no record can touch the applied index.

@@ -82,16 +82,17 @@ func (f *FSM) Apply(log *raft.Log) any {
 	}
 	applied := f.Applied()
 	if log.Index <= applied {
-		// Nobody waits for a replayed entry. Somebody does if the log was lost and begun anew.
+		// Raft drops this result when it replays the log. A writer sees it only if the log was
+		// lost, and its indexes have started again below the state's.
 		return fmt.Errorf("winnowraft: entry %d is skipped, since the state is already at %d", log.Index, applied)
 	}
 	var b winnow.Batch
-	basis, refusal := decodeCommand(log.Data, &b)
+	precondition, refusal := decodeCommand(log.Data, &b)
 	if errors.Is(refusal, winnow.ErrVersion) {
 		return f.haltAt(log.Index, refusal)
 	}
-	if basis != 0 && basis-1 != applied {
-		refusal = errOvertaken
+	if precondition != 0 && precondition-1 != applied {
+		refusal = errStale
 	}
 	if refusal != nil {
 		b.Reset()

@@ -82,7 +82,8 @@ func applyAt(f *FSM, index uint64, command []byte) error {
 // write does what Write would in a cluster of f and its followers.
 func write(t testing.TB, f *FSM, b *winnow.Batch, followers ...*FSM) {
 	t.Helper()
-	index, command := f.Applied()+1, commandFor(t, f, b)
+	index := f.Applied() + 1
+	command := commandFor(t, f, b)
 	for _, node := range append(followers, f) {
 		must(t, applyAt(node, index, command))
 	}

@@ -59,14 +59,14 @@ func logKey(index uint64) []byte {
 // Open db with [winnow.Options.Sync], so that nothing can be read before it is on disk.
 func NewLogStore(db *winnow.DB) (*LogStore, error) {
 	s := &LogStore{db: db, sync: db.Sync, failed: noSpan}
-	if err := s.durably(claim(db, logRole)); err != nil {
+	if err := s.syncAfter(claim(db, logRole)); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// durably takes the result of a write, and waits for the disk if it succeeded.
-func (s *LogStore) durably(err error) error {
+// syncAfter takes the result of a write, and waits for the disk if it succeeded.
+func (s *LogStore) syncAfter(err error) error {
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (s *LogStore) StoreLogs(logs []*raft.Log) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.durably(s.write(logs)); err != nil {
+	if err := s.syncAfter(s.write(logs)); err != nil {
 		for _, log := range logs {
 			s.failed = span{min(s.failed.first, log.Index), max(s.failed.last, log.Index)}
 		}
@@ -142,7 +142,8 @@ func (s *LogStore) write(logs []*raft.Log) error {
 		s.batch.Put(logKey(log.Index), s.record)
 		if s.batch.Size() >= appendSize {
 			err := s.db.Write(&s.batch)
-			s.batch, s.record = winnow.Batch{}, nil
+			s.batch = winnow.Batch{}
+			s.record = nil
 			if err != nil {
 				return err
 			}
@@ -154,12 +155,12 @@ func (s *LogStore) write(logs []*raft.Log) error {
 // DeleteRange deletes the entries from first to last, both included, at a cost that does not
 // depend on how many there are.
 func (s *LogStore) DeleteRange(first, last uint64) error {
-	return s.durably(s.db.DeleteRange(span{first, last}.keys()))
+	return s.syncAfter(s.db.DeleteRange(span{first, last}.keys()))
 }
 
 // Set sets a stable key.
 func (s *LogStore) Set(key, value []byte) error {
-	return s.durably(s.db.Put(inSpace(stableSpace, key), value))
+	return s.syncAfter(s.db.Put(inSpace(stableSpace, key), value))
 }
 
 // Get returns the value of a stable key. For a missing one the error's text is "not found".

@@ -38,7 +38,8 @@ func wantEdges(t *testing.T, s *LogStore, want span) {
 }
 
 func TestLogMatchesAMap(t *testing.T) {
-	s, model := newLogStore(t, memDB(t, new(clock))), map[uint64]*raft.Log{}
+	s := newLogStore(t, memDB(t, new(clock)))
+	model := map[uint64]*raft.Log{}
 	must(t, s.Set(nil, []byte("a neighbour of the entries")))
 	indexes := []uint64{1, 2, 3, 255, 256, 257, 1 << 32, math.MaxUint64 - 1, math.MaxUint64}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -67,7 +68,8 @@ func TestLogMatchesAMap(t *testing.T) {
 }
 
 func TestLogAndVotesSurviveReopening(t *testing.T) {
-	dir, entry := t.TempDir(), &raft.Log{Index: 7, Term: 3, Data: []byte("x")}
+	dir := t.TempDir()
+	entry := &raft.Log{Index: 7, Term: 3, Data: []byte("x")}
 	s := newLogStore(t, openDB(t, dir, nil))
 	must(t, errors.Join(s.StoreLog(entry), s.SetUint64([]byte("term"), 3), s.Set([]byte("vote"), []byte("b")), s.db.Close()))
 
@@ -101,7 +103,8 @@ func TestOnlyAMissingStableKeyIsNotFound(t *testing.T) {
 }
 
 func TestEveryChangeWaitsForTheDisk(t *testing.T) {
-	s, failure := newLogStore(t, memDB(t, new(clock))), errors.New("sync failed")
+	s := newLogStore(t, memDB(t, new(clock)))
+	failure := errors.New("sync failed")
 	s.sync = func() error { return failure }
 	for _, err := range []error{s.StoreLog(&raft.Log{Index: 1}), s.DeleteRange(1, 1), s.Set(nil, nil), s.SetUint64(nil, 1)} {
 		wantError(t, err, failure)
@@ -109,7 +112,8 @@ func TestEveryChangeWaitsForTheDisk(t *testing.T) {
 }
 
 func TestAFailedAppendLeavesNothingAfterTheNext(t *testing.T) {
-	s, failure := newLogStore(t, memDB(t, new(clock))), errors.New("sync failed")
+	s := newLogStore(t, memDB(t, new(clock)))
+	failure := errors.New("sync failed")
 	must(t, s.StoreLog(&raft.Log{Index: 1, Term: 1}))
 	s.sync = func() error { return failure }
 	wantError(t, s.StoreLogs([]*raft.Log{{Index: 2, Term: 1}, {Index: 3, Term: 1}, {Index: 4, Term: 1}}), failure)
@@ -133,7 +137,9 @@ func TestLargeAppends(t *testing.T) {
 }
 
 func TestAStoreHasOneRole(t *testing.T) {
-	plain, log, state := memDB(t, new(clock)), memDB(t, new(clock)), memDB(t, new(clock))
+	plain := memDB(t, new(clock))
+	log := memDB(t, new(clock))
+	state := memDB(t, new(clock))
 	must(t, plain.Put([]byte("k"), []byte("v")))
 	newLogStore(t, log)
 	newFSM(t, state)

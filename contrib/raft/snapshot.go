@@ -137,7 +137,9 @@ func loadRecords(loader *winnow.Loader, r *bufio.Reader) (count uint64, err erro
 			return 0, err
 		}
 		d := decoder{rest: record}
-		key, value, expiry := d.userKey(), d.bytes(), d.time()
+		key := d.userKey()
+		value := d.bytes()
+		expiry := d.time()
 		if err := d.finish(); err != nil {
 			return 0, err
 		}

@@ -81,7 +81,8 @@ func TestAFailedSnapshotIsCancelled(t *testing.T) {
 }
 
 func smallSnapshot(t *testing.T) []byte {
-	from, s := newFSM(t, memDB(t, new(clock))), new(sink)
+	from := newFSM(t, memDB(t, new(clock)))
+	s := new(sink)
 	write(t, from, putBatch("a", "1"))
 	write(t, from, putBatch("b", "2", expiresAt(9)))
 	must(t, persist(t, from, s))
@@ -97,7 +98,8 @@ func compressed(t *testing.T, content []byte) []byte {
 }
 
 func TestABadSnapshotLeavesTheOldState(t *testing.T) {
-	good, f := smallSnapshot(t), newFSM(t, memDB(t, new(clock)))
+	good := smallSnapshot(t)
+	f := newFSM(t, memDB(t, new(clock)))
 	write(t, f, putBatch("old", "1"))
 	refused := func(source io.Reader, want error) {
 		t.Helper()
@@ -131,7 +133,8 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestReadsSeeTheOldStateUntilARestoreEnds(t *testing.T) {
-	f, source := newFSM(t, memDB(t, new(clock))), iotest.OneByteReader(bytes.NewReader(smallSnapshot(t)))
+	f := newFSM(t, memDB(t, new(clock)))
+	source := iotest.OneByteReader(bytes.NewReader(smallSnapshot(t)))
 	write(t, f, putBatch("old", "1"))
 	must(t, f.Restore(io.NopCloser(readerFunc(func(p []byte) (int, error) {
 		wantState(t, f, 1, "old=1")

@@ -14,7 +14,7 @@ import (
 // allWriters is the weight of FSM.writers, and so the most writes that can be under way.
 const allWriters = 1 << 30
 
-var errOvertaken = errors.New("winnowraft: the state has changed since the command was made")
+var errStale = errors.New("winnowraft: the state has changed since the command was made")
 
 // Write replicates b through r, the Raft that was given f, and returns once a majority has
 // it on disk and this node has applied it, atomically. On a follower it returns
@@ -44,9 +44,10 @@ func (f *FSM) Write(ctx context.Context, r *raft.Raft, b *winnow.Batch) error {
 		if err != nil {
 			return err
 		}
-		// The semaphore cannot hold back an earlier leader's entries, or those whose writers gave
-		// up. The basis catches them, and they have been applied by the time that it does.
-		if err := propose(ctx, r, command); !errors.Is(err, errOvertaken) {
+		// Entries from an earlier leader, or from a Write whose context ended, can be applied
+		// ahead of this command despite the semaphore. Its precondition then fails, and the next
+		// attempt is encoded from a state that includes them.
+		if err := propose(ctx, r, command); !errors.Is(err, errStale) {
 			return err
 		}
 	}
@@ -70,7 +71,7 @@ func keepsTTL(b *winnow.Batch) bool {
 
 // encode returns the command for b, or the error for which every node would refuse it.
 func (f *FSM) encode(b *winnow.Batch) (command []byte, err error) {
-	var basis uint64
+	var precondition uint64
 	var trial *winnow.Txn
 	if keepsTTL(b) {
 		trial = f.db.Begin()
@@ -79,13 +80,13 @@ func (f *FSM) encode(b *winnow.Batch) (command []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		basis = applied + 1
+		precondition = applied + 1
 	}
-	command = newCommand(basis, b.Size()+4*b.Len())
+	command = newCommand(precondition, b.Size()+4*b.Len())
 	for op := range b.All() {
 		op = stored(op)
 		if trial != nil {
-			if op.Expiry, err = rehearse(trial, op); err != nil {
+			if op.Expiry, err = dryRun(trial, op); err != nil {
 				return nil, err
 			}
 		}
@@ -100,9 +101,9 @@ func (f *FSM) encode(b *winnow.Batch) (command []byte, err error) {
 	return command, err
 }
 
-// rehearse does op in a transaction that will never commit, and returns the expiry that op
+// dryRun does op in a transaction that will never commit, and returns the expiry that op
 // sets. That way KeepTTL sees the earlier operations of its own batch.
-func rehearse(trial *winnow.Txn, op winnow.Op) (expiry time.Time, err error) {
+func dryRun(trial *winnow.Txn, op winnow.Op) (expiry time.Time, err error) {
 	switch {
 	case op.Kind == winnow.OpDelete:
 		return expiry, trial.Delete(op.Key)
@@ -121,13 +122,13 @@ func propose(ctx context.Context, r *raft.Raft, command []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var patience time.Duration // 0 is for ever
+	var timeout time.Duration // 0 is for ever
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = max(time.Until(deadline), 1)
+		timeout = max(time.Until(deadline), 1)
 	}
 	result := make(chan error, 1)
 	go func() {
-		future := r.Apply(command, patience)
+		future := r.Apply(command, timeout)
 		err := future.Error()
 		if err == nil {
 			err, _ = future.Response().(error)

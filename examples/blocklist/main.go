@@ -51,7 +51,7 @@ func (g graph) visible(viewer user, authors []user) ([]user, error) {
 	}
 	var shown []user
 	for i, value := range values {
-		if value == nil { // absent, for an empty value is not nil
+		if value == nil { // nil means absent: a stored empty value is not nil
 			shown = append(shown, authors[i])
 		}
 	}
@@ -71,7 +71,11 @@ func (g graph) blockedBy(x user) ([]user, error) {
 }
 
 // In the made-up graph, every tenth user blocks a tenth of the others.
-const users, pageSize, pages = 2000, 50, 2000
+const (
+	users    = 2000
+	pageSize = 50
+	pages    = 2000
+)
 
 func (g graph) populate(rng *rand.Rand) error {
 	for x := user(0); x < users; x += 10 {
@@ -86,7 +90,8 @@ func (g graph) populate(rng *rand.Rand) error {
 }
 
 func (g graph) showPages(rng *rand.Rand, out io.Writer) error {
-	hidden, before := 0, g.db.Stats().BlocksRead
+	hidden := 0
+	before := g.db.Stats().BlocksRead
 	authors := make([]user, pageSize)
 	for range pages {
 		for i := range authors {

@@ -94,7 +94,11 @@ func (db *slowDB) Scan(visit func(string)) error {
 	return nil
 }
 
-const existing, arriving, questions = 20_000, 5_000, 1000
+const (
+	existing  = 20_000
+	arriving  = 5_000
+	questions = 1000
+)
 
 func insertMany(insert func(string) error, prefix string, n int) error {
 	for i := range n {

@@ -73,7 +73,10 @@ func TestOnlyWebAddressesAreTaken(t *testing.T) {
 }
 
 func TestUnknownCodesRarelyReadATable(t *testing.T) {
-	const links, lookups = 10_000, 10_000
+	const (
+		links   = 10_000
+		lookups = 10_000
+	)
 	s := newShortener(t)
 	loader := s.db.NewLoader()
 	for range links {

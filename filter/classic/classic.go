@@ -55,7 +55,7 @@ func (f *Filter) walk(key []byte) walk {
 func (w *walk) next() uint64 {
 	bit, _ := bits.Mul64(w.at, w.size)
 	w.at += w.step
-	w.step += golden // or a step near 0 would visit one bit k times
+	w.step += golden // otherwise a step near 0 would visit one bit k times
 	return bit
 }
 

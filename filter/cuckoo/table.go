@@ -58,7 +58,8 @@ func (t *table) get(slot uint64) uint64 {
 
 // swap puts fingerprint in slot, and returns what was there.
 func (t *table) swap(slot, fingerprint uint64) uint64 {
-	at, old := slot*t.width, t.get(slot)
+	at := slot * t.width
+	old := t.get(slot)
 	word := t.data[at/8:]
 	binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)^(old^fingerprint)<<(at%8))
 	return old

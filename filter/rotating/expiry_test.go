@@ -26,12 +26,14 @@ func reencode(t *testing.T, f *Filter) *Filter {
 func TestKeysStayForTheWindowAndAtMostASpanMore(t *testing.T) {
 	for seed := range uint64(100) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		window, spans := time.Duration(1+rng.IntN(40)), 1+rng.IntN(6)
+		window := time.Duration(1 + rng.IntN(40))
+		spans := 1 + rng.IntN(6)
 		f, err := New(200, minRate, window, spans)
 		if err != nil {
 			t.Fatal(err)
 		}
-		now, added := start, map[byte]time.Time{}
+		now := start
+		added := map[byte]time.Time{}
 		for range 200 {
 			key := byte(rng.IntN(30))
 			f.Add([]byte{key}, now)
@@ -41,7 +43,8 @@ func TestKeysStayForTheWindowAndAtMostASpanMore(t *testing.T) {
 				f = reencode(t, f)
 			}
 			for key, at := range added {
-				age, in := now.Sub(at), f.MayContain([]byte{key}, now)
+				age := now.Sub(at)
+				in := f.MayContain([]byte{key}, now)
 				if age <= window && !in || age >= f.span*time.Duration(spans+1) && in {
 					t.Fatalf("seed %d: window %v in %d spans says %v at age %v", seed, window, spans, in, age)
 				}

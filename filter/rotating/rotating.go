@@ -138,7 +138,8 @@ func (f *Filter) UnmarshalBinary(data []byte) error {
 }
 
 func decode(r *frame.Reader) (Filter, error) {
-	count, span := r.Params[0], r.Params[1]
+	count := r.Params[0]
+	span := r.Params[1]
 	if count < 2 || count > maxSpans+1 || span == 0 || span > uint64(2*maxWindow)/count+1 {
 		return Filter{}, frame.Corruptf("%d generations of %d ns", count, span)
 	}
@@ -165,7 +166,8 @@ func (g *generation) decode(r *frame.Reader) error {
 	if err := r.Fill(opened[:]); err != nil {
 		return err
 	}
-	seconds, nanos := binary.LittleEndian.Uint64(opened[:]), binary.LittleEndian.Uint32(opened[8:])
+	seconds := binary.LittleEndian.Uint64(opened[:])
+	nanos := binary.LittleEndian.Uint32(opened[8:])
 	if nanos >= uint32(time.Second) {
 		return frame.Corruptf("a time has %d nanoseconds", nanos)
 	}

@@ -46,7 +46,8 @@ func TestRepeatedKeysTakeNoRoom(t *testing.T) {
 }
 
 func TestOnlyTheSizeLimitEndsGrowth(t *testing.T) {
-	keys, rate := float64(minKeys), minRate*(1-tightening)
+	keys := float64(minKeys)
+	rate := minRate * (1 - tightening)
 	for ; keys*bloom.BitsFor(rate) <= sizing.MaxBlocks*bloom.BlockBits; keys, rate = 2*keys, rate*tightening {
 		if rate < sizing.MinRate {
 			t.Fatalf("a stage of %g keys would need a rate of %g", keys, rate)
@@ -59,7 +60,8 @@ func TestOnlyTheSizeLimitEndsGrowth(t *testing.T) {
 
 func TestKeysAreKeptWhenItCannotGrow(t *testing.T) {
 	f := newFilter(t)
-	f.capacity, f.room = math.MaxInt/2, 0
+	f.capacity = math.MaxInt / 2
+	f.room = 0
 	if f.Add(key(1)); !f.MayContain(key(1)) || len(f.stages) != 1 {
 		t.Errorf("lost the key, or grew to %d stages", len(f.stages))
 	}

@@ -55,7 +55,9 @@ func (f *Filter) addStage(keys int, rate float64) error {
 		return err
 	}
 	f.stages = append(f.stages, stage)
-	f.rate, f.capacity, f.room = rate, uint64(keys), uint64(keys)
+	f.rate = rate
+	f.capacity = uint64(keys)
+	f.room = uint64(keys)
 	return nil
 }
 
@@ -126,7 +128,8 @@ func decode(r *frame.Reader) (Filter, error) {
 		if err := r.Nested(stage); err != nil {
 			return f, err
 		}
-		f.stages, bits = append(f.stages, stage), 8*uint64(stage.SizeBytes())
+		f.stages = append(f.stages, stage)
+		bits = 8 * uint64(stage.SizeBytes())
 	}
 	// A capacity beyond the stage's bits would let a few bytes of input make
 	// the next Add allocate gigabytes.

@@ -18,7 +18,9 @@ func shift(bit uint64) uint64 {
 
 // AddAtomic is Add for a block, from Alloc, that other goroutines are using.
 func (l *Layout) AddAtomic(b *Block, h uint64) {
-	x, segments, w := h&xMask, l.segments, words(b)
+	x := h & xMask
+	segments := l.segments
+	w := words(b)
 	for i := range segments {
 		bit := segments[i].bit(x)
 		w[bit/64%blockWords].Or(1 << shift(bit))
@@ -27,7 +29,9 @@ func (l *Layout) AddAtomic(b *Block, h uint64) {
 
 // MayContainAtomic is MayContain for a block that AddAtomic may be changing.
 func (l *Layout) MayContainAtomic(b *Block, h uint64) bool {
-	x, segments, w := h&xMask, l.segments, words(b)
+	x := h & xMask
+	segments := l.segments
+	w := words(b)
 	all := uint64(1)
 	for i := range segments {
 		bit := segments[i].bit(x)

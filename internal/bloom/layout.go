@@ -77,7 +77,8 @@ func (l *Layout) Bit(i int, h uint64) uint64 { return l.segments[i].bit(h & xMas
 
 // Add sets the bits of hash h in b.
 func (l *Layout) Add(b *Block, h uint64) {
-	x, segments := h&xMask, l.segments
+	x := h & xMask
+	segments := l.segments
 	for i := range segments {
 		bit := segments[i].bit(x)
 		b[bit/8%BlockSize] |= 1 << (bit % 8)
@@ -92,7 +93,8 @@ func (l *Layout) MayContain(b *Block, h uint64) bool { return probe(l, b, h) }
 func (l *Layout) MayContainPortable(b *Block, h uint64) bool { return probePortable(l, b, h) }
 
 func probePortable(l *Layout, b *Block, h uint64) bool {
-	x, segments := h&xMask, l.segments
+	x := h & xMask
+	segments := l.segments
 	all := uint64(1)
 	for i := range segments {
 		bit := segments[i].bit(x)

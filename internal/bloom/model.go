@@ -20,16 +20,17 @@ func Rate(k int, bitsPerKey float64) float64 {
 		return 0
 	}
 	spread := 10 * math.Sqrt(mean)
-	first, last := math.Floor(max(0, mean-spread)), mean+spread+30
+	first := math.Floor(max(0, mean-spread))
+	last := mean + spread + 30
 
 	// For a block of n keys: its probability, and the chance that a given bit
 	// of each segment is still clear.
 	logFactorial, _ := math.Lgamma(first + 1)
 	weight := math.Exp(first*math.Log(mean) - mean - logFactorial)
-	var spared, unset [MaxK]float64
+	var missedByOneKey, unset [MaxK]float64
 	for i, size := range segmentSizes[k-1] {
-		spared[i] = 1 - 1/float64(size)
-		unset[i] = math.Pow(spared[i], first)
+		missedByOneKey[i] = 1 - 1/float64(size)
+		unset[i] = math.Pow(missedByOneKey[i], first)
 	}
 
 	rate := mean / (1 << xBits) // another key of the block has the same x
@@ -37,7 +38,7 @@ func Rate(k int, bitsPerKey float64) float64 {
 		hit := weight
 		for i := range k {
 			hit *= 1 - unset[i]
-			unset[i] *= spared[i]
+			unset[i] *= missedByOneKey[i]
 		}
 		rate += hit
 		weight *= mean / (n + 1)
@@ -89,7 +90,8 @@ func BestRate(bitsPerKey float64) float64 {
 	if !(bitsPerKey > 0 && bitsPerKey < tableBits) {
 		return exactBestRate(bitsPerKey)
 	}
-	rates, at := bestRates(), bitsPerKey*tableSteps
+	rates := bestRates()
+	at := bitsPerKey * tableSteps
 	i := int(at)
 	return rates[i] + (at-float64(i))*(rates[i+1]-rates[i])
 }

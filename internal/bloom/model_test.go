@@ -69,7 +69,8 @@ func TestModelAtItsEdges(t *testing.T) {
 func checkRate(t *testing.T, k int, bitsPerKey float64, blocks uint64, window, probes int) {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(uint64(k), blocks))
-	layout, table := LayoutFor(k), Alloc(window)
+	layout := LayoutFor(k)
+	table := Alloc(window)
 	span := math.MaxUint64 / blocks * uint64(window)
 	for range int(float64(window) * BlockBits / bitsPerKey) {
 		h := rng.Uint64N(span)

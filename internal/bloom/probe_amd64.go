@@ -25,10 +25,14 @@ type vectors [2]vector
 
 func makeVectors(segments []segment) (vs vectors) {
 	for i := range 8 * len(vs) {
-		s, v, lane := segments[i%len(segments)], &vs[i/8], i%8
+		s := segments[i%len(segments)]
+		v := &vs[i/8]
+		lane := i % 8
 		fraction := func(n uint64) uint32 { return uint32((n%s.size<<32 + s.size - 1) / s.size) }
-		v.low[lane], v.high[lane] = fraction(1), fraction(1<<(xBits/2))
-		v.size[lane], v.start[lane] = uint32(s.size), uint32(s.start)
+		v.low[lane] = fraction(1)
+		v.high[lane] = fraction(1 << (xBits / 2))
+		v.size[lane] = uint32(s.size)
+		v.start[lane] = uint32(s.start)
 	}
 	return vs
 }

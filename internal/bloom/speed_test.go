@@ -7,7 +7,8 @@ import (
 )
 
 func TestKeysStayOnTheStack(t *testing.T) {
-	l, b := LayoutFor(MaxK), &Alloc(1)[0]
+	l := LayoutFor(MaxK)
+	b := &Alloc(1)[0]
 	for _, hasher := range []Hasher{{}, Keyed([16]byte{1})} {
 		allocs := testing.AllocsPerRun(100, func() {
 			var key [16]byte
@@ -29,7 +30,8 @@ func BenchmarkProbe(b *testing.B) {
 	}
 	const step = 0x9E3779B97F4A7C15
 	for _, k := range []int{6, 8, 11} {
-		l, h := LayoutFor(k), uint64(0)
+		l := LayoutFor(k)
+		h := uint64(0)
 		b.Run(fmt.Sprintf("k=%d/chosen", k), func(b *testing.B) {
 			for b.Loop() {
 				h += step

@@ -44,7 +44,8 @@ func (l *Layout) CurrentRate(blocks []Block) float64 {
 // EstimateKeys returns the number of distinct keys that are expected to set as
 // many bits as blocks has set. With no bit left clear it is a lower bound.
 func (l *Layout) EstimateKeys(blocks []Block) float64 {
-	ones, n := float64(Ones(blocks)), float64(len(blocks))
+	ones := float64(Ones(blocks))
+	n := float64(len(blocks))
 	if ones == 0 {
 		return 0
 	}

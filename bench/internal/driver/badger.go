@@ -59,7 +59,7 @@ func (s *badgerStore) NewClient(Expect) Client {
 
 type badgerClient struct {
 	store  *badgerStore
-	latest *badger.Txn // reads at the end of time, so it sees every write and can be reused
+	latest *badger.Txn // reads at the highest timestamp, so it sees every write and can be reused
 	keep   func([]byte) error
 	value  []byte
 	copied []byte

@@ -46,8 +46,8 @@ type Waiter interface {
 	Wait() error
 }
 
-// A Foreigner is a Store that is reached through cgo.
-type Foreigner interface {
+// A CgoStore is a Store that is reached through cgo.
+type CgoStore interface {
 	// EmptyCall crosses into C and back, as each operation does once.
 	EmptyCall()
 }

@@ -50,11 +50,15 @@ func DiskIO() (IO, error) {
 // WaitUntilIdle returns once the process has, for the given time, used next to no
 // processor and had no other goroutine to run and no thread waiting for a disk.
 func WaitUntilIdle(quiet time.Duration) error {
-	const looks, patience = 4, 10 * time.Minute
-	interval, deadline := quiet/looks, time.Now().Add(patience)
-	for idle := 0; idle < looks; {
+	const (
+		samples = 4
+		timeout = 10 * time.Minute
+	)
+	interval := quiet / samples
+	deadline := time.Now().Add(timeout)
+	for idle := 0; idle < samples; {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("background work still runs after %v", patience)
+			return fmt.Errorf("background work still runs after %v", timeout)
 		}
 		before, err := cpuTime()
 		if err != nil {

@@ -87,14 +87,18 @@ func (s *Summary) addBars(p *plot.Plot, scenario trial.Scenario, rows []trial.Ro
 	if err != nil {
 		return err
 	}
-	bars.Horizontal, bars.Offset, bars.Color, bars.LineStyle.Width = true, offset, fill, 0
+	bars.Horizontal = true
+	bars.Offset = offset
+	bars.Color = fill
+	bars.LineStyle.Width = 0
 	labels, err := plotter.NewLabels(marks)
 	if err != nil {
 		return err
 	}
 	labels.Offset = vg.Point{X: 3, Y: offset}
 	for i := range labels.TextStyle {
-		labels.TextStyle[i].YAlign, labels.TextStyle[i].Font.Variant = text.YCenter, "Sans"
+		labels.TextStyle[i].YAlign = text.YCenter
+		labels.TextStyle[i].Font.Variant = "Sans"
 	}
 	p.Add(bars, labels)
 	p.Legend.Add(scenario.String(), bars)

@@ -111,7 +111,8 @@ func (s *Summary) growthTable(from, to trial.Scenario) table {
 		if !measured || !row.Scales() {
 			continue
 		}
-		verdict, peer := blank, s.bestPeer(to, row)
+		verdict := blank
+		peer := s.bestPeer(to, row)
 		ours, ok1 := s.growth(from, to, subject, row)
 		if theirs, ok2 := s.growth(from, to, peer, row); ok1 && ok2 {
 			verdict = peer + ": " + met(ours <= theirs)
@@ -126,7 +127,8 @@ func across(engines []string, figure func(engine string) (float64, bool)) (cells
 	for _, engine := range engines {
 		text := blank
 		if x, ok := figure(engine); ok {
-			text, some = number(x), true
+			text = number(x)
+			some = true
 		}
 		cells = append(cells, text)
 	}
@@ -164,7 +166,8 @@ type table [][]string
 
 // write pads the columns, so that the table reads in a terminal too.
 func (t table) write(out *strings.Builder) {
-	widths, rule := make([]int, len(t[0])), make([]string, len(t[0]))
+	widths := make([]int, len(t[0]))
+	rule := make([]string, len(t[0]))
 	for i := range widths {
 		t[0][i] = plain(t[0][i])
 		for _, line := range t {

@@ -9,7 +9,7 @@ import (
 // A Unit is what a row's figures count.
 type Unit string
 
-// The units. Only in the first is more better.
+// The units. A higher figure is better in the first, and a lower one in the others.
 const (
 	PerSecond    Unit = "1000/s"
 	Milliseconds Unit = "ms"

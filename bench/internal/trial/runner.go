@@ -62,7 +62,7 @@ func (r *runner) close() error {
 	return store.Close()
 }
 
-// settle waits for the background work that the engine has chosen to do. It asks for none.
+// settle waits for the engine's own background work, and starts none.
 func (r *runner) settle() error {
 	if waiter, ok := r.store.(driver.Waiter); ok {
 		if err := waiter.Wait(); err != nil {
@@ -77,25 +77,25 @@ func (r *runner) settle() error {
 // when it has no more to do, or as soon as w.stopped.
 type task func(w *worker) int
 
-// A crew is a task and the goroutines that run it.
-type crew struct {
+// A taskGroup is a task and the goroutines that run it.
+type taskGroup struct {
 	size   int
 	expect driver.Expect
 	task   task
 }
 
-// A tally is what a crew did.
-type tally struct {
+// An outcome is what a task group did.
+type outcome struct {
 	operations  int
 	elapsed     time.Duration
 	allocations uint64
 }
 
-func (t tally) thousandsPerSecond() float64 {
+func (t outcome) thousandsPerSecond() float64 {
 	return float64(t.operations) / t.elapsed.Seconds() / 1000
 }
 
-func (t tally) allocationsEach() float64 { return float64(t.allocations) / float64(t.operations) }
+func (t outcome) allocationsEach() float64 { return float64(t.allocations) / float64(t.operations) }
 
 // Seeds are fixed, so every engine meets the same keys in the same order. A warm-up has its
 // own, or a slow engine would find all its keys in its cache.
@@ -105,8 +105,8 @@ const (
 	fillSeed    = 3 << 20
 )
 
-// work runs a crew, for at most limit unless that is 0.
-func (r *runner) work(c crew, seed uint64, limit time.Duration) (tally, error) {
+// work runs a task group, for at most limit unless that is 0.
+func (r *runner) work(c taskGroup, seed uint64, limit time.Duration) (outcome, error) {
 	var stop atomic.Bool
 	workers := make([]*worker, c.size)
 	for i := range workers {
@@ -119,12 +119,13 @@ func (r *runner) work(c crew, seed uint64, limit time.Duration) (tally, error) {
 		group      sync.WaitGroup
 		operations atomic.Int64
 	)
-	allocated, start := allocations(), time.Now()
+	allocated := allocations()
+	start := time.Now()
 	for _, w := range workers {
 		group.Go(func() { operations.Add(int64(c.task(w))) })
 	}
 	group.Wait()
-	t := tally{int(operations.Load()), time.Since(start), allocations() - allocated}
+	t := outcome{int(operations.Load()), time.Since(start), allocations() - allocated}
 
 	var err error
 	for _, w := range workers {
@@ -139,8 +140,8 @@ func allocations() uint64 {
 	return stats.Mallocs
 }
 
-// measure runs a crew and records its speed.
-func (r *runner) measure(name string, c crew, limit time.Duration) (t tally, err error) {
+// measure runs a task group and records its speed.
+func (r *runner) measure(name string, c taskGroup, limit time.Duration) (t outcome, err error) {
 	err = r.profiled(name, func() error {
 		t, err = r.work(c, measureSeed+rowSeed(name), limit)
 		return err
@@ -158,28 +159,28 @@ func rowSeed(name string) uint64 {
 }
 
 // timeBoxed measures a row, if it is needed, on a settled store and after a warm-up.
-func (r *runner) timeBoxed(name string, c crew, limit time.Duration) (tally, error) {
+func (r *runner) timeBoxed(name string, c taskGroup, limit time.Duration) (outcome, error) {
 	if !r.needs(name) {
-		return tally{}, nil
+		return outcome{}, nil
 	}
 	if err := r.settle(); err != nil {
-		return tally{}, err
+		return outcome{}, err
 	}
 	c, err := r.warmUp(c, warmUpSeed+rowSeed(name), limit/10)
 	if err != nil {
-		return tally{}, fmt.Errorf("%s: %w", name, err)
+		return outcome{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return r.measure(name, c, limit)
 }
 
-// warmUp runs a crew briefly. An engine's call for absent keys does not win on every tree,
-// so for those it tries the ordinary call too, and returns the faster crew.
-func (r *runner) warmUp(c crew, seed uint64, limit time.Duration) (crew, error) {
+// warmUp runs a task group briefly. An engine's call for absent keys does not win on every tree,
+// so for those it tries the ordinary call too, and returns the faster task group.
+func (r *runner) warmUp(c taskGroup, seed uint64, limit time.Duration) (taskGroup, error) {
 	special, err := r.work(c, seed, limit)
 	if err != nil || c.expect == driver.Present {
 		return c, err
 	}
-	other := crew{c.size, driver.Present, c.task}
+	other := taskGroup{c.size, driver.Present, c.task}
 	ordinary, err := r.work(other, seed+uint64(c.size), limit)
 	if ordinary.thousandsPerSecond() > special.thousandsPerSecond() {
 		return other, err

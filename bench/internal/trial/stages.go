@@ -33,12 +33,12 @@ func (r *runner) run(s stage) (err error) {
 	return errors.Join(err, r.close())
 }
 
-func (r *runner) batchFill() crew {
+func (r *runner) batchFill() taskGroup {
 	records := r.data.shuffled()
 	if r.engine.ReadsOnly {
 		records = r.data.sorted()
 	}
-	return crew{size: 1, task: putBatches(records, r.data.count)}
+	return taskGroup{size: 1, task: putBatches(records, r.data.count)}
 }
 
 func (r *runner) fillByBatches() error {
@@ -56,7 +56,7 @@ func (r *runner) logRecords() int {
 // fillLog adds new records to a store that syncs.
 func (r *runner) fillLog() error {
 	n := r.logRecords()
-	_, err := r.work(crew{size: 1, task: putBatches(r.data.extra(n), n)}, fillSeed, 0)
+	_, err := r.work(taskGroup{size: 1, task: putBatches(r.data.extra(n), n)}, fillSeed, 0)
 	return err
 }
 
@@ -67,7 +67,7 @@ func (r *runner) timeOpen(name string) error {
 		if err := r.open(loaded, false); err != nil {
 			return err
 		}
-		_, err := r.work(crew{size: 1, task: times(1, getPresent)}, warmUpSeed, 0)
+		_, err := r.work(taskGroup{size: 1, task: times(1, getPresent)}, warmUpSeed, 0)
 		r.record(name, milliseconds(time.Since(start)))
 		return err
 	})
@@ -78,7 +78,7 @@ func (r *runner) runRecovery() error {
 		return err
 	}
 	n := r.logRecords()
-	_, err := r.work(crew{size: 1, task: getEach(r.data.extra(n), n)}, measureSeed, 0)
+	_, err := r.work(taskGroup{size: 1, task: getEach(r.data.extra(n), n)}, measureSeed, 0)
 	return err
 }
 
@@ -104,11 +104,14 @@ func (r *runner) runCold() error {
 	return inOrder(r.settle, r.close, r.readCold)
 }
 
-// readCold follows an open and a close, after which no engine has a log to replay
-// into warm tables. The count of reads is fixed, and small beside
-// the store: in a fixed time, a faster engine would warm more of it.
+// readCold runs after the store was opened and closed once more, so that no engine replays a
+// log and warms its tables by that. The count of reads is fixed, and small beside the store:
+// in a fixed time, a faster engine would warm more of it.
 func (r *runner) readCold() error {
-	const goroutines, mostReads = 32, 20_000
+	const (
+		goroutines = 32
+		mostReads  = 20_000
+	)
 	if err := proc.Evict(r.path(loaded)); err != nil {
 		return err
 	}
@@ -117,7 +120,7 @@ func (r *runner) readCold() error {
 	}
 	blocks := min(r.data.count, int(int64(r.data.count)*int64(r.data.recordSize)/(4<<10)))
 	each := max(1, min(blocks/4, mostReads)/goroutines)
-	_, err := r.measure("cold", crew{size: goroutines, task: times(each, getPresent)}, 0)
+	_, err := r.measure("cold", taskGroup{size: goroutines, task: times(each, getPresent)}, 0)
 	return err
 }
 
@@ -139,7 +142,7 @@ func (r *runner) runSynced() error {
 				return err
 			}
 		}
-		if _, err := r.timeBoxed(row.name, crew{size: row.goroutines, task: repeat(putAnywhere)}, r.Duration/2); err != nil {
+		if _, err := r.timeBoxed(row.name, taskGroup{size: row.goroutines, task: repeat(putAnywhere)}, r.Duration/2); err != nil {
 			return err
 		}
 		if err := r.close(); err != nil {
@@ -157,14 +160,14 @@ func (r *runner) timeEmptyCall() error {
 	if err := r.open("cgo", false); err != nil {
 		return err
 	}
-	foreigner, ok := r.store.(driver.Foreigner)
+	cgoStore, ok := r.store.(driver.CgoStore)
 	if !ok {
 		return nil
 	}
 	return r.profiled("cgo", func() error {
 		start := time.Now()
 		for range calls {
-			foreigner.EmptyCall()
+			cgoStore.EmptyCall()
 		}
 		r.record("cgo", float64(time.Since(start))/calls)
 		return nil

@@ -28,7 +28,7 @@ func times(n int, operation func(w *worker) int) task {
 	}
 }
 
-// The operations below return how many they count as.
+// Each function below returns the number of operations that it counts for.
 
 func getPresent(w *worker) int {
 	w.get(w.uniform())
@@ -83,7 +83,10 @@ func readOrUpdate(w *worker) int {
 
 // scanOrUpdate is YCSB's workload E, with updates for its inserts.
 func scanOrUpdate(w *worker) int {
-	const updatePercent, longestScan = 5, 100
+	const (
+		updatePercent = 5
+		longestScan   = 100
+	)
 	if record := w.zipfian.Next(); w.rng.Below(100) < updatePercent {
 		w.put(record)
 	} else {
@@ -97,13 +100,15 @@ func scanOrUpdate(w *worker) int {
 func putEach(records workload.Chooser, n int, longest *time.Duration) task {
 	const putsPerReading = 8
 	return func(w *worker) (done int) {
-		start, before := time.Now(), time.Duration(0)
+		start := time.Now()
+		before := time.Duration(0)
 		for done < n && !w.stopped() {
 			for end := min(n, done+putsPerReading); done < end; done++ {
 				w.put(records.Next())
 			}
 			now := time.Since(start)
-			*longest, before = max(*longest, now-before), now
+			*longest = max(*longest, now-before)
+			before = now
 		}
 		return done
 	}

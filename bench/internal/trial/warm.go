@@ -28,7 +28,7 @@ func (r *runner) runWarm() error {
 	}
 	row := func(name string, goroutines int, expect driver.Expect, operation func(*worker) int) func() error {
 		return func() error {
-			t, err := r.timeBoxed(name, crew{goroutines, expect, repeat(operation)}, r.Duration)
+			t, err := r.timeBoxed(name, taskGroup{goroutines, expect, repeat(operation)}, r.Duration)
 			if name == "present-1" {
 				r.record("allocs-get", t.allocationsEach())
 			}
@@ -64,7 +64,7 @@ func (r *runner) fill() error {
 		return inOrder(r.fillUntimed, r.settle)
 	}
 	var longest time.Duration
-	t, err := r.measure("put", crew{size: 1, task: putEach(r.data.shuffled(), r.data.count, &longest)}, 0)
+	t, err := r.measure("put", taskGroup{size: 1, task: putEach(r.data.shuffled(), r.data.count, &longest)}, 0)
 	if err != nil {
 		return err
 	}
@@ -97,11 +97,11 @@ func (r *runner) warmCaches() error {
 	}
 	cached := min(int64(r.data.count)*int64(r.data.recordSize), r.Scenario.memory())
 	each := 4 * cached / int64(max(4<<10, r.data.recordSize)) / goroutines
-	_, err := r.work(crew{size: goroutines, task: times(int(each), getPresent)}, fillSeed, 0)
+	_, err := r.work(taskGroup{size: goroutines, task: times(int(each), getPresent)}, fillSeed, 0)
 	return err
 }
 
-// measureFullScan times whole passes, so it has no warm-up of its own: one would be a pass.
+// measureFullScan times whole passes, and has no warm-up, which would cost another pass.
 func (r *runner) measureFullScan() error {
 	if !r.needs("scan") {
 		return nil
@@ -109,7 +109,7 @@ func (r *runner) measureFullScan() error {
 	if err := r.settle(); err != nil {
 		return err
 	}
-	_, err := r.measure("scan", crew{size: 1, task: repeat(scanAll)}, r.Duration/2)
+	_, err := r.measure("scan", taskGroup{size: 1, task: repeat(scanAll)}, r.Duration/2)
 	return err
 }
 
@@ -119,7 +119,7 @@ func (r *runner) countHasAllocations() error {
 	if err := client.Close(); err != nil || !ok {
 		return err
 	}
-	t, err := r.timeBoxed("allocs-has", crew{size: 1, task: repeat(hasPresent)}, r.Duration/10)
+	t, err := r.timeBoxed("allocs-has", taskGroup{size: 1, task: repeat(hasPresent)}, r.Duration/10)
 	r.record("allocs-has", t.allocationsEach())
 	return err
 }

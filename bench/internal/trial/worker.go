@@ -16,7 +16,7 @@ var errWrongAnswer = errors.New("wrong answer")
 const linePad = 128
 
 // A worker is one goroutine's operations on a store. It checks every answer, and
-// allocates nothing once its buffers have grown. Its first failure stops the whole crew.
+// allocates nothing once its buffers have grown. Its first failure stops the whole task group.
 type worker struct {
 	_      [linePad]byte
 	data   *dataset
@@ -49,7 +49,8 @@ func newWorker(data *dataset, client driver.Client, seed uint64, stop *atomic.Bo
 		value:    make([]byte, 0, linePad),
 		previous: make([]byte, 0, linePad),
 	}
-	w.onEntry, w.onAbsentItem = w.checkEntry, w.checkAbsent
+	w.onEntry = w.checkEntry
+	w.onAbsentItem = w.checkAbsent
 	return w
 }
 
@@ -139,7 +140,8 @@ func (w *worker) getManyAbsent(n int) {
 
 // scan reads limit entries from start, which is a stored key or nil, or all that remain.
 func (w *worker) scan(start []byte, limit int) {
-	w.seen, w.previous = 0, append(w.previous[:0], start...)
+	w.seen = 0
+	w.previous = append(w.previous[:0], start...)
 	w.check(w.client.Scan(start, limit, w.onEntry))
 	atEnd := w.seen > 0 && w.seen < limit && bytes.Equal(w.previous, w.data.lastKey())
 	if w.seen != limit && !atEnd {

@@ -46,7 +46,8 @@ func run(ctx context.Context, out io.Writer) (err error) {
 		}
 		defer func() { err = errors.Join(err, n.stop()) }()
 		fmt.Fprintf(out, "%s listens on %s\n", n.ID, n.Address)
-		nodes, members.Servers = append(nodes, n), append(members.Servers, n.Server)
+		nodes = append(nodes, n)
+		members.Servers = append(members.Servers, n.Server)
 	}
 	if err := nodes[0].raft.BootstrapCluster(members).Error(); err != nil {
 		return err

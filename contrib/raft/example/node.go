@@ -42,11 +42,14 @@ func (n *node) start(dir string) error {
 	if err != nil {
 		return err
 	}
-	n.Address, n.closers = transport.LocalAddr(), append(n.closers, transport)
+	n.Address = transport.LocalAddr()
+	n.closers = append(n.closers, transport)
 
 	config := raft.DefaultConfig()
-	config.LocalID, config.LogOutput = n.ID, io.Discard
-	config.HeartbeatTimeout, config.ElectionTimeout = 500*time.Millisecond, 500*time.Millisecond
+	config.LocalID = n.ID
+	config.LogOutput = io.Discard
+	config.HeartbeatTimeout = 500 * time.Millisecond
+	config.ElectionTimeout = 500 * time.Millisecond
 	n.raft, err = raft.NewRaft(config, n.fsm, logs, logs, snapshots, transport)
 	return err
 }

@@ -101,7 +101,7 @@ func (r *Reader) Blocks(n int) ([]bloom.Block, error) {
 	const trusted = 1 << 20 / bloom.BlockSize
 	var blocks []bloom.Block
 	for len(blocks) < n {
-		// Quartering from n keeps the last copy small.
+		// Sizes are n divided by a power of four, so the last step copies only a quarter of n.
 		size := n
 		for size > max(trusted, 5*len(blocks), r.Len()/bloom.BlockSize) {
 			size /= 4
@@ -134,7 +134,7 @@ func (r *Reader) Layout() (*bloom.Layout, error) {
 }
 
 // Nested reads a frame that is part of the body into f. The outer header has
-// been accepted, so whatever is wrong with the inner one is damage.
+// been accepted, so an inner frame of another version or kind can only be damage.
 func (r *Reader) Nested(f io.ReaderFrom) error {
 	_, err := f.ReadFrom(r)
 	if errors.Is(err, ErrVersion) || errors.Is(err, ErrMismatch) {
@@ -163,7 +163,9 @@ func (r *Reader) open(kind Kind, fingerprint uint64, params int) error {
 			return Corruptf("an unused parameter is %d", unused)
 		}
 	}
-	r.Header, r.end, r.sum = h, headerSize+h.Size, binary.LittleEndian.Uint32(head[summedSize:])
+	r.Header = h
+	r.end = headerSize + h.Size
+	r.sum = binary.LittleEndian.Uint32(head[summedSize:])
 	return nil
 }
 
