@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -83,15 +84,21 @@ func timings(n, rounds int) (string, error) {
 		}
 		ratios = append(ratios, r)
 	}
-	out.WriteString("\n| Comparison | ns | Against, ns | Ratio | Target |\n|---|--:|--:|--:|---|\n")
-	for _, r := range ratios {
-		verdict := "met"
-		if r.theirs < r.target*r.ours {
-			verdict = "**missed**"
-		}
-		fmt.Fprintf(&out, "| %s | %.1f | %.1f | %.2fx | %gx, %s |\n", r.what, r.ours, r.theirs, r.theirs/r.ours, r.target, verdict)
-	}
+	ratioTable(&out, ratios)
 	return out.String(), nil
+}
+
+// ratioTable prints the ratios, and then each that is below its target.
+func ratioTable(out *strings.Builder, ratios []ratio) {
+	out.WriteString("\n| Comparison | ns | Against, ns | Ratio |\n|---|--:|--:|--:|\n")
+	var missed strings.Builder
+	for _, r := range ratios {
+		fmt.Fprintf(out, "| %s | %.1f | %.1f | %.2fx |\n", r.what, r.ours, r.theirs, r.theirs/r.ours)
+		if r.theirs < r.target*r.ours {
+			fmt.Fprintf(&missed, "Below its target of %gx: %s\n", r.target, r.what)
+		}
+	}
+	out.WriteString("\n" + cmp.Or(missed.String(), "Every target is met.\n"))
 }
 
 // probeTable times every contender on absent keys, present keys and a random
