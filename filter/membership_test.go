@@ -59,7 +59,8 @@ func TestAskedRateIsMetAtABillionBits(t *testing.T) {
 	})
 }
 
-// One small filter's rate scatters widely, so this takes the mean of many.
+// One small filter's rate scatters widely, so this takes the mean of many, and allows it
+// three standard deviations.
 func TestSmallFiltersMeetTheRateOnAverage(t *testing.T) {
 	const (
 		rate    = 0.01
@@ -76,7 +77,7 @@ func TestSmallFiltersMeetTheRateOnAverage(t *testing.T) {
 			}
 			hits += passing(s, textKey, first+n, first+n+probes)
 		}
-		if hits > rate*filters*probes*1.1 {
+		if allowed := rate * filters * probes; float64(hits) > allowed+3*math.Sqrt(allowed) {
 			t.Errorf("%d false positives in %d probes", hits, filters*probes)
 		}
 	})
