@@ -10,16 +10,16 @@ import (
 
 const maxSamples = 64
 
-// doomed estimates how many bytes a table's deletions hide in older tables. It looks a
+// deletionSample estimates how many bytes a table's deletions hide in older tables. It looks a
 // sample of them up, because one deletion may hide a byte or a hundred megabytes.
 // A table that cannot be read counts as nothing: its error will come from a real read.
-type doomed struct {
+type deletionSample struct {
 	keys      [][]byte // one deletion in every 1<<doublings
 	doublings int
 	deletions int64
 }
 
-func (d *doomed) add(key []byte) {
+func (d *deletionSample) add(key []byte) {
 	if d.deletions++; (d.deletions-1)&(1<<d.doublings-1) != 0 {
 		return
 	}
@@ -32,7 +32,7 @@ func (d *doomed) add(key []byte) {
 	d.keys = append(d.keys, bytes.Clone(key))
 }
 
-func (d *doomed) estimate(older []*manifest.Run, spans []base.Spans) int64 {
+func (d *deletionSample) estimate(older []*manifest.Run, spans []base.Fragments) int64 {
 	var total float64
 	var it sstable.Iterator
 	for _, run := range older {

@@ -68,9 +68,9 @@ func (p *planner) parts(yield func(manifest.Place, []*manifest.Run) bool) {
 // A deletion counts as an average entry, since scans have to step over it.
 func garbage(t *manifest.Table) float64 {
 	if t.Entries == 0 {
-		return float64(t.Doomed + t.Size)
+		return float64(t.Reclaimable + t.Size)
 	}
-	return float64(t.Doomed) + float64(t.Size)*float64(t.Deletions)/float64(t.Entries)
+	return float64(t.Reclaimable) + float64(t.Size)*float64(t.Deletions)/float64(t.Entries)
 }
 
 func (p *planner) dirty(part []*manifest.Run) bool {

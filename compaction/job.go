@@ -37,7 +37,7 @@ type Source interface {
 // Merge merges the plan's inputs into new tables, whose content is durable.
 // After an error it leaves no file behind.
 func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manifest.Table, error) {
-	var spans []base.Span
+	var spans []base.RangeTombstone
 	for _, run := range plan.Inputs {
 		for _, t := range run.Tables {
 			if t.RangeDeletions == 0 {
@@ -50,7 +50,7 @@ func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manife
 			spans = slices.AppendSeq(spans, r.Tombstones().All())
 		}
 	}
-	s := newSieve(plan, readers, spans)
+	s := newVersionFilter(plan, readers, spans)
 	var merged merge.Iterator
 	for _, run := range plan.Inputs {
 		if tables := slices.DeleteFunc(slices.Clone(run.Tables), s.erases); len(tables) > 0 {
@@ -64,10 +64,10 @@ func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manife
 
 // Write is Merge for entries and range deletions that are not in tables yet.
 func (j *Job) Write(ctx context.Context, plan *Plan, readers Readers, source Source, spans []base.Span) ([]*manifest.Table, error) {
-	return j.write(ctx, plan, newSieve(plan, readers, spans), source)
+	return j.write(ctx, plan, newVersionFilter(plan, readers, spans), source)
 }
 
-func (j *Job) write(ctx context.Context, plan *Plan, s *sieve, source Source) ([]*manifest.Table, error) {
+func (j *Job) write(ctx context.Context, plan *Plan, s *versionFilter, source Source) ([]*manifest.Table, error) {
 	out := output{job: j, plan: plan, spans: s.keptSpans()}
 	err := out.fill(ctx, s, source)
 	if err != nil {
@@ -82,17 +82,17 @@ func (j *Job) write(ctx context.Context, plan *Plan, s *sieve, source Source) ([
 type output struct {
 	job    *Job
 	plan   *Plan
-	spans  []base.Spans
+	spans  []base.Fragments
 	tables []*manifest.Table
 
-	writer *sstable.Writer // nil between tables
-	number uint64
-	start  []byte // where the last table's share of the key space ended
-	doomed doomed
-	hidden int64 // raw bytes kept only for snapshots
+	writer         *sstable.Writer // nil between tables
+	number         uint64
+	start          []byte // where the last table's share of the key space ended
+	deletionSample deletionSample
+	hidden         int64 // raw bytes kept only for snapshots
 }
 
-func (o *output) fill(ctx context.Context, s *sieve, source Source) error {
+func (o *output) fill(ctx context.Context, s *versionFilter, source Source) error {
 	var kept base.Entry
 	unchecked := 0
 	for e := source.SeekGE(nil); e != nil; e = source.Next() {
@@ -101,8 +101,8 @@ func (o *output) fill(ctx context.Context, s *sieve, source Source) error {
 				return context.Cause(ctx)
 			}
 		}
-		if fate := s.sift(e, &kept); fate != dropped {
-			if err := o.add(&kept, fate); err != nil {
+		if decision := s.decide(e, &kept); decision != dropped {
+			if err := o.add(&kept, decision); err != nil {
 				return err
 			}
 		}
@@ -113,7 +113,7 @@ func (o *output) fill(ctx context.Context, s *sieve, source Source) error {
 	return o.finish(nil)
 }
 
-func (o *output) add(e *base.Entry, f fate) error {
+func (o *output) add(e *base.Entry, f decision) error {
 	w := o.writer
 	if w != nil && (w.Size() >= o.plan.tableSize || w.Entries() >= o.plan.tableKeys) && !bytes.Equal(w.LastKey(), e.Key) {
 		if err := o.finish(bytes.Clone(e.Key)); err != nil {
@@ -128,7 +128,7 @@ func (o *output) add(e *base.Entry, f fate) error {
 	if f == hidden {
 		o.hidden += int64(len(e.Key) + len(e.Value))
 	} else if e.Kind == base.KindDelete {
-		o.doomed.add(e.Key)
+		o.deletionSample.add(e.Key)
 	}
 	return o.writer.Add(e)
 }
@@ -154,7 +154,7 @@ func (o *output) path(number uint64) string {
 
 // finish completes the table whose share of the key space ends at end.
 func (o *output) finish(end []byte) error {
-	var spans []base.Spans
+	var spans []base.Fragments
 	for _, layer := range o.spans {
 		if clipped := layer.Clip(base.Range{Start: o.start, End: end}); len(clipped) > 0 {
 			spans = append(spans, clipped)
@@ -173,9 +173,9 @@ func (o *output) finish(end []byte) error {
 		return err
 	}
 	t := o.job.Shelf.NewTable(o.number, size, props)
-	t.Doomed = int64(stored(t, o.hidden)) + o.doomed.estimate(o.plan.older, spans)
+	t.Reclaimable = int64(stored(t, o.hidden)) + o.deletionSample.estimate(o.plan.older, spans)
 	o.tables = append(o.tables, t)
-	o.number, o.start, o.doomed, o.hidden = 0, end, doomed{}, 0
+	o.number, o.start, o.deletionSample, o.hidden = 0, end, deletionSample{}, 0
 	return nil
 }
 

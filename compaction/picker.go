@@ -125,7 +125,7 @@ func (p *planner) planLevel(run *manifest.Run) *Plan {
 	below := p.below(run.Level)
 	tables, cost := slices.Clone(run.Tables), map[*manifest.Table]float64{}
 	for _, t := range tables {
-		cost[t] = float64(overlapBytes(p.Version.Level(below), t.Bounds)) / float64(t.Size+t.Doomed)
+		cost[t] = float64(overlapBytes(p.Version.Level(below), t.Bounds)) / float64(t.Size+t.Reclaimable)
 	}
 	slices.SortStableFunc(tables, func(a, b *manifest.Table) int { return cmp.Compare(cost[a], cost[b]) })
 	var plan *Plan

@@ -48,7 +48,7 @@ func version(t *testing.T, sketches ...sketch) *manifest.Version {
 func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 	last, top := sketch{lastLevel, "am", 2, 10, nil}, sketch{0, "am", 1, 10, nil}
 	rich := sketch{0, "am", 1, 12, nil}
-	deleting := sketch{0, "am", 1, 10, func(t *manifest.Table) { t.Doomed = testMemtable }}
+	deleting := sketch{0, "am", 1, 10, func(t *manifest.Table) { t.Reclaimable = testMemtable }}
 	expiring := sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }}
 	for name, c := range map[string]struct {
 		tree    []sketch
@@ -82,7 +82,7 @@ func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 
 func TestPendingNamesWhatWouldFreeSpace(t *testing.T) {
 	v := version(t, sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }},
-		sketch{lastLevel, "mz", 2, 10, func(t *manifest.Table) { t.Doomed = t.Size }})
+		sketch{lastLevel, "mz", 2, 10, func(t *manifest.Table) { t.Reclaimable = t.Size }})
 	for _, c := range []struct {
 		readers  Readers
 		now, at  int64

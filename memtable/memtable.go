@@ -76,7 +76,7 @@ func (t *Table) Prefetch(hash uint64) { t.hashed.prefetch(hash) }
 // hash must be Hash(e.Key).
 func (t *Table) Add(e *base.Entry, hash uint64) {
 	if e.Kind == base.KindDeleteRange {
-		span := base.Span{Range: base.Range{Start: e.Key, End: e.Value}.Clone(), Seq: e.Seq}
+		span := base.RangeTombstone{Range: base.Range{Start: e.Key, End: e.Value}.Clone(), Seq: e.Seq}
 		t.space.used += int64(len(e.Key) + len(e.Value) + spanCost)
 		t.tombstones.Store(t.tombstones.Load().With(span))
 	} else if n := t.find(e.Key, hash); n != nil {

@@ -24,7 +24,7 @@ func must(t tester, err error) {
 	}
 }
 
-func write(t tester, opts WriterOptions, entries []base.Entry, deletions ...base.Spans) []byte {
+func write(t tester, opts WriterOptions, entries []base.Entry, deletions ...base.Fragments) []byte {
 	fsys := vfs.NewMem()
 	file, err := fsys.Create("table")
 	must(t, err)
@@ -98,7 +98,7 @@ func sample(n, valueSize int) (entries []base.Entry) {
 	return entries
 }
 
-var sampleSpans = base.Spans{
+var sampleSpans = base.Fragments{
 	{Range: base.Range{End: []byte("0/00003")}, Seq: 4},
 	{Range: base.Range{Start: []byte("9")}, Seq: 2},
 }

@@ -172,7 +172,7 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	return w.props, w.written, errors.Join(w.err, w.Abandon())
 }
 
-func (w *Writer) finishProperties(deletions []base.Spans) {
+func (w *Writer) finishProperties(deletions []base.Fragments) {
 	p := &w.props
 	p.Salt, p.Compression, p.StaleAt = int64(w.salt), int64(w.opts.Compression), w.expiry.staleAt(p.RawBytes)
 	p.Bounds.End = base.Successor(w.lastKey)
@@ -215,7 +215,7 @@ func (w *Writer) Abandon() error {
 	return w.file.Close()
 }
 
-func encodeSpans(e *base.Encoder, layers []base.Spans) {
+func encodeSpans(e *base.Encoder, layers []base.Fragments) {
 	e.Size(int64(len(layers)))
 	for _, layer := range layers {
 		e.Size(int64(len(layer)))
@@ -226,11 +226,11 @@ func encodeSpans(e *base.Encoder, layers []base.Spans) {
 	}
 }
 
-func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Spans {
-	layers := make([]base.Spans, d.Count())
+func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Fragments {
+	layers := make([]base.Fragments, d.Count())
 	for i := range layers {
 		for range d.Count() {
-			span := base.Span{Range: d.Range(), Seq: baseSeq + d.Uint()}
+			span := base.RangeTombstone{Range: d.Range(), Seq: baseSeq + d.Uint()}
 			if n := len(layers[i]); d.Failed || n > 0 && base.Below(span.Start, layers[i][n-1].End) {
 				d.Fail()
 				return nil

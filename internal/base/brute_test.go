@@ -37,7 +37,7 @@ var (
 func anyKey(is func([]byte) bool) bool { return slices.ContainsFunc(allKeys, is) }
 
 // newest returns the highest sequence number up to seq among the spans over key, or 0.
-func newest(spans []Span, key []byte, seq uint64) (best uint64) {
+func newest(spans []RangeTombstone, key []byte, seq uint64) (best uint64) {
 	for _, s := range spans {
 		if s.Contains(key) && s.Seq <= seq {
 			best = max(best, s.Seq)
@@ -46,7 +46,7 @@ func newest(spans []Span, key []byte, seq uint64) (best uint64) {
 	return best
 }
 
-func seqOf(s *Span) uint64 {
+func seqOf(s *RangeTombstone) uint64 {
 	if s == nil {
 		return 0
 	}
@@ -71,9 +71,9 @@ func TestRangesAgreeWithTheirKeys(t *testing.T) {
 
 func TestFlattenedSpansKeepEachKeysNewestDeletion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var spans []Span
+		var spans []RangeTombstone
 		for _, r := range rapid.SliceOfN(ranges, 0, 12).Draw(t, "ranges") {
-			spans = append(spans, Span{r, rapid.Uint64Range(1, 5).Draw(t, "seq")})
+			spans = append(spans, RangeTombstone{r, rapid.Uint64Range(1, 5).Draw(t, "seq")})
 		}
 		flat, window := Flatten(spans), ranges.Draw(t, "window")
 		for i, s := range flat {
@@ -100,13 +100,13 @@ func TestFlattenedSpansKeepEachKeysNewestDeletion(t *testing.T) {
 func TestTombstonesShowEachReaderItsOwnPast(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var set *Tombstones
-		var spans []Span
+		var spans []RangeTombstone
 		for i, r := range rapid.SliceOfN(ranges, 0, 20).Draw(t, "ranges") {
-			spans = append(spans, Span{r, uint64(i + 1)})
+			spans = append(spans, RangeTombstone{r, uint64(i + 1)})
 			set = set.With(spans[i])
 		}
 		seq, window := rapid.IntRange(0, len(spans)).Draw(t, "seq"), ranges.Draw(t, "window")
-		stacked, all := Stack([]Spans{Flatten(spans[seq:]), Flatten(spans[:seq])}), slices.Collect(set.All())
+		stacked, all := Stack([]Fragments{Flatten(spans[seq:]), Flatten(spans[:seq])}), slices.Collect(set.All())
 		for _, key := range allKeys {
 			for _, at := range []uint64{uint64(seq), MaxSeq} {
 				want := newest(spans, key, at)
@@ -115,7 +115,7 @@ func TestTombstonesShowEachReaderItsOwnPast(t *testing.T) {
 				}
 			}
 		}
-		want := slices.ContainsFunc(spans[seq:], func(s Span) bool { return s.Overlaps(window) })
+		want := slices.ContainsFunc(spans[seq:], func(s RangeTombstone) bool { return s.Overlaps(window) })
 		if set.NewerIn(window, uint64(seq)) != want {
 			t.Fatalf("NewerIn should be %v", want)
 		}

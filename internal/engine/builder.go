@@ -17,7 +17,7 @@ import (
 type builder struct {
 	Config
 	state  manifest.State
-	shelf  *manifest.Shelf
+	shelf  *manifest.TableSet
 	picker *compaction.Picker
 	job    *compaction.Job
 }

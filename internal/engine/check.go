@@ -61,7 +61,7 @@ func (e *Engine) checkManifest(h hold) error {
 }
 
 // loadManifest reads a manifest that has to be there.
-func loadManifest(fsys vfs.FS, shelf *manifest.Shelf) (manifest.State, error) {
+func loadManifest(fsys vfs.FS, shelf *manifest.TableSet) (manifest.State, error) {
 	state, err := manifest.Load(fsys, shelf)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = base.Corrupt(filepath.Join(shelf.Dir, manifest.FileName), 0, "the file is missing")

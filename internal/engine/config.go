@@ -75,15 +75,15 @@ func (c *Config) newPicker() *compaction.Picker {
 }
 
 // newShelf gives the cache what the memtables leave of the budget.
-func (c *Config) newShelf() *manifest.Shelf {
-	return &manifest.Shelf{
+func (c *Config) newShelf() *manifest.TableSet {
+	return &manifest.TableSet{
 		Dir:   c.Dir,
 		Files: cache.NewFiles(c.FS, c.OpenTables),
 		Cache: cache.New(c.MemoryBudget - memtable.Footprint(c.MemtableSize, c.memtables())),
 	}
 }
 
-func (c *Config) newJob(shelf *manifest.Shelf, secret [manifest.SecretSize]byte, newNumber func() uint64) *compaction.Job {
+func (c *Config) newJob(shelf *manifest.TableSet, secret [manifest.SecretSize]byte, newNumber func() uint64) *compaction.Job {
 	job := &compaction.Job{FS: c.FS, Shelf: shelf, NewNumber: newNumber, Compression: c.Compression, Prefix: c.Prefix}
 	if c.Keyed {
 		job.Hasher = bloom.Keyed(secret)

@@ -33,7 +33,7 @@ import (
 type env struct {
 	Config
 	pins   *pin.Set
-	shelf  *manifest.Shelf
+	shelf  *manifest.TableSet
 	pool   *memtable.Pool
 	picker *compaction.Picker
 	job    *compaction.Job

@@ -60,7 +60,7 @@ func writeMemtable(ctx context.Context, picker *compaction.Picker, job *compacti
 	dump := m.NewDump(seq)
 	defer dump.Close()
 	bounds, bounded := dump.Bounds()
-	var spans []base.Span
+	var spans []base.RangeTombstone
 	for span := range m.Tombstones().All() {
 		if span.Seq > seq {
 			continue

@@ -277,7 +277,7 @@ func (it *Iterator) backward(e *base.Entry) bool {
 
 // judge says whether e, a key's newest entry, is live. If a range deletion in a newer
 // source deletes it, the sources after that one can skip the whole range.
-func (it *Iterator) judge(e *base.Entry, source int) (live bool, skip *base.Span, in int) {
+func (it *Iterator) judge(e *base.Entry, source int) (live bool, skip *base.RangeTombstone, in int) {
 	if len(it.sources.deleters) > 0 {
 		if skip, in, it.err = it.sources.deletion(e, source); skip != nil && in < source {
 			return false, skip, in

@@ -206,7 +206,7 @@ func (c *committer) ingest(ctx context.Context, tables []*manifest.Table, replac
 		// A snapshot may be taken at any moment until the load is visible.
 		readers.Snapshots = append(readers.Snapshots, c.lastSeq)
 		plan := c.picker.Flush(version, base.Range{}, 0, seq-1)
-		eraser, err = c.job.Write(ctx, plan, readers, new(chunk), []base.Span{{Seq: seq - 1}})
+		eraser, err = c.job.Write(ctx, plan, readers, new(chunk), []base.RangeTombstone{{Seq: seq - 1}})
 		edit = plan.Edit(eraser)
 	}
 	if err == nil {

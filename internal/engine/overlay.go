@@ -22,7 +22,7 @@ func (o *overlay) add(op base.Entry) {
 	}
 	o.lastSeq++
 	if op.Seq = o.lastSeq; op.Kind == base.KindDeleteRange {
-		o.tombstones = o.tombstones.With(base.Span{Range: base.Range{Start: op.Key, End: op.Value}, Seq: op.Seq})
+		o.tombstones = o.tombstones.With(base.RangeTombstone{Range: base.Range{Start: op.Key, End: op.Value}, Seq: op.Seq})
 	} else {
 		o.entries.ReplaceOrInsert(&op)
 	}

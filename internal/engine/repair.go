@@ -31,7 +31,7 @@ func (l Loss) coversAll() bool { return l.Covers(base.Range{}) }
 // versions of a key by sequence number alone.
 type salvage struct {
 	Config
-	shelf  *manifest.Shelf
+	shelf  *manifest.TableSet
 	pool   *memtable.Pool
 	files  []*cache.File
 	newest newest

@@ -81,7 +81,7 @@ func (it *salvageIterator) lose(span base.Range, err error) error {
 // unless that is deleted.
 type newest struct {
 	merged merge.Iterator
-	spans  []base.Span
+	spans  []base.RangeTombstone
 	next   *base.Entry
 	entry  base.Entry
 	keys   int64
@@ -104,7 +104,7 @@ func (n *newest) Next() *base.Entry {
 				best.Value, best.Seq, best.Kind, best.Expiry = append(best.Value[:0], e.Value...), e.Seq, e.Kind, e.Expiry
 			}
 		}
-		if span := base.Spans(n.spans).Find(best.Key); best.Kind == base.KindPut && (span == nil || span.Seq <= best.Seq) {
+		if span := base.Fragments(n.spans).Find(best.Key); best.Kind == base.KindPut && (span == nil || span.Seq <= best.Seq) {
 			n.keys++
 			return best
 		}

@@ -83,7 +83,7 @@ func (s *sources) extraRuns() (extra int) {
 
 // deletion returns a range deletion that deletes e, which came from the given source,
 // and the source that it is in. Only that source and newer ones can have one.
-func (s *sources) deletion(e *base.Entry, source int) (span *base.Span, in int, err error) {
+func (s *sources) deletion(e *base.Entry, source int) (span *base.RangeTombstone, in int, err error) {
 	for _, d := range s.deleters {
 		if d.source > source {
 			break

@@ -74,7 +74,7 @@ func (e *Edit) Encode() []byte {
 	numbers(tagAddLog, e.AddLogs...)
 	numbers(tagDropTable, e.DropTables...)
 	for _, t := range e.AddTables {
-		for _, v := range [...]uint64{tagAddTable, t.Number, uint64(t.Level), t.Order, uint64(t.Size), t.BaseSeq, uint64(t.Doomed)} {
+		for _, v := range [...]uint64{tagAddTable, t.Number, uint64(t.Level), t.Order, uint64(t.Size), t.BaseSeq, uint64(t.Reclaimable)} {
 			out.Uint(v)
 		}
 		t.Encode(&out)
@@ -82,8 +82,8 @@ func (e *Edit) Encode() []byte {
 	return out
 }
 
-// DecodeEdit reads a record of the manifest. Its tables belong to shelf.
-func DecodeEdit(record []byte, shelf *Shelf) (e Edit, ok bool) {
+// DecodeEdit reads a record of the manifest. Its tables belong to set.
+func DecodeEdit(record []byte, set *TableSet) (e Edit, ok bool) {
 	d := base.Decoder{Rest: record}
 	for d.More() {
 		switch d.Uint() {
@@ -100,9 +100,9 @@ func DecodeEdit(record []byte, shelf *Shelf) (e Edit, ok bool) {
 		case tagDropTable:
 			e.DropTables = append(e.DropTables, fileNumber(&d))
 		case tagAddTable:
-			t := &Table{shelf: shelf, Number: fileNumber(&d)}
+			t := &Table{set: set, Number: fileNumber(&d)}
 			place := Place{int(d.UpTo(Levels - 1)), d.Uint()}
-			t.Size, t.BaseSeq, t.Doomed = d.Size(), d.Seq(), d.Size()
+			t.Size, t.BaseSeq, t.Reclaimable = d.Size(), d.Seq(), d.Size()
 			if t.Decode(&d); place.Level > 0 && place.Order != 0 || t.FilterBytes > t.Size {
 				d.Fail()
 			}

@@ -12,7 +12,7 @@ import (
 
 func sampleTable(number uint64, start, end string) *Table {
 	bounds := base.Range{Start: []byte(start), End: []byte(end)}
-	return &Table{Number: number, Size: 900, BaseSeq: 7, Doomed: 3, Properties: sstable.Properties{Bounds: bounds, Salt: 5, StaleAt: -1}}
+	return &Table{Number: number, Size: 900, BaseSeq: 7, Reclaimable: 3, Properties: sstable.Properties{Bounds: bounds, Salt: 5, StaleAt: -1}}
 }
 
 func sampleEdit() *Edit {
@@ -64,13 +64,13 @@ func TestAMalformedEditIsRefused(t *testing.T) {
 }
 
 func TestEditsSurviveRollOvers(t *testing.T) {
-	fsys, shelf := vfs.NewMem(), &Shelf{Dir: "."}
+	fsys, set := vfs.NewMem(), &TableSet{Dir: "."}
 	f := NewFile(fsys, ".", State{Version: new(Version)}, 100)
 	for n := uint64(10); n < 60; n++ {
 		e := &Edit{NextFile: n + 1, LastSeq: n, DropTables: []uint64{n - 3}}
 		e.Add(Place{Order: n}, sampleTable(n, "a", "b"))
 		err := f.Commit(e)
-		stored, loadErr := Load(fsys, shelf)
+		stored, loadErr := Load(fsys, set)
 		if err = errors.Join(err, loadErr); err != nil || !stored.Equal(f.State()) || len(stored.Version.Runs) != int(min(n-9, 3)) {
 			t.Fatalf("after edit %d the manifest holds %+v: %v", n, stored, err)
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/winnow/winnow/wal"
 )
 
-// Load reads the manifest in the shelf's directory.
-func Load(fsys vfs.FS, shelf *Shelf) (State, error) {
-	path := filepath.Join(shelf.Dir, FileName)
+// Load reads the manifest in the set's directory.
+func Load(fsys vfs.FS, set *TableSet) (State, error) {
+	path := filepath.Join(set.Dir, FileName)
 	file, err := fsys.Open(path)
 	if err != nil {
 		return State{}, err
@@ -35,7 +35,7 @@ func Load(fsys vfs.FS, shelf *Shelf) (State, error) {
 			return State{}, err
 		}
 		// The file got its name only when its first record was durable.
-		edit, ok := DecodeEdit(record, shelf)
+		edit, ok := DecodeEdit(record, set)
 		if !ok || first && edit.Secret == nil {
 			return State{}, base.Corrupt(path, r.Offset(), "a record is missing or malformed")
 		}

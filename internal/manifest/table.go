@@ -16,11 +16,11 @@ type Table struct {
 	Number  uint64
 	Size    int64
 	BaseSeq uint64 // added to the sequence numbers in the file
-	// Doomed estimates the bytes, in this table and older ones, that its deletions
+	// Reclaimable estimates the bytes, in this table and older ones, that its deletions
 	// and newer versions hide.
-	Doomed int64
+	Reclaimable int64
 
-	shelf    *Shelf
+	set      *TableSet
 	versions atomic.Int32
 	opening  sync.Mutex // guards file
 	file     *cache.File
@@ -30,7 +30,7 @@ type Table struct {
 func (t *Table) LastSeq() uint64 { return t.BaseSeq + uint64(t.MaxSeq) }
 
 // Path returns the path of the table's file.
-func (t *Table) Path() string { return Path(t.shelf.Dir, t.Number, TableExt) }
+func (t *Table) Path() string { return Path(t.set.Dir, t.Number, TableExt) }
 
 // Opened returns the table's reader if it is open, or nil.
 func (t *Table) Opened() *sstable.Reader { return t.reader.Load() }
@@ -40,7 +40,7 @@ func (t *Table) Reader() (*sstable.Reader, error) {
 	if r := t.reader.Load(); r != nil {
 		return r, nil
 	}
-	pin, err := t.shelf.Cache.Enter() // Shelf.Close comes after the pins have drained
+	pin, err := t.set.Cache.Enter() // TableSet.Close comes after the pins have drained
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +50,9 @@ func (t *Table) Reader() (*sstable.Reader, error) {
 	if r := t.reader.Load(); r != nil {
 		return r, nil
 	}
-	opts := t.shelf.Options
+	opts := t.set.Options
 	opts.BaseSeq = t.BaseSeq
-	r, err := sstable.Open(t.fileLocked(), t.shelf.Cache, opts)
+	r, err := sstable.Open(t.fileLocked(), t.set.Cache, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,8 @@ func (t *Table) File() *cache.File {
 
 func (t *Table) fileLocked() *cache.File {
 	if t.file == nil {
-		t.file = t.shelf.Files.File(t.Path(), t.Size)
-		t.shelf.open.Store(t, nil)
+		t.file = t.set.Files.File(t.Path(), t.Size)
+		t.set.open.Store(t, nil)
 	}
 	return t.file
 }
@@ -107,12 +107,12 @@ func (t *Table) Close() {
 	if t.file != nil {
 		t.file.Close()
 		t.file = nil
-		t.shelf.open.Delete(t)
+		t.set.open.Delete(t)
 	}
 }
 
-// Shelf is what the tables of one store share.
-type Shelf struct {
+// TableSet is what the tables of one store share.
+type TableSet struct {
 	Dir     string
 	Files   *cache.Files
 	Cache   *cache.Cache
@@ -121,14 +121,17 @@ type Shelf struct {
 }
 
 // NewTable returns the table that has been written under number.
-func (s *Shelf) NewTable(number uint64, size int64, props sstable.Properties) *Table {
-	return &Table{shelf: s, Number: number, Size: size, Properties: props}
+func (s *TableSet) NewTable(number uint64, size int64, props sstable.Properties) *Table {
+	return &Table{set: s, Number: number, Size: size, Properties: props}
 }
 
 // Close closes the cache, which waits for readers, and then every table.
-func (s *Shelf) Close() {
+func (s *TableSet) Close() {
 	s.Cache.Close()
 	for t := range s.open.Range {
 		t.(*Table).Close()
 	}
 }
+
+// Shelf is the name by which the API of package compaction knows a TableSet.
+type Shelf = TableSet

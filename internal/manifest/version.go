@@ -83,7 +83,7 @@ func (r *Run) Overlapping(span base.Range) []*Table {
 }
 
 // Tombstone returns the newest range deletion over key that a read at seq sees, or nil.
-func (r *Run) Tombstone(key []byte, seq uint64) (*base.Span, error) {
+func (r *Run) Tombstone(key []byte, seq uint64) (*base.RangeTombstone, error) {
 	t := r.Find(key)
 	if t == nil || t.RangeDeletions == 0 {
 		return nil, nil

@@ -11,7 +11,7 @@ import (
 
 // read returns what a reader at seq and now sees of key, in entries that go from newest to
 // oldest and lie over the value beneath.
-func read(entries []base.Entry, spans []base.Span, key []byte, seq uint64, now int64, beneath string) string {
+func read(entries []base.Entry, spans []base.RangeTombstone, key []byte, seq uint64, now int64, beneath string) string {
 	var deleted uint64
 	for _, span := range spans {
 		if span.Contains(key) && span.Seq <= seq {
@@ -29,13 +29,13 @@ func read(entries []base.Entry, spans []base.Span, key []byte, seq uint64, now i
 	return beneath
 }
 
-func drawHistory(rng *rand.Rand, keys int) (entries []base.Entry, spans []base.Span, readers Readers) {
+func drawHistory(rng *rand.Rand, keys int) (entries []base.Entry, spans []base.RangeTombstone, readers Readers) {
 	readers.Time = 5
 	for seq := uint64(1); seq <= 20; seq++ {
 		key := byte(rng.IntN(keys))
 		switch e := (base.Entry{Key: []byte{key}, Seq: seq, Expiry: base.Never}); rng.IntN(8) {
 		case 0:
-			spans = append(spans, base.Span{Range: base.Range{Start: e.Key, End: []byte{key + byte(1+rng.IntN(3))}}, Seq: seq})
+			spans = append(spans, base.RangeTombstone{Range: base.Range{Start: e.Key, End: []byte{key + byte(1+rng.IntN(3))}}, Seq: seq})
 		case 1, 2:
 			entries = append(entries, e)
 		default:
@@ -51,7 +51,7 @@ func drawHistory(rng *rand.Rand, keys int) (entries []base.Entry, spans []base.S
 	return entries, spans, readers
 }
 
-func TestSieveChangesNothingThatAReaderSeesAndKeepsLittleElse(t *testing.T) {
+func TestVersionFilterChangesNothingThatAReaderSeesAndKeepsLittleElse(t *testing.T) {
 	const keys = 5
 	rng := rand.New(rand.NewPCG(1, 1))
 	for round := range 3000 {
@@ -60,10 +60,10 @@ func TestSieveChangesNothingThatAReaderSeesAndKeepsLittleElse(t *testing.T) {
 		if round%2 == 0 {
 			plan.older, beneath = []*manifest.Run{manifest.NewRun(manifest.Place{}, []*manifest.Table{new(manifest.Table)})}, "older"
 		}
-		s := newSieve(plan, readers, slices.Clone(spans))
+		s := newVersionFilter(plan, readers, slices.Clone(spans))
 		var kept []base.Entry
 		for i := range entries {
-			if e := new(base.Entry); s.sift(&entries[i], e) != dropped {
+			if e := new(base.Entry); s.decide(&entries[i], e) != dropped {
 				kept = append(kept, *e)
 			}
 		}

@@ -8,34 +8,34 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// A fate is what becomes of an entry in a compaction.
-type fate uint8
+// A decision is what becomes of an entry in a compaction.
+type decision uint8
 
 const (
-	dropped fate = iota
-	current      // the key's state for new readers
-	hidden       // seen only by snapshots
+	dropped decision = iota
+	current          // the key's state for new readers
+	hidden           // seen only by snapshots
 )
 
-// A sieve decides which entries some reader may still see.
+// A versionFilter decides which entries some reader may still see.
 //
 // Snapshots cut the sequence numbers into stripes, numbered from the oldest. Every
 // reader sees all of a stripe or none of it, so only the last thing that happened to
 // a key in each stripe matters.
-type sieve struct {
+type versionFilter struct {
 	Readers
-	spans []base.Spans // by stripe; nil if there are no range deletions
-	older base.Spans   // where tables beneath the output may have entries
+	spans []base.Fragments // by stripe; nil if there are no range deletions
+	older base.Fragments   // where tables beneath the output may have entries
 
 	key       []byte // of the last entry
 	stripe    int    // of the last entry; -1 before the first
-	olderLeft base.Spans
+	olderLeft base.Fragments
 }
 
-func newSieve(plan *Plan, readers Readers, spans []base.Span) *sieve {
-	s := &sieve{Readers: readers, stripe: -1}
+func newVersionFilter(plan *Plan, readers Readers, spans []base.RangeTombstone) *versionFilter {
+	s := &versionFilter{Readers: readers, stripe: -1}
 	if len(spans) > 0 {
-		byStripe := make([][]base.Span, len(readers.Snapshots)+1)
+		byStripe := make([][]base.RangeTombstone, len(readers.Snapshots)+1)
 		for _, span := range spans {
 			i := s.stripeOf(span.Seq)
 			byStripe[i] = append(byStripe[i], span)
@@ -44,10 +44,10 @@ func newSieve(plan *Plan, readers Readers, spans []base.Span) *sieve {
 			s.spans = append(s.spans, base.Flatten(stripe))
 		}
 	}
-	var older []base.Span
+	var older []base.RangeTombstone
 	for _, run := range plan.older {
 		for _, t := range run.Overlapping(plan.bounds) {
-			older = append(older, base.Span{Range: t.Bounds})
+			older = append(older, base.RangeTombstone{Range: t.Bounds})
 		}
 	}
 	s.older = base.Flatten(older)
@@ -55,7 +55,7 @@ func newSieve(plan *Plan, readers Readers, spans []base.Span) *sieve {
 	return s
 }
 
-func (s *sieve) stripeOf(seq uint64) int {
+func (s *versionFilter) stripeOf(seq uint64) int {
 	if seq <= s.oldest() {
 		return 0
 	}
@@ -63,8 +63,8 @@ func (s *sieve) stripeOf(seq uint64) int {
 	return i
 }
 
-// sift decides on e, the next entry in order, and sets kept to what should be written.
-func (s *sieve) sift(e, kept *base.Entry) fate {
+// decide decides on e, the next entry in order, and sets kept to what should be written.
+func (s *versionFilter) decide(e, kept *base.Entry) decision {
 	f, stripe := current, s.stripeOf(e.Seq)
 	if s.stripe >= 0 && bytes.Equal(e.Key, s.key) {
 		if f = hidden; stripe == s.stripe {
@@ -98,7 +98,7 @@ func (s *sieve) sift(e, kept *base.Entry) fate {
 }
 
 // mayBeOlder takes keys in ascending order.
-func (s *sieve) mayBeOlder(key []byte) bool {
+func (s *versionFilter) mayBeOlder(key []byte) bool {
 	for len(s.olderLeft) > 0 && !base.Below(key, s.olderLeft[0].End) {
 		s.olderLeft = s.olderLeft[1:]
 	}
@@ -107,7 +107,7 @@ func (s *sieve) mayBeOlder(key []byte) bool {
 
 // erases reports whether one range deletion, which every reader sees, deletes all of
 // t, so that it need not be read.
-func (s *sieve) erases(t *manifest.Table) bool {
+func (s *versionFilter) erases(t *manifest.Table) bool {
 	if s.spans == nil {
 		return false
 	}
@@ -116,10 +116,10 @@ func (s *sieve) erases(t *manifest.Table) bool {
 }
 
 // keptSpans returns the range deletions that still delete something, newest stripe first.
-func (s *sieve) keptSpans() (layers []base.Spans) {
+func (s *versionFilter) keptSpans() (layers []base.Fragments) {
 	for stripe, spans := range slices.Backward(s.spans) {
 		if stripe == 0 {
-			spans = slices.DeleteFunc(slices.Clone(spans), func(span base.Span) bool { return !s.older.Overlaps(span.Range) })
+			spans = slices.DeleteFunc(slices.Clone(spans), func(span base.RangeTombstone) bool { return !s.older.Overlaps(span.Range) })
 		}
 		if len(spans) > 0 {
 			layers = append(layers, spans)

@@ -7,23 +7,23 @@ import (
 	"sort"
 )
 
-// Span is a range deletion, or a piece of one. It deletes the entries in its range
+// RangeTombstone is a range deletion, or a piece of one. It deletes the entries in its range
 // whose sequence numbers are below its own.
-type Span struct {
+type RangeTombstone struct {
 	Range
 	Seq uint64
 }
 
-// Spans is a sorted list of spans that do not overlap.
-type Spans []Span
+// Fragments is a sorted list of spans that do not overlap.
+type Fragments []RangeTombstone
 
 // From returns the spans that end above key.
-func (s Spans) From(key []byte) Spans {
+func (s Fragments) From(key []byte) Fragments {
 	return s[sort.Search(len(s), func(i int) bool { return Below(key, s[i].End) }):]
 }
 
 // Find returns the span that holds key, or nil.
-func (s Spans) Find(key []byte) *Span {
+func (s Fragments) Find(key []byte) *RangeTombstone {
 	if s = s.From(key); len(s) > 0 && bytes.Compare(s[0].Start, key) <= 0 {
 		return &s[0]
 	}
@@ -31,14 +31,14 @@ func (s Spans) Find(key []byte) *Span {
 }
 
 // Overlaps reports whether any span shares a key with r.
-func (s Spans) Overlaps(r Range) bool {
+func (s Fragments) Overlaps(r Range) bool {
 	s = s.From(r.Start)
 	return len(s) > 0 && Below(s[0].Start, r.End)
 }
 
 // Clip returns the parts of the spans that lie in r.
-func (s Spans) Clip(r Range) Spans {
-	var clipped Spans
+func (s Fragments) Clip(r Range) Fragments {
+	var clipped Fragments
 	for _, span := range s.From(r.Start) {
 		if span.Range = span.Intersect(r); span.Empty() {
 			break
@@ -48,9 +48,9 @@ func (s Spans) Clip(r Range) Spans {
 	return clipped
 }
 
-// Flatten turns spans that may overlap into Spans, in which each key has the
+// Flatten turns spans that may overlap into Fragments, in which each key has the
 // highest sequence number that any of them gave it.
-func Flatten(spans []Span) Spans {
+func Flatten(spans []RangeTombstone) Fragments {
 	if apart(spans) {
 		return slices.Clone(spans)
 	}
@@ -58,7 +58,7 @@ func Flatten(spans []Span) Spans {
 }
 
 // apart reports whether spans ascend with gaps between them.
-func apart(spans []Span) bool {
+func apart(spans []RangeTombstone) bool {
 	for i := 1; i < len(spans); i++ {
 		if end := spans[i-1].End; end == nil || bytes.Compare(end, spans[i].Start) >= 0 {
 			return false
@@ -69,15 +69,15 @@ func apart(spans []Span) bool {
 
 // overlay flattens two lists. Each round emits the piece from done to the next
 // place where the winning span may change.
-func overlay(a, b Spans) Spans {
-	out := make(Spans, 0, len(a)+len(b))
+func overlay(a, b Fragments) Fragments {
+	out := make(Fragments, 0, len(a)+len(b))
 	var done []byte
 	for len(a)+len(b) > 0 {
 		rest := Range{Start: done}
 		if len(a) == 0 || len(b) > 0 && leads(b[0], a[0], rest) {
 			a, b = b, a
 		}
-		piece := Span{a[0].Intersect(rest), a[0].Seq}
+		piece := RangeTombstone{a[0].Intersect(rest), a[0].Seq}
 		if len(b) > 0 {
 			if next := b[0].Intersect(rest); bytes.Equal(next.Start, piece.Start) {
 				piece.Range = piece.Intersect(next)
@@ -99,12 +99,12 @@ func overlay(a, b Spans) Spans {
 }
 
 // leads reports whether, within rest, a starts before b, or with it and is newer.
-func leads(a, b Span, rest Range) bool {
+func leads(a, b RangeTombstone, rest Range) bool {
 	c := bytes.Compare(a.Intersect(rest).Start, b.Intersect(rest).Start)
 	return c < 0 || c == 0 && a.Seq > b.Seq
 }
 
-func (s Spans) skip(done []byte) Spans {
+func (s Fragments) skip(done []byte) Fragments {
 	for len(s) > 0 && !Below(done, s[0].End) {
 		s = s[1:]
 	}
@@ -121,14 +121,14 @@ type Tombstones struct {
 // A layer that was made by flattening two others keeps them, for readers too old
 // to see all of it.
 type layer struct {
-	spans        Spans
+	spans        Fragments
 	height       int
 	newer, older *layer
 }
 
 // Stack returns the set of the given layers, newest first. A read must see all or
 // none of what was flattened into one layer.
-func Stack(layers []Spans) *Tombstones {
+func Stack(layers []Fragments) *Tombstones {
 	var t *Tombstones
 	for _, spans := range slices.Backward(layers) {
 		t = &Tombstones{&layer{spans: spans}, t}
@@ -138,8 +138,8 @@ func Stack(layers []Spans) *Tombstones {
 
 // With returns the set with a span that is newer than all in it. Layers of equal
 // height merge, like carries in a binary counter, so their number is logarithmic.
-func (t *Tombstones) With(span Span) *Tombstones {
-	top := &layer{spans: Spans{span}}
+func (t *Tombstones) With(span RangeTombstone) *Tombstones {
+	top := &layer{spans: Fragments{span}}
 	for ; t != nil && t.top.height == top.height; t = t.rest {
 		top = &layer{overlay(top.spans, t.top.spans), top.height + 1, top, t.top}
 	}
@@ -147,7 +147,7 @@ func (t *Tombstones) With(span Span) *Tombstones {
 }
 
 // Find returns the newest span over key that a read at seq sees, or nil.
-func (t *Tombstones) Find(key []byte, seq uint64) *Span {
+func (t *Tombstones) Find(key []byte, seq uint64) *RangeTombstone {
 	for ; t != nil; t = t.rest {
 		if span := t.top.find(key, seq); span != nil {
 			return span
@@ -156,7 +156,7 @@ func (t *Tombstones) Find(key []byte, seq uint64) *Span {
 	return nil
 }
 
-func (l *layer) find(key []byte, seq uint64) *Span {
+func (l *layer) find(key []byte, seq uint64) *RangeTombstone {
 	if l == nil {
 		return nil
 	}
@@ -185,14 +185,14 @@ func (t *Tombstones) NewerIn(r Range, seq uint64) bool {
 }
 
 // All yields every span that some read can see.
-func (t *Tombstones) All() iter.Seq[Span] {
-	return func(yield func(Span) bool) {
+func (t *Tombstones) All() iter.Seq[RangeTombstone] {
+	return func(yield func(RangeTombstone) bool) {
 		for at := t; at != nil && at.top.all(yield); at = at.rest {
 		}
 	}
 }
 
-func (l *layer) all(yield func(Span) bool) bool {
+func (l *layer) all(yield func(RangeTombstone) bool) bool {
 	if l.newer != nil {
 		return l.newer.all(yield) && l.older.all(yield)
 	}
@@ -203,3 +203,9 @@ func (l *layer) all(yield func(Span) bool) bool {
 	}
 	return true
 }
+
+// Span and Spans are the names by which the API of packages sstable and compaction knows these types.
+type (
+	Span  = RangeTombstone
+	Spans = Fragments
+)
