@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/winnow/winnow/cmd/internal/textio"
 )
@@ -105,14 +106,27 @@ func (r *reader) explain(err error) error {
 	if errors.Is(err, textio.ErrEncoding) {
 		return fmt.Errorf("%w; save the file as UTF-8, or name its encoding with --encoding", err)
 	}
+	if r.text.Assumed1252() != nil && r.parser == nil { // the header may be garbled
+		return fmt.Errorf("%w; the text is not UTF-8 and was read as Windows-1252, and --encoding names another", err)
+	}
 	return err
 }
 
 func (r *reader) summary() Summary {
 	s := Summary{Format: r.opts.Format, Records: r.count}
-	if r.opts.Encoding == (textio.Encoding{}) && r.text.Encoding() == "windows-1252" {
-		s.Notes = append(s.Notes, "the text is not UTF-8 and was read as Windows-1252; --encoding names another")
+	if sample := r.text.Assumed1252(); sample != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("the text is not UTF-8 and was read as Windows-1252, which gave %q; if that is garbled, name the encoding with --encoding", r.cellAt(sample)))
 	}
 	s.Notes = append(s.Notes, r.parser.notes()...)
 	return s
+}
+
+// cellAt trims a sample to the cell or JSON string in its middle.
+func (r *reader) cellAt(s *textio.Sample) string {
+	borders := "\"\r\n" + string(rune(r.opts.Delimiter))
+	cell := s.Before[strings.LastIndexAny(s.Before, borders)+1:] + s.After
+	if end := strings.IndexAny(cell, borders); end >= 0 {
+		return cell[:end]
+	}
+	return cell
 }

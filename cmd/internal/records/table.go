@@ -40,11 +40,14 @@ func newTableParser(src *source, o *ReadOptions) (parser, error) {
 	if err := p.chooseColumns(); err != nil {
 		return nil, err
 	}
-	if o.Format = CSV; h.delimiter == '\t' {
+	o.Delimiter = h.delimiter
+	o.Format = CSV
+	if h.delimiter == '\t' {
 		o.Format = TSV
 	}
 	src.skipTo(h.line)
-	if p.rows.spaced = h.spaced; !o.NoHeader {
+	p.rows.spaced = h.spaced
+	if !o.NoHeader {
 		if err := p.rows.scan(); err != nil {
 			return nil, &LineError{h.line, err}
 		}

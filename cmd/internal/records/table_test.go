@@ -88,6 +88,5 @@ func TestBadTablesAreRefusedWithTheirLine(t *testing.T) {
 		{name: "expiry without zone", file: "key,value,expiry\na,1,2030-01-02 03:04:05\n", fails: "line 2: the expiry"},
 		{name: "bad hexadecimal", file: "key,value\n61,6g\n", opts: ReadOptions{Hex: HexOn}, fails: "line 2: the value is not hexadecimal"},
 		{name: "mixed encodings", file: "id,a\n1,é\n2,\xE9\n", opts: byID, fails: "line 3: bad text encoding"},
-		{name: "foreign header", file: "\n\xCF\xF0\xE8\xE2\xE5\xF2,a\n", opts: ReadOptions{Key: "привет", Format: CSV}, fails: "line 2: bad text encoding"},
 	})
 }

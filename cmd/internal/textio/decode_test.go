@@ -35,7 +35,7 @@ func decode(t *testing.T, label, saved string) (string, error) {
 }
 
 func TestEveryEncodingGivesTheSameText(t *testing.T) {
-	const world, west = "id,名前\r\n1,Zoë 🌾\n", "id;Name\r\n1;„Gruß“ Zoë 5 € ———————\n"
+	const world, west = "id,名前\r\n1,Zoë 🌾 \uFFFD\n", "id;Name\r\n1;„Gruß“ Zoë 5 € ———————\n"
 	for _, c := range []struct {
 		name, label, text string
 		enc               encoding.Encoding
@@ -45,8 +45,8 @@ func TestEveryEncodingGivesTheSameText(t *testing.T) {
 		{"mark beats label", "latin1", world, unicode.UTF8BOM},
 		{"UTF-16LE marked", "", world, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)},
 		{"UTF-16BE marked", "bytes", world, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)},
-		{"UTF-16LE", "", world, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
-		{"UTF-16BE", "", world, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
+		{"UTF-16LE", "utf-16le", world, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
+		{"UTF-16BE", "utf-16be", world, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
 		{"UTF-32LE marked", "", world, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)},
 		{"UTF-32BE marked", "", world, utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
 		{"Windows-1252", "", west, charmap.Windows1252},
@@ -72,7 +72,8 @@ func TestDoubtfulTextStopsWhereTheDoubtIs(t *testing.T) {
 	for _, c := range []struct{ name, label, saved, before string }{
 		{"UTF-8 then Windows-1252", "", "Zoë\nZo\xEB\n", "Zoë\nZo"},
 		{"Windows-1252 then UTF-8", "", "Zo\xEB\nZoë\n", "Zoë\nZo"},
-		{"Cyrillic", "", "a\n" + encode(t, charmap.Windows1251, "привет"), "a\n"},
+		{"UTF-16LE with no mark", "", "a\x00,\x00b\x00", ""},
+		{"UTF-16BE with no mark", "", "\x00a\x00,\x00b", ""},
 		{"unassigned byte", "", "a\x81", "a"},
 		{"cut UTF-8", "utf-8", "a\xE2\x82", "a"},
 		{"cut UTF-16", "", "\xFF\xFEa\x00b", "a"},

@@ -1,142 +1,141 @@
-// Package textio is the border between people's text and the commands. It
-// turns files, however they were saved, into a stream of UTF-8, and it makes
-// arbitrary bytes safe to show on a terminal.
+// Package textio turns text files into a stream of UTF-8, and makes arbitrary
+// bytes safe to show on a terminal.
 package textio
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 )
 
-// ErrEncoding marks bytes that are not text in the encoding that was named or
-// detected. A Reader delivers everything before them first, so its caller
-// knows the line.
-var ErrEncoding = errors.New("bad text encoding")
-
-// window is how much input one step decodes, and how far detection looks ahead.
-const window = 64 << 10
-
-// An Encoding says how to read a file that has no byte-order mark; a mark
-// always wins. The zero value detects UTF-8, UTF-16 and Windows-1252.
-type Encoding struct {
-	name   string
-	legacy encoding.Encoding // nil for the encodings decoded in this package
-}
-
-// Bytes passes a file without a byte-order mark through unchanged.
-var Bytes = Encoding{name: nameBytes}
-
 const (
-	nameBytes   = "bytes"
-	nameUTF8    = "utf-8"
-	nameUTF16LE = "utf-16le"
-	nameUTF16BE = "utf-16be"
-	nameUTF32LE = "utf-32le"
-	nameUTF32BE = "utf-32be"
-	name1252    = "windows-1252"
+	window     = 64 << 10 // how much text must be valid for a file to be read as UTF-8
+	sampleSize = 30       // bytes on each side of the first character of a Sample
 )
 
-// ParseEncoding returns the encoding with one of the labels that browsers
-// accept, or with the name "auto" or "bytes".
-func ParseEncoding(label string) (Encoding, error) {
-	switch strings.ToLower(label) {
-	case "", "auto":
-		return Encoding{}, nil
-	case nameBytes:
-		return Bytes, nil
-	}
-	if enc, err := htmlindex.Get(label); err == nil && enc != encoding.Replacement {
-		name, err := htmlindex.Name(enc)
-		if name == nameUTF8 || name == nameUTF16LE || name == nameUTF16BE {
-			enc = nil
-		}
-		return Encoding{name: name, legacy: enc}, err
-	}
-	return Encoding{}, fmt.Errorf("unknown encoding %q; use auto, bytes, or a name such as utf-8, utf-16le, windows-1252 or shift_jis", label)
-}
-
-// A step decodes a prefix of src, which is the rest of the input if last is
-// set. Unless it fails it consumes at least one byte. The output may alias src.
-type step func(src []byte, last bool) (out []byte, consumed int, err error)
+// A Sample is the text on both sides of a place in a file.
+type Sample struct{ Before, After string }
 
 // A Reader decodes text to UTF-8 in bounded memory. It never substitutes a
 // replacement character: what it cannot decode is an ErrEncoding.
 type Reader struct {
 	src     *bufio.Reader
-	enc     Encoding
-	step    step   // nil before the first Read
-	pending []byte // decoded and not yet returned
-	scratch []byte
-	err     error
+	named   Encoding
+	started bool
+	text    io.Reader // nil until the encoding is known
+	recent  []byte    // the last of the ASCII that was read meanwhile
+	assumed *Sample
 }
 
 // NewReader returns a Reader of r without its byte-order mark. Line ends are
 // left as they are.
 func NewReader(r io.Reader, enc Encoding) *Reader {
-	return &Reader{src: bufio.NewReaderSize(r, window), enc: enc}
+	return &Reader{src: bufio.NewReaderSize(r, window), named: enc}
 }
 
-// Encoding names the encoding in use. It is empty while the text has been
-// plain ASCII and nothing needed deciding.
-func (r *Reader) Encoding() string { return r.enc.name }
+// Assumed1252 returns the text around the first byte beyond ASCII, if the file
+// was read as Windows-1252 only because it is not UTF-8, and otherwise nil.
+func (r *Reader) Assumed1252() *Sample { return r.assumed }
 
 // Read implements io.Reader.
 func (r *Reader) Read(p []byte) (int, error) {
-	for len(r.pending) == 0 {
-		if r.err != nil {
-			return 0, r.err
+	if !r.started {
+		if err := r.start(); err != nil {
+			return 0, err
 		}
-		r.err = r.advance()
+		r.started = true
 	}
-	n := copy(p, r.pending)
-	r.pending = r.pending[n:]
-	return n, nil
+	if r.text == nil {
+		// UTF-8 and Windows-1252 agree on ASCII, so the choice waits for another byte.
+		if n, err := r.readASCII(p); n > 0 || len(p) == 0 || err != nil {
+			return n, err
+		}
+		if err := r.choose(); err != nil {
+			return 0, err
+		}
+	}
+	return r.text.Read(p)
 }
 
-// advance decodes the next window. Windows are always full until the input
-// ends, so the outcome does not depend on how a pipe cuts it up.
-func (r *Reader) advance() error {
-	src, err := r.src.Peek(window)
-	last := errors.Is(err, io.EOF)
-	if len(src) == 0 || err != nil && !last {
+// peek returns a full window unless the input ends first, so that no outcome
+// depends on how a pipe cuts the input up.
+func (r *Reader) peek() ([]byte, error) {
+	head, err := r.src.Peek(window)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head, err
+}
+
+// start applies the byte-order mark or the named encoding, if there is one.
+func (r *Reader) start() error {
+	head, err := r.peek()
+	if err != nil {
 		return err
 	}
-	if r.step == nil {
-		return r.start(src)
+	for _, m := range byteOrderMarks {
+		if bytes.HasPrefix(head, []byte(m.mark)) {
+			r.text = transform.NewReader(r.src, m.enc.decoder())
+			_, err := r.src.Discard(len(m.mark))
+			return err
+		}
 	}
-	out, n, err := r.step(src, last)
-	r.pending = out
-	_, _ = r.src.Discard(n) // cannot fail: the bytes are buffered
-	return err
-}
-
-// start chooses the first step from the head of the input.
-func (r *Reader) start(head []byte) error {
-	if name, size := byteOrderMark(head); size > 0 {
-		r.enc = Encoding{name: name}
-		_, _ = r.src.Discard(size) // cannot fail: the bytes are buffered
-	} else if r.enc.name == "" {
-		r.enc.name = guessUTF16(head)
-	}
-	switch r.enc.name {
-	case "":
-		r.step = r.undecided
-	case nameBytes:
-		r.step = passBytes
-	case nameUTF8:
-		r.step = passUTF8
-	case nameUTF16LE, nameUTF16BE, nameUTF32LE, nameUTF32BE:
-		r.step = r.decodeWide
-	default:
-		r.src = bufio.NewReaderSize(transform.NewReader(r.src, r.enc.legacy.NewDecoder()), window)
-		r.step = r.passDecoded
+	firstLine, _, _ := bytes.Cut(bytes.TrimLeft(head, "\r\n"), []byte("\n"))
+	switch {
+	case r.named == Bytes:
+		r.text = r.src
+	case r.named != Encoding{}:
+		r.text = transform.NewReader(r.src, r.named.decoder())
+	case bytes.IndexByte(firstLine, 0) >= 0:
+		return fmt.Errorf("%w: the first line has zero bytes, as in UTF-16 without a byte-order mark", ErrEncoding)
 	}
 	return nil
+}
+
+func (r *Reader) readASCII(p []byte) (int, error) {
+	if _, err := r.src.Peek(1); err != nil {
+		return 0, err
+	}
+	buffered, _ := r.src.Peek(min(len(p), r.src.Buffered())) // cannot fail
+	ascii := buffered[:asciiPrefix(buffered)]
+	r.recent = append(tail(r.recent), tail(ascii)...)
+	return r.src.Discard(copy(p, ascii))
+}
+
+func tail(b []byte) []byte { return b[max(len(b)-sampleSize, 0):] }
+
+func asciiPrefix(b []byte) int {
+	const highBits = 0x8080808080808080
+	n := 0
+	for n+8 <= len(b) && binary.LittleEndian.Uint64(b[n:n+8])&highBits == 0 {
+		n += 8
+	}
+	for n < len(b) && b[n] < utf8.RuneSelf {
+		n++
+	}
+	return n
+}
+
+// choose settles on UTF-8 or Windows-1252, at the first byte beyond ASCII.
+func (r *Reader) choose() error {
+	head, err := r.peek()
+	if err != nil {
+		return err
+	}
+	_, _, err = encoding.UTF8Validator.Transform(make([]byte, len(head)), head, len(head) < window)
+	if !errors.Is(err, encoding.ErrInvalidUTF8) || startsUTF8(head) {
+		r.text = transform.NewReader(r.src, utf8Text.decoder())
+		return nil
+	}
+	after, err := windows1252.codec.NewDecoder().Bytes(head[:min(len(head), sampleSize)])
+	r.assumed = &Sample{Before: string(tail(r.recent)), After: string(after)}
+	r.text = transform.NewReader(r.src, refuseUTF8{windows1252.decoder()})
+	return err
 }
