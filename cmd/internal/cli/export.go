@@ -31,7 +31,7 @@ JSON Lines, keeps every byte and expiry. The name of FILE can choose the format
 and compression, as in data.csv.gz or data.jsonl.zst.`,
 		Example: `  winnow export ./store > all.jsonl
   winnow export ./store users.csv --prefix user:
-  winnow export ./store --format ldb | ldb --db=/data/rocks load --hex`,
+  winnow export ./store --format ldb | ldb --db=/data/rocks load --hex --create_if_missing`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := standardStream
 			if len(args) > 1 {

@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 
 	"github.com/winnow/winnow"
 )
@@ -35,20 +40,6 @@ func (p parsed[T]) Set(text string) (err error) {
 func addFlag[T any](cmd *cobra.Command, into *T, name, kind, usage string, parse func(string) (T, error), choices ...string) {
 	cmd.Flags().Var(parsed[T]{into, kind, parse}, name, usage)
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists, and is new
-}
-
-// exclusive refuses more than one of the named flags.
-func exclusive(cmd *cobra.Command, names ...string) error {
-	var given []string
-	for _, name := range names {
-		if cmd.Flags().Changed(name) {
-			given = append(given, name)
-		}
-	}
-	if len(given) > 1 {
-		return usageError(cmd, fmt.Errorf("--%s and --%s cannot be used together", given[0], given[1]))
-	}
-	return nil
 }
 
 func parseCount(text string) (int, error) {
@@ -84,20 +75,33 @@ func (h *hexFlag) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP((*bool)(h), "hex", "x", false, "keys and values are hexadecimal")
 }
 
-func (h hexFlag) decode(text []byte) ([]byte, error) {
+// decoder returns the bytes that r spells. Hexadecimal may start with 0x, and
+// may have white space anywhere.
+func (h hexFlag) decoder(r io.Reader) io.Reader {
 	if !h {
-		return text, nil
+		return r
 	}
-	digits := bytes.TrimPrefix(bytes.Join(bytes.Fields(text), nil), []byte("0x"))
-	b, err := hex.AppendDecode([]byte{}, digits)
+	digits := bufio.NewReader(transform.NewReader(r, runes.Remove(runes.Predicate(unicode.IsSpace))))
+	if prefix, _ := digits.Peek(len("0x")); string(prefix) == "0x" { // the next Read repeats any error
+		_, _ = digits.Discard(len(prefix))
+	}
+	return hex.NewDecoder(digits)
+}
+
+func (h hexFlag) decode(arg string) ([]byte, error) {
+	b, err := io.ReadAll(h.decoder(strings.NewReader(arg)))
 	if err != nil {
-		return nil, fmt.Errorf("%s is not hexadecimal; with --hex, give two digits for each byte", quote(text))
+		return nil, notHex(quote([]byte(arg)))
 	}
 	return b, nil
 }
 
+func notHex(what string) error {
+	return fmt.Errorf("%s is not hexadecimal; with --hex, give two digits for each byte", what)
+}
+
 func (h hexFlag) key(arg string) ([]byte, error) {
-	key, err := h.decode([]byte(arg))
+	key, err := h.decode(arg)
 	if len(key) > winnow.MaxKeySize {
 		return nil, fmt.Errorf("the key is longer than the store's limit of %d bytes", winnow.MaxKeySize)
 	}

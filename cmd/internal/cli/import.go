@@ -20,10 +20,11 @@ import (
 // An importer is one run of the import command.
 type importer struct {
 	*app
-	read    records.ReadOptions
-	store   winnow.Options
-	ttl     time.Duration
-	replace bool
+	read              records.ReadOptions
+	store             winnow.Options
+	ttl               time.Duration
+	replace, noQuotes bool
+	hex               hexFlag
 
 	summary             records.Summary
 	duplicates, expired int64
@@ -36,19 +37,25 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Load JSON Lines, CSV, TSV or a RocksDB dump",
 		Long: `Load JSON Lines, CSV, TSV or the output of RocksDB's "ldb dump", creating the
 store if need be. FILE may be - for standard input, and may be compressed with
-gzip or zstd. Format, encoding and delimiter are detected. Cells are stored as
-typed. Either every record is imported or none is.`,
+gzip or zstd. Format and delimiter are detected. Text is UTF-8, or else
+Windows-1252, unless --encoding or a byte-order mark says otherwise. Cells are
+stored as typed. Either every record is imported or none is.`,
 		Example: `  winnow import ./store export.jsonl.zst
   winnow import ./store people.csv --key id
   winnow import ./store prices.tsv --key sku --value price --replace
   ldb --db=/data/rocks dump --hex | winnow import ./store -`,
 	}
-	asHex := im.addFlags(cmd)
+	im.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *asHex {
+		if im.hex {
 			im.read.Hex = records.HexOn
 		} else if cmd.Flags().Changed("hex") {
 			im.read.Hex = records.HexOff
+		}
+		if im.noQuotes {
+			im.read.Quotes = records.QuotesOff
+		} else if cmd.Flags().Changed("no-quotes") {
+			im.read.Quotes = records.QuotesOn
 		}
 		im.read.Format = cmp.Or(im.read.Format, records.FormatOf(args[1]))
 		return im.run(cmd.Context(), args[0], args[1])
@@ -56,8 +63,7 @@ typed. Either every record is imported or none is.`,
 	return cmd
 }
 
-func (im *importer) addFlags(cmd *cobra.Command) *hexFlag {
-	var asHex hexFlag
+func (im *importer) addFlags(cmd *cobra.Command) {
 	o := &im.read
 	addFlag(cmd, &o.Key, "key", "COLUMN", "the column or field that holds the key", parseColumn)
 	addFlag(cmd, &o.Value, "value", "COLUMN", "the one that holds the value (default with --key: the row, as JSON)", parseColumn)
@@ -69,10 +75,9 @@ func (im *importer) addFlags(cmd *cobra.Command) *hexFlag {
 	addFlag(cmd, &o.Delimiter, "delimiter", "CHAR", "what separates cells", parseDelimiter, "tab")
 	addFlag(cmd, &o.SkipLines, "skip", "N", "ignore this many lines at the top", parseCount)
 	cmd.Flags().BoolVar(&o.NoHeader, "no-header", false, "the first row is data, and columns are named 1, 2, ...")
-	cmd.Flags().BoolVar(&o.NoQuotes, "no-quotes", false, "quotation marks in cells are ordinary text")
-	asHex.add(cmd)
+	cmd.Flags().BoolVar(&im.noQuotes, "no-quotes", false, "quotation marks in cells are ordinary text")
+	im.hex.add(cmd)
 	addTableFlags(cmd, &im.store)
-	return &asHex
 }
 
 func addFormatFlag(cmd *cobra.Command, into *records.Format) {
@@ -107,6 +112,9 @@ func (im *importer) run(ctx context.Context, dir, path string) error {
 	}
 	im.report("Imported %s from %s as %s, with %s.", records.Count(im.summary.Records, "record"), in.name,
 		im.summary.Format, records.Count(im.duplicates, "duplicate key"))
+	if im.summary.Records == 0 {
+		im.warnEmpty("no key was added")
+	}
 	if im.duplicates > 0 {
 		im.summary.Notes = append(im.summary.Notes, "the last record for each key was kept")
 	}
@@ -115,6 +123,11 @@ func (im *importer) run(ctx context.Context, dir, path string) error {
 	}
 	im.reportNotes(im.summary)
 	return nil
+}
+
+// warnEmpty points to the usual cause of empty input: a failure earlier in a pipe.
+func (a *app) warnEmpty(result string) {
+	a.report("Warning: the input was empty, so %s. If it came from another command, check that one for errors.", result)
 }
 
 func (a *app) reportNotes(s records.Summary) {

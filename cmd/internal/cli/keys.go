@@ -84,17 +84,13 @@ the exact bytes of standard input. The write is on disk when the command ends.`,
 		Example: `  winnow put ./store user:1 Ada
   winnow put ./store session:9 active --ttl 30m
   winnow put ./store photo:1 < photo.jpg`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := exclusive(cmd, "ttl", "expiry", "keep-ttl"); err != nil {
-				return err
-			}
-			return a.put(cmd.Context(), args, f)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.put(cmd.Context(), args, f) },
 	}
 	f.hex.add(cmd)
 	addFlag(cmd, &f.ttl, "ttl", "DURATION", "expire after this long, such as 90s, 12h or 7d", parseTTL)
 	addFlag(cmd, &f.expiry, "expiry", "TIME", "expire at this time, such as 2030-01-31T12:00:00Z", parseFutureTime)
 	cmd.Flags().BoolVar(&f.keepTTL, "keep-ttl", false, "keep the key's present expiry")
+	cmd.MarkFlagsMutuallyExclusive("ttl", "expiry", "keep-ttl")
 	return cmd
 }
 
@@ -113,11 +109,11 @@ func (a *app) put(ctx context.Context, args []string, f putFlags) error {
 	}
 	var value []byte
 	if len(args) > 2 {
-		value = []byte(args[2])
-	} else if value, err = a.readValue(ctx, f.hex); err != nil {
-		return err
+		value, err = f.hex.decode(args[2])
+	} else {
+		value, err = a.readValue(ctx, f.hex)
 	}
-	if value, err = f.hex.decode(value); err != nil {
+	if err != nil {
 		return err
 	}
 	var opts []winnow.PutOption
@@ -134,21 +130,22 @@ func (a *app) put(ctx context.Context, args []string, f putFlags) error {
 
 // readValue reads standard input, and stops as soon as that is too long.
 func (a *app) readValue(ctx context.Context, asHex hexFlag) (value []byte, err error) {
-	limit := winnow.MaxValueSize
-	if asHex {
-		limit *= 3 // two digits and white space
-	}
 	in, err := a.openInput(ctx, standardStream)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
 	err = a.consume("Reading", in, func(r io.Reader) error {
-		value, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))
+		value, err = io.ReadAll(io.LimitReader(asHex.decoder(r), winnow.MaxValueSize+1))
 		return err
 	})
-	if len(value) > limit {
+	switch {
+	case errors.As(err, new(hex.InvalidByteError)) || errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, notHex(in.name)
+	case len(value) > winnow.MaxValueSize:
 		return nil, fmt.Errorf("the value is longer than the store's limit of %d bytes", winnow.MaxValueSize)
+	case err == nil && len(value) == 0:
+		a.warnEmpty("the value is empty")
 	}
 	return value, err
 }

@@ -68,7 +68,7 @@ func (p *jsonParser) next(rec *Record) (int64, error) {
 	}
 	line := p.line
 	if p.opts.wholeRow() {
-		p.startTape(p.opts.MaxValue)
+		p.startCapture(p.opts.MaxValue)
 	}
 	if err := p.object(); err != nil {
 		return line, err
@@ -210,7 +210,7 @@ func (p *jsonParser) fill(rec *Record) (err error) {
 	}
 	switch {
 	case p.opts.wholeRow():
-		rec.Value = p.stopTape()
+		rec.Value = p.stopCapture()
 	case bytes.EqualFold(p.key.name, p.value.name):
 		p.value.text = append(p.value.text[:0], rec.Key...)
 		rec.Value = p.value.text

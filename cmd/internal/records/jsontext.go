@@ -18,6 +18,9 @@ const (
 	escapeLetters = `"\/bfnrt`
 )
 
+// maxDepth is how deep encoding/json, which validates values, lets them nest.
+const maxDepth = 10000
+
 var (
 	// stringStops holds the bytes that cannot stand for themselves in a string.
 	stringStops = func() *byteSet {
@@ -52,7 +55,8 @@ func plainSpan(b []byte) int {
 func appendEscaped(dst, b []byte) []byte {
 	for {
 		n := plainSpan(b)
-		if dst = append(dst, b[:n]...); n == len(b) {
+		dst = append(dst, b[:n]...)
+		if n == len(b) {
 			return dst
 		}
 		if i := strings.IndexByte(escapedChars, b[n]); i >= 0 {
@@ -62,6 +66,20 @@ func appendEscaped(dst, b []byte) []byte {
 		}
 		b = b[n+1:]
 	}
+}
+
+// escapedLen returns how much appendEscaped would append, or any number above
+// limit once it is past that.
+func escapedLen(b []byte, limit int) int {
+	size := len(b)
+	for i := plainSpan(b); i < len(b) && size <= limit; i += 1 + plainSpan(b[i+1:]) {
+		if strings.IndexByte(escapedChars, b[i]) >= 0 {
+			size += len(`\n`) - 1
+		} else {
+			size += len(`\u0000`) - 1
+		}
+	}
+	return size
 }
 
 // jsonText reads the tokens of JSON.
@@ -115,7 +133,8 @@ func (j jsonText) unquote(dst []byte, limit int) ([]byte, error) {
 		case c < ' ':
 			return dst, fmt.Errorf("bad JSON: a string is not closed, or holds %q unescaped", rune(c))
 		}
-		if j.pos++; c == '"' {
+		j.pos++
+		if c == '"' {
 			return dst, nil
 		}
 		r, err := j.escape()
@@ -157,7 +176,8 @@ func (j jsonText) codeUnit() (r rune, ok bool) {
 		if i < 0 {
 			return 0, false
 		}
-		if j.pos++; i > 15 {
+		j.pos++
+		if i > 15 { // upper case
 			i -= 6
 		}
 		r = r<<4 | rune(i)
@@ -180,7 +200,9 @@ func (j jsonText) literal(buf []byte, limit int) (text []byte, err error) {
 
 // nested appends an array or object, checking only that its brackets balance.
 func (j jsonText) nested(dst []byte, limit int) ([]byte, error) {
-	for depth, quoted := 0, false; ; {
+	depth := 0
+	quoted := false
+	for {
 		var c int
 		var err error
 		switch dst, c, err = j.until(dst, nestedStops, limit); {
@@ -207,7 +229,9 @@ func (j jsonText) nested(dst []byte, limit int) ([]byte, error) {
 			quoted = !quoted
 		case quoted:
 		case c == '{' || c == '[':
-			depth++
+			if depth++; depth > maxDepth {
+				return dst, fmt.Errorf("the JSON is nested deeper than the limit of %d levels", maxDepth)
+			}
 		default:
 			if depth--; depth == 0 {
 				return dst, nil

@@ -21,13 +21,16 @@ type parser interface {
 	notes() []string
 }
 
-// A reader applies to every format what they have in common.
+// A reader wraps the parser of a format with decoding, limits and counts.
 type reader struct {
 	opts   ReadOptions
 	text   *textio.Reader
 	src    *source
 	parser parser
 	count  int64
+
+	// Whether every key and value so far is as Writer spells it under Hex, and one is not empty.
+	allHex, someHex bool
 }
 
 func newReader(r io.Reader, opts ReadOptions) (*reader, error) {
@@ -49,6 +52,7 @@ func newReader(r io.Reader, opts ReadOptions) (*reader, error) {
 	if rd.parser, err = newParser(rd.src, &rd.opts); err != nil {
 		return nil, rd.explain(err)
 	}
+	rd.allHex = opts.Hex == HexAuto && opts.exported() && rd.opts.Format != LDB
 	return rd, nil
 }
 
@@ -69,7 +73,7 @@ func newParser(src *source, o *ReadOptions) (parser, error) {
 	switch {
 	case o.Format == CSV || o.Format == TSV:
 		return newTableParser(src, o)
-	case o.Delimiter != 0 || o.NoHeader || o.NoQuotes:
+	case o.Delimiter != 0 || o.NoHeader || o.Quotes == QuotesOff:
 		return nil, fmt.Errorf("--delimiter, --no-header and --no-quotes are for CSV and TSV, and this is read as %s; choose another with --format", o.Format)
 	case o.Format == JSONLines:
 		return newJSONParser(src, o), nil
@@ -97,6 +101,10 @@ func (r *reader) next(rec *Record) (int64, error) {
 		err = r.opts.valueTooLong()
 	default:
 		r.count++
+		if r.allHex {
+			r.allHex = isWrittenHex(rec.Key, r.opts.Format) && isWrittenHex(rec.Value, r.opts.Format)
+			r.someHex = r.someHex || len(rec.Key)+len(rec.Value) > 0
+		}
 		return line, nil
 	}
 	return line, r.explain(&LineError{line, err})
@@ -116,6 +124,9 @@ func (r *reader) summary() Summary {
 	s := Summary{Format: r.opts.Format, Records: r.count}
 	if sample := r.text.Assumed1252(); sample != nil {
 		s.Notes = append(s.Notes, fmt.Sprintf("the text is not UTF-8 and was read as Windows-1252, which gave %q; if that is garbled, name the encoding with --encoding", r.cellAt(sample)))
+	}
+	if r.allHex && r.someHex {
+		s.Notes = append(s.Notes, "every key and value looks hexadecimal, and was stored as text; if the file was exported with --hex, import it with --hex")
 	}
 	s.Notes = append(s.Notes, r.parser.notes()...)
 	return s

@@ -2,8 +2,10 @@
 // RocksDB's ldb dumps. It streams, holds little more than one record, allocates
 // nothing per record, and knows nothing of the store.
 //
-// The parsers are its own because encoding/csv and encoding/json allocate for
-// every record, and read one whole before a caller can object to its size.
+// The parsers are its own because the standard library's change data:
+// encoding/csv turns CRLF inside a cell into LF and does not take CR for a line
+// end, and encoding/json replaces bytes that are not UTF-8. An import through
+// encoding/json also takes two to four times the processor time.
 package records
 
 import (
@@ -60,6 +62,16 @@ const (
 	HexOff
 )
 
+// Quotes says whether a quotation mark at the start of a cell quotes it.
+type Quotes uint8
+
+// QuotesAuto is QuotesOn, but objects to a quoted cell that seems to hold rows.
+const (
+	QuotesAuto Quotes = iota
+	QuotesOn
+	QuotesOff
+)
+
 // ReadOptions say how to read a file. Errors name the command's flag for each.
 type ReadOptions struct {
 	Format   Format
@@ -74,7 +86,7 @@ type ReadOptions struct {
 	SkipLines int
 	Delimiter byte // 0: detect
 	NoHeader  bool // columns are named 1, 2, ...
-	NoQuotes  bool // a quotation mark is an ordinary character
+	Quotes    Quotes
 
 	MaxKey, MaxValue int // in bytes, after decoding
 }
@@ -86,6 +98,8 @@ const (
 	expiryName   = "expiry"
 	base64Suffix = "_base64"
 )
+
+var exportedColumns = []string{keyName, valueName, expiryName}
 
 // exported reports whether the file must have the form that Writer gives it.
 func (o *ReadOptions) exported() bool { return o.Key == "" && o.Value == "" }

@@ -112,7 +112,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string, flags byte) {
 		opts := ReadOptions{
 			Key: []string{"", "id", "id", "1"}[flags&3], Value: []string{"", "n"}[flags>>2&1],
-			NoHeader: flags&8 != 0, NoQuotes: flags&16 != 0, Hex: Hex(flags >> 5 % 3), MaxKey: 8, MaxValue: 64,
+			NoHeader: flags&8 != 0, Quotes: []Quotes{QuotesAuto, QuotesOff}[flags>>4&1], Hex: Hex(flags >> 5 % 3), MaxKey: 8, MaxValue: 64,
 		}
 		all, _, _ := readAll(strings.NewReader(file), opts)
 		for _, rec := range all {

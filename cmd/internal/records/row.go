@@ -31,11 +31,13 @@ type rowScanner struct {
 	keyColumn, keyLimit, rowLimit int
 
 	// lineEnd is the file's line end, once a row has ended in other than "\n".
-	// It turns into "\n" inside cells, which undoes a conversion of the file.
+	// Inside cells it is read as "\n", since a tool that converted the file's
+	// line ends converted those too.
 	lineEnd string
 
 	// The current row.
 	start  int64  // its first line
+	breaks int64  // how many line ends are inside its cells
 	data   []byte // its cells, end to end
 	ends   []int  // of each cell in data
 	quoted int    // how many cells were in quotes
@@ -46,7 +48,7 @@ func newRowScanner(src *source, delimiter byte, o *ReadOptions) *rowScanner {
 		source:    src,
 		delimiter: delimiter,
 		stops:     setOf("\r\n" + string(rune(delimiter))),
-		quotes:    !o.NoQuotes,
+		quotes:    o.Quotes != QuotesOff,
 		keyColumn: -1,
 		keyLimit:  o.textLimit(o.MaxKey),
 		rowLimit:  o.textLimit(o.MaxKey) + o.textLimit(o.MaxValue) + maxNameSize,
@@ -63,7 +65,8 @@ func (r *rowScanner) cell(i int) []byte {
 // scan reads the next row that is not blank, or returns io.EOF.
 func (r *rowScanner) scan() error {
 	for {
-		if r.start = r.line; r.peek() == eof {
+		r.start = r.line
+		if r.peek() == eof {
 			return io.EOF
 		}
 		if err := r.scanRow(); err != nil {
@@ -77,7 +80,8 @@ func (r *rowScanner) scan() error {
 }
 
 func (r *rowScanner) scanRow() error {
-	r.data, r.ends, r.quoted = r.data[:0], r.ends[:0], 0
+	r.data, r.ends = r.data[:0], r.ends[:0]
+	r.quoted = 0
 	for more := !r.plainRow(); more; {
 		if err := r.scanCell(); err != nil {
 			return err
@@ -89,11 +93,11 @@ func (r *rowScanner) scanRow() error {
 			r.accept(' ')
 		}
 	}
-	multiline := r.line > r.start
+	r.breaks = r.line - r.start
 	if end := r.endLine(); strings.HasPrefix(end, "\r") {
 		r.lineEnd = end
 	}
-	if multiline && r.lineEnd != "" {
+	if r.breaks > 0 && r.lineEnd != "" {
 		r.restoreLineFeeds()
 	}
 	return nil
@@ -151,7 +155,8 @@ func (r *rowScanner) scanQuoted(limit int) error {
 			r.data = append(r.data, r.endLine()...)
 			continue
 		}
-		if r.pos++; !r.accept('"') {
+		r.pos++
+		if !r.accept('"') {
 			return r.closeQuoted()
 		}
 		r.data = append(r.data, '"')
@@ -170,16 +175,19 @@ func (r *rowScanner) closeQuoted() error {
 
 // restoreLineFeeds replaces the file's line end in the cells, in place.
 func (r *rowScanner) restoreLineFeeds() {
-	out, start := r.data[:0], 0
+	out := r.data[:0]
+	start := 0
 	for i, end := range r.ends {
 		for rest, found := r.data[start:end], true; found; {
 			var line []byte
 			line, rest, found = bytes.Cut(rest, []byte(r.lineEnd))
-			if out = append(out, line...); found {
+			out = append(out, line...)
+			if found {
 				out = append(out, '\n')
 			}
 		}
-		r.ends[i], start = len(out), end
+		r.ends[i] = len(out)
+		start = end
 	}
 	r.data = out
 }

@@ -3,7 +3,6 @@ package records
 import (
 	"errors"
 	"io"
-	"slices"
 )
 
 // sampleSize is the size of a source's window, and so how much of a file
@@ -51,11 +50,11 @@ type source struct {
 	err  error // why nothing follows buf
 	line int64 // of the byte at pos; parsers keep it with endLine
 
-	// While taping, every byte that is consumed is also kept.
-	taping    bool
-	tape      []byte
-	tapeFrom  int // where in buf the bytes that are not yet on the tape start
-	tapeLimit int
+	// While capturing, every byte that is consumed is also kept.
+	capturing    bool
+	captured     []byte
+	captureFrom  int // where in buf the bytes that are not yet captured start
+	captureLimit int
 }
 
 func newSource(r io.Reader) *source {
@@ -84,15 +83,17 @@ func (s *source) peek() int {
 }
 
 func (s *source) refill() int {
-	if s.taping {
-		if s.windTape(); len(s.tape) > s.tapeLimit {
+	if s.capturing {
+		s.extendCapture()
+		if len(s.captured) > s.captureLimit {
 			s.err = errTooLong
 		}
 	}
 	for s.err == nil {
 		var n int
 		n, s.err = s.r.Read(s.buf[:cap(s.buf)])
-		s.buf, s.pos, s.tapeFrom = s.buf[:n], 0, 0
+		s.buf = s.buf[:n]
+		s.pos, s.captureFrom = 0, 0
 		if n > 0 {
 			return int(s.buf[0])
 		}
@@ -100,8 +101,8 @@ func (s *source) refill() int {
 	return eof
 }
 
-// failure returns the error that cut the input short, once a parser has come
-// up against it. It outranks whatever the parser made of the sudden end.
+// failure returns the read error that ended the input, once all before it is
+// consumed. Report it in place of the parser's error, which it caused.
 func (s *source) failure() error {
 	if s.err == nil || s.pos < len(s.buf) || errors.Is(s.err, io.EOF) {
 		return nil
@@ -127,7 +128,7 @@ func (s *source) until(dst []byte, stop *byteSet, limit int) ([]byte, int, error
 		if len(dst)+n > limit {
 			return dst, eof, errTooLong
 		}
-		dst = appendDoubling(dst, rest[:n])
+		dst = appendWithin(dst, rest[:n], limit)
 		s.pos += n
 		if n < len(rest) {
 			return dst, int(rest[n]), nil
@@ -138,11 +139,16 @@ func (s *source) until(dst []byte, stop *byteSet, limit int) ([]byte, int, error
 	}
 }
 
-// appendDoubling spares a huge record the dozens of copies, all of them
-// garbage, that append's gentler growth would make.
-func appendDoubling(dst, b []byte) []byte {
-	if len(b) > cap(dst)-len(dst) {
-		dst = slices.Grow(dst, max(len(b), len(dst)))
+// appendWithin appends to a buffer that will not be filled far past limit. It
+// doubles while small and then takes all that it may need, so a huge record
+// leaves little garbage. Memory that is never filled is never touched.
+func appendWithin(dst, b []byte, limit int) []byte {
+	if need := len(dst) + len(b); need > cap(dst) {
+		size := 2 * need
+		if need > max(limit/16, sampleSize) {
+			size = max(limit, need) + sampleSize
+		}
+		dst = append(make([]byte, 0, size), dst...)
 	}
 	return append(dst, b...)
 }
@@ -154,7 +160,8 @@ func (s *source) endLine() string {
 	if !cr && !lf {
 		return ""
 	}
-	switch s.line++; {
+	s.line++
+	switch {
 	case !cr:
 		return "\n"
 	case lf:
@@ -172,17 +179,20 @@ func (s *source) skipTo(line int64) {
 	}
 }
 
-func (s *source) startTape(limit int) {
-	s.taping, s.tape, s.tapeFrom, s.tapeLimit = true, s.tape[:0], s.pos, limit
+func (s *source) startCapture(limit int) {
+	s.capturing = true
+	s.captured = s.captured[:0]
+	s.captureFrom = s.pos
+	s.captureLimit = limit
 }
 
-func (s *source) windTape() {
-	s.tape = appendDoubling(s.tape, s.buf[s.tapeFrom:s.pos])
-	s.tapeFrom = s.pos
+func (s *source) extendCapture() {
+	s.captured = appendWithin(s.captured, s.buf[s.captureFrom:s.pos], s.captureLimit)
+	s.captureFrom = s.pos
 }
 
-func (s *source) stopTape() []byte {
-	s.windTape()
-	s.taping = false
-	return s.tape
+func (s *source) stopCapture() []byte {
+	s.extendCapture()
+	s.capturing = false
+	return s.captured
 }

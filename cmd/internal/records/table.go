@@ -22,6 +22,8 @@ type tableParser struct {
 
 	titleLines int64
 	paddedKeys int64
+	guarded    int64 // cells that start as an export marks a formula
+	joinedLine int64 // of the first row whose lines could each be a row
 	totalLine  int64 // of the latest row, if it looks like a sum of the others
 }
 
@@ -62,7 +64,7 @@ func blankFile(src *source, o *ReadOptions) parser {
 }
 
 func (p *tableParser) chooseColumns() (err error) {
-	o, h := p.opts, p.header
+	o := p.opts
 	key, value, expiry := cmp.Or(o.Key, keyName), o.Value, o.Expiry
 	if o.NoHeader {
 		key = cmp.Or(o.Key, "1")
@@ -76,10 +78,11 @@ func (p *tableParser) chooseColumns() (err error) {
 		name   string
 		column *int
 	}{{key, &p.key}, {value, &p.value}, {expiry, &p.expiry}} {
-		if *c.column = -1; c.name == "" {
+		*c.column = -1
+		if c.name == "" {
 			continue
 		}
-		if *c.column, err = h.column(c.name); err != nil {
+		if *c.column, err = p.header.column(c.name); err != nil {
 			return err
 		}
 	}
@@ -92,7 +95,8 @@ func (p *tableParser) chooseColumns() (err error) {
 // exportedNames returns the names of the value and expiry columns where no
 // option gives them, provided that this would drop no column.
 func (p *tableParser) exportedNames() (value, expiry string, err error) {
-	h, want := p.header, 2
+	h := p.header
+	want := 2 // columns
 	value, expiry = valueName, p.opts.Expiry
 	if p.opts.NoHeader {
 		value = "2"
@@ -123,17 +127,23 @@ func (p *tableParser) nameMembers() error {
 }
 
 func (p *tableParser) next(rec *Record) (int64, error) {
-	err := p.rows.scan()
-	switch {
-	case err == nil:
-		err = p.checkShape()
-	case errors.Is(err, errTooLong):
-		err = p.tooLong()
-	}
-	if err == nil {
-		err = p.fill(rec)
-	}
+	err := p.read(rec)
 	return p.rows.start, err
+}
+
+func (p *tableParser) read(rec *Record) error {
+	if err := p.rows.scan(); errors.Is(err, errTooLong) {
+		return p.tooLong()
+	} else if err != nil {
+		return err
+	}
+	if err := p.checkQuotes(); err != nil {
+		return err
+	}
+	if err := p.checkShape(); err != nil {
+		return err
+	}
+	return p.fill(rec)
 }
 
 func (p *tableParser) tooLong() error {
@@ -148,7 +158,8 @@ func (p *tableParser) tooLong() error {
 }
 
 func (p *tableParser) checkShape() error {
-	r, width := p.rows, len(p.header.names)
+	r := p.rows
+	width := len(p.header.names)
 	switch {
 	case width == 0:
 		return fmt.Errorf("the header must be within the first %d bytes; give --skip %d", sampleSize, r.start-1)
@@ -178,7 +189,10 @@ func (p *tableParser) fill(rec *Record) error {
 	p.watch(rec.Key)
 	switch p.value {
 	case -1:
-		rec.Value = p.buildObject()
+		if !p.buildObject() {
+			return fmt.Errorf("as a JSON object, %w", p.opts.valueTooLong())
+		}
+		rec.Value = p.built
 	case p.key: // copied, because hexadecimal is decoded in place
 		p.built = append(p.built[:0], rec.Key...)
 		rec.Value = p.built
@@ -191,37 +205,40 @@ func (p *tableParser) fill(rec *Record) error {
 	return p.opts.decode(rec, p.rows.cell(p.expiry))
 }
 
-// buildObject spells the row as a JSON object of strings. It stops early, with
-// a result that is too long, once it passes the limit.
-func (p *tableParser) buildObject() []byte {
-	b := p.built[:0]
-	b = append(b, '{')
+// buildObject spells the row in p.built as a JSON object of strings, unless
+// that would be far past the limit.
+func (p *tableParser) buildObject() bool {
+	b := append(p.built[:0], '{')
+	if len(p.rows.data) > pieceSize { // escapes can make it six times as long
+		size := escapedLen(p.rows.data, p.opts.MaxValue)
+		if size > p.opts.MaxValue {
+			return false
+		}
+		b = slices.Grow(b, size+pieceSize)
+	}
 	for i, member := range p.members {
-		cell := p.rows.cell(i)
-		if len(cell) == 0 && p.header.names[i] == "" {
-			continue
+		if cell := p.rows.cell(i); len(cell) > 0 || p.header.names[i] != "" {
+			b = append(appendEscaped(append(b, member...), cell), '"', ',')
 		}
-		b = append(b, member...)
-		for ; len(cell) > pieceSize && len(b) <= p.opts.MaxValue; cell = cell[pieceSize:] {
-			b = appendEscaped(b, cell[:pieceSize])
-		}
-		if len(b) > p.opts.MaxValue {
-			break
-		}
-		b = append(appendEscaped(b, cell), '"', ',')
 	}
 	b[len(b)-1] = '}'
 	p.built = b
-	return b
+	return true
 }
 
 // totalLabels start the row of sums that spreadsheets put below the data.
 var totalLabels = [][]byte{[]byte("total"), []byte("totals"), []byte("grand total"), []byte("sum")}
 
-// watch looks for what is stored as typed, but may not have been meant.
+// watch counts the cells that deserve a note.
 func (p *tableParser) watch(key []byte) {
 	if len(bytes.TrimSpace(key)) < len(key) {
 		p.paddedKeys++
+	}
+	if isGuarded(key) {
+		p.guarded++
+	}
+	if p.value >= 0 && p.value != p.key && isGuarded(p.rows.cell(p.value)) {
+		p.guarded++
 	}
 	first := p.rows.cell(0)
 	p.totalLine = 0
@@ -239,6 +256,12 @@ func (p *tableParser) notes() (notes []string) {
 	}
 	if p.paddedKeys > 0 {
 		notes = append(notes, fmt.Sprintf("kept the white space around %s", Count(p.paddedKeys, "key")))
+	}
+	if p.guarded > 0 {
+		notes = append(notes, fmt.Sprintf("kept the ' before %s, which may be an export's guard against formulas; export with --allow-formulas for exact cells", Count(p.guarded, "cell")))
+	}
+	if p.joinedLine > 0 {
+		notes = append(notes, fmt.Sprintf("line %d has a quoted cell whose lines look like rows; if quotation marks are ordinary text in this file, give --no-quotes", p.joinedLine))
 	}
 	if p.totalLine > 0 {
 		notes = append(notes, fmt.Sprintf("line %d looks like a row of totals, and was stored like the others", p.totalLine))

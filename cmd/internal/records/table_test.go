@@ -55,7 +55,7 @@ func TestColumnsAreChosen(t *testing.T) {
 		{name: "unnamed column", file: ",id\n0,a\n,b\n", opts: byID, want: `a={"1":"0","id":"a"}|b={"id":"b"}`},
 		{name: "no header", file: "a;1\nb;2\n", opts: ReadOptions{NoHeader: true}, want: "a=1|b=2"},
 		{name: "no header, numbered", file: "a,b,c\n", opts: ReadOptions{NoHeader: true, Key: "3", Value: "1"}, want: "c=a"},
-		{name: "no quotes", file: "key\tvalue\na\t\"x\" y\n", opts: ReadOptions{NoQuotes: true}, want: `a="x" y`},
+		{name: "no quotes", file: "key\tvalue\na\t\"x\" y\n", opts: ReadOptions{Quotes: QuotesOff}, want: `a="x" y`},
 		{name: "delimiter", file: "key:value\na:1,2\n", opts: ReadOptions{Delimiter: ':'}, want: "a=1,2"},
 		{name: "skip", file: "a,b\nkey,value\nc,d\n", opts: ReadOptions{SkipLines: 1}, want: "c=d"},
 		{name: "hexadecimal", file: "id\n0x6162\n", opts: ReadOptions{Key: "id", Value: "id", Hex: HexOn}, want: "ab=ab"},

@@ -43,7 +43,7 @@ func NewWriter(w io.Writer, opts WriteOptions) *Writer {
 		wr.delimiter = '\t'
 	}
 	if opts.Format == CSV || opts.Format == TSV {
-		wr.text(strings.Join([]string{keyName, valueName, expiryName}, string(rune(wr.delimiter))) + "\n")
+		wr.text(strings.Join(exportedColumns, string(rune(wr.delimiter))) + "\n")
 	}
 	return wr
 }
@@ -71,6 +71,9 @@ func (w *Writer) Finish() (Summary, error) {
 	if w.opts.Format == LDB {
 		w.text(fmt.Sprintf("%s%d\n", dumpTrailer, w.records))
 	}
+	if w.opts.Hex && w.opts.Format != LDB {
+		s.Notes = append(s.Notes, "keys and values are hexadecimal, so import this with --hex")
+	}
 	if w.guarded > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("put ' before %s that a spreadsheet would take for a formula; --allow-formulas keeps cells exact", Count(w.guarded, "cell")))
 	}
@@ -86,8 +89,9 @@ func (w *Writer) char(c byte)   { _ = w.out.WriteByte(c) }
 func (w *Writer) encoded(b []byte, encode func(dst, src []byte) []byte) {
 	for len(b) > 0 {
 		n := min(len(b), pieceSize)
-		w.scratch, b = encode(w.scratch[:0], b[:n]), b[n:]
+		w.scratch = encode(w.scratch[:0], b[:n])
 		_, _ = w.out.Write(w.scratch)
+		b = b[n:]
 	}
 }
 
@@ -123,6 +127,12 @@ func (w *Writer) member(start string, b []byte) {
 
 func appendBase64(dst, b []byte) []byte { return base64.StdEncoding.AppendEncode(dst, b) }
 
+// isWrittenHex reports whether text is as a Writer spells bytes under Hex.
+func isWrittenHex(text []byte, format Format) bool {
+	digits, prefixed := bytes.CutPrefix(text, []byte("0x"))
+	return prefixed == (format != JSONLines) && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
+}
+
 // isText rules out zero bytes too: they make a file look like UTF-16.
 func isText(b []byte) bool { return utf8.Valid(b) && bytes.IndexByte(b, 0) < 0 }
 
@@ -152,7 +162,8 @@ func (w *Writer) cell(b []byte, quote bool) {
 		_, _ = w.out.Write(b)
 		return
 	}
-	if w.char('"'); guard {
+	w.char('"')
+	if guard {
 		w.char('\'')
 		w.guarded++
 	}
@@ -167,9 +178,15 @@ func looksLikeFormula(cell []byte) bool {
 	return strings.ContainsRune("=+-@＝＋－＠", c) || len(cell) > 0 && (cell[0] == '\t' || cell[0] == '\r')
 }
 
+// isGuarded reports whether a cell is one that a Writer has marked as text.
+func isGuarded(cell []byte) bool {
+	return len(cell) > 1 && cell[0] == '\'' && looksLikeFormula(cell[1:])
+}
+
 func appendQuotesDoubled(dst, b []byte) []byte {
 	for _, c := range b {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}
