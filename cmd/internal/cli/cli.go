@@ -41,7 +41,7 @@ type app struct {
 func Main() int {
 	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// A context of its own has context.Canceled for a cause, whatever the signal.
+	// The cause of a signal's context names the signal. This one's is always context.Canceled.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	context.AfterFunc(signalled, func() {
@@ -114,7 +114,9 @@ Commands that only read work beside a running application. The exit status is
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, cmd := range commands {
-		cmd.GroupID, cmd.Args, cmd.ValidArgsFunction = title, checkArgs, completeArgs
+		cmd.GroupID = title
+		cmd.Args = checkArgs
+		cmd.ValidArgsFunction = completeArgs
 		cmd.Flags().SortFlags = false
 		root.AddCommand(cmd)
 	}

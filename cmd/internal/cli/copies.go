@@ -23,11 +23,9 @@ output if FILE is -. The file appears only once it is complete and on disk.`,
 	addForceFlag(cmd, &force)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, path := args[0], args[1]
-		if path == standardStream && a.stdout.terminal {
-			return errors.New("a backup is binary; name a file, or redirect the output")
-		}
+		to := destination{path: path, store: dir, overwrite: force, binary: true}
 		return reading(dir, func(db *winnow.DB) error {
-			size, err := a.produce("Backing up", path, force, func(w io.Writer) error { return db.Backup(cmd.Context(), w) })
+			size, err := a.produce("Backing up", to, func(w io.Writer) error { return db.Backup(cmd.Context(), w) })
 			if pipe.Closed(err) { // half a listing is of use, but half a backup is not
 				return errors.New("the backup is incomplete: its reader closed the pipe")
 			}

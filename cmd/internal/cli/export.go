@@ -37,7 +37,8 @@ and compression, as in data.csv.gz or data.jsonl.zst.`,
 			if len(args) > 1 {
 				path = args[1]
 			}
-			f.write.Format, f.write.Hex = cmp.Or(f.write.Format, records.FormatOf(path)), bool(f.hex)
+			f.write.Format = cmp.Or(f.write.Format, records.FormatOf(path))
+			f.write.Hex = bool(f.hex)
 			return a.export(cmd.Context(), args[0], path, f)
 		},
 	}
@@ -60,7 +61,7 @@ func (a *app) export(ctx context.Context, dir, path string, f exportFlags) error
 	var summary records.Summary
 	var size int64
 	err = reading(dir, func(db *winnow.DB) error {
-		size, err = a.produce("Exporting", path, f.force, compressedFor(path, func(w io.Writer) error {
+		size, err = a.produce("Exporting", destination{path: path, store: dir, overwrite: f.force}, compressedFor(path, func(w io.Writer) error {
 			summary, err = writeRecords(ctx, db, r, records.NewWriter(w, f.write))
 			return err
 		}))
@@ -71,9 +72,6 @@ func (a *app) export(ctx context.Context, dir, path string, f exportFlags) error
 	}
 	if path != standardStream {
 		a.report("Exported %s to %s as %s (%s).", records.Count(summary.Records, "record"), path, summary.Format, byteSize(size))
-	}
-	if err := a.stdout.flush(); err != nil { // so that a terminal has the notes last
-		return err
 	}
 	a.reportNotes(summary)
 	return nil

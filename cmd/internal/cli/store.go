@@ -90,16 +90,30 @@ func withStoreOrNew(dir string, opts winnow.Options, use func(*winnow.DB) error)
 	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return withStore(dir, opts, use)
 	}
-	partial := partialName(dir)
-	if err := vfs.MkdirAll(vfs.OS, filepath.Dir(partial)); err != nil {
+	dir = filepath.Clean(dir)
+	if err := vfs.MkdirAll(vfs.OS, filepath.Dir(dir)); err != nil {
 		return err
 	}
-	err := withStore(partial, opts, use)
-	if err == nil {
-		err = publish(partial, dir)
-	}
+	p, err := newPartial(dir)
 	if err != nil {
-		_ = os.RemoveAll(partial) // the first error is the one to tell
+		return err
+	}
+	defer p.close()
+	if err := withStore(filepath.Join(filepath.Dir(dir), p.temp), opts, use); err != nil {
+		return err
+	}
+	if err = p.publish(false); errors.Is(err, fs.ErrExist) {
+		return withHint(fmt.Errorf("%s was made by something else meanwhile, and is left as it is", dir), "Run the command again to add to it.")
 	}
 	return err
+}
+
+// copyMode returns the permissions for a file that holds the data of the store
+// in dir: only those who may read its manifest may read the copy.
+func copyMode(dir string) (fs.FileMode, error) {
+	info, err := os.Stat(filepath.Join(dir, manifest.FileName))
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode()&0o066 | 0o600, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/dbbench/report"
-	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -34,10 +33,10 @@ func (p *plan) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
 		s.text = stderr
 	}
 	s.store = &store{home: p.home, options: storeOptions(p.config)}
-	if err := p.home.create(); err != nil {
+	defer func() { err = errors.Join(err, s.store.close(), p.home.release()) }()
+	if err := p.home.claim(p.useExisting); err != nil {
 		return refusal{err}
 	}
-	defer func() { err = errors.Join(err, s.store.close(), p.home.remove()) }()
 	if s.outputs, err = createOutputs(p.config); err != nil {
 		return refusal{err}
 	}
@@ -47,7 +46,8 @@ func (p *plan) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	}
 	s.run = report.Run{Setup: s.setup(), Results: []report.Result{}}
 	err = s.runAll()
-	if s.run.Interrupted = ctx.Err() != nil; s.run.Interrupted && errors.Is(err, context.Canceled) {
+	s.run.Interrupted = ctx.Err() != nil
+	if s.run.Interrupted && errors.Is(err, context.Canceled) {
 		err = nil
 	}
 	return errors.Join(err, s.finish(stdout, err))
@@ -63,7 +63,8 @@ func (s *session) open() error {
 }
 
 func (s *session) wipe() error {
-	s.empty, s.complete = true, false
+	s.empty = true
+	s.complete = false
 	return s.store.reopen(func() error { return s.home.wipe(s.compressionRatio) })
 }
 
@@ -111,12 +112,12 @@ func (s *session) prepare(b benchmark) (err error) {
 	if err == nil && b.is(onYCSB) && s.home.contents.YCSB != s.wantedRecords() {
 		err = s.runJob("ycsbload", ycsbLoad(s))
 	}
-	// A run that leaves the list to db-bench is there to show the filters, which only tables have.
+	// The default list is meant to show the filters, and only tables have filters.
 	if err == nil && b.is(reads) && !s.given["benchmarks"] && !s.home.foreign {
 		err = errors.Join(s.flush(), s.waitForCompaction())
 	}
 	if err == nil && b.is(reads) && s.cold {
-		err = s.store.reopen(func() error { return s.home.eachStoreFile(vfs.Evict) })
+		err = s.store.reopen(s.home.evict)
 	}
 	return err
 }
@@ -146,7 +147,8 @@ func (s *session) runJob(name string, j job) error {
 }
 
 func (s *session) timeCall(b benchmark) error {
-	before, start := s.store.counters(), time.Now()
+	before := s.store.counters()
+	start := time.Now()
 	if err := b.call(s); err != nil {
 		return err
 	}
@@ -175,7 +177,8 @@ func (s *session) record(r report.Result) error {
 }
 
 func (s *session) finish(stdout io.Writer, failure error) (err error) {
-	s.run.Totals, s.run.Tree = s.store.counters(), s.store.tree()
+	s.run.Totals = s.store.counters()
+	s.run.Tree = s.store.tree()
 	if failure != nil {
 		s.run.Error = failure.Error()
 	}

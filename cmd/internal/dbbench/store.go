@@ -46,6 +46,9 @@ func checkOptions(c *config) error {
 }
 
 func (s *store) open() (err error) {
+	if err := s.home.checkPath(); err != nil {
+		return err
+	}
 	s.db, err = winnow.Open(s.home.dir, &s.options)
 	return err
 }
@@ -55,7 +58,8 @@ func (s *store) close() error {
 		return nil
 	}
 	db := s.db
-	s.earlier, s.db = s.counters(), nil
+	s.earlier = s.counters()
+	s.db = nil
 	return db.Close()
 }
 
