@@ -26,7 +26,7 @@ output if FILE is -. The file appears only once it is complete and on disk.`,
 		to := destination{path: path, store: dir, overwrite: force, binary: true}
 		return reading(dir, func(db *winnow.DB) error {
 			size, err := a.produce("Backing up", to, func(w io.Writer) error { return db.Backup(cmd.Context(), w) })
-			if pipe.Closed(err) { // half a listing is of use, but half a backup is not
+			if pipe.Closed(err) { // an error here, unlike in other commands: a cut backup is useless
 				return errors.New("the backup is incomplete: its reader closed the pipe")
 			}
 			if err == nil && path != standardStream {

@@ -138,7 +138,8 @@ func (f *rangeFlags) keys() (r winnow.Range, err error) {
 	if f.end != nil && bytes.Compare(start, end) > 0 {
 		return r, errors.New("--start is after --end; it is the lower key, in either direction")
 	}
-	if r = winnow.Prefix(prefix); bytes.Compare(start, r.Start) > 0 {
+	r = winnow.Prefix(prefix)
+	if bytes.Compare(start, r.Start) > 0 {
 		r.Start = start
 	}
 	if f.end != nil && (r.End == nil || bytes.Compare(end, r.End) < 0) {

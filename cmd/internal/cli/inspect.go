@@ -48,7 +48,10 @@ func (in *inspector) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if in.path, in.size, in.limit = path, info.Size(), 20; in.all {
+	in.path = path
+	in.size = info.Size()
+	in.limit = 20
+	if in.all {
 		in.limit = math.MaxInt64
 	}
 	switch name := filepath.Base(path); {

@@ -45,7 +45,8 @@ func (in *inspector) log(ctx context.Context) error {
 	in.out.printf("  %10s\n", "offset")
 	var count, writes int64
 	end, err := in.eachRecord(ctx, func(offset int64, record []byte) bool {
-		if count++; count > 1 {
+		count++
+		if count > 1 {
 			return in.batch(offset, record, &writes)
 		}
 		after, ok := batch.ParseStart(record)
@@ -54,7 +55,8 @@ func (in *inspector) log(ctx context.Context) error {
 		}
 		return ok
 	})
-	if in.omitted(writes); err == nil {
+	in.omitted(writes)
+	if err == nil {
 		in.out.printf("%s in %s, ending at offset %d\n", records.Count(writes, "write"), records.Count(count, "record"), end)
 	}
 	return err
@@ -66,7 +68,8 @@ func (in *inspector) batch(offset int64, record []byte, writes *int64) bool {
 	}
 	var op base.Entry
 	for r := batch.NewReader(record); r.Next(&op); {
-		if *writes++; *writes <= in.limit {
+		*writes++
+		if *writes <= in.limit {
 			in.out.printf("  %10d  %s\n", offset, in.entry(&op))
 		}
 	}
@@ -78,7 +81,8 @@ func (in *inspector) manifest(ctx context.Context) error {
 	var edits int64
 	end, err := in.eachRecord(ctx, func(offset int64, record []byte) bool {
 		edit, ok := manifest.DecodeEdit(record, nil)
-		if edits++; ok {
+		edits++
+		if ok {
 			in.out.printf("\nEdit at offset %d\n", offset)
 			in.edit(&edit)
 		}

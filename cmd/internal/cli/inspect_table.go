@@ -23,7 +23,7 @@ func (in *inspector) table(ctx context.Context) error {
 		return err
 	}
 	defer r.Close()
-	verified := r.Verify(ctx) // first, since it trusts whatever is cached
+	verified := r.Verify(ctx) // before any other read, since it does not check cached blocks again
 	regions, laidOut := r.Layout()
 	in.properties(r.Properties())
 	in.filter(r.Properties(), regions)
@@ -41,7 +41,8 @@ func (in *inspector) properties(p sstable.Properties) {
 }
 
 func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {
-	if in.out.printf("\nFilter\n"); p.FilterBytes == 0 {
+	in.out.printf("\nFilter\n")
+	if p.FilterBytes == 0 {
 		in.out.printf("  none\n")
 		return
 	}
@@ -59,7 +60,8 @@ func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {
 func (in *inspector) layout(regions []sstable.Region) {
 	in.out.printf("\nLayout\n  %10s  %10s\n", "offset", "bytes")
 	for len(regions) > 0 {
-		first, n := regions[0], 1
+		first := regions[0]
+		n := 1
 		for !in.all && n < len(regions) && regions[n].Kind == first.Kind {
 			n++
 		}
@@ -78,7 +80,8 @@ func (in *inspector) layout(regions []sstable.Region) {
 func (in *inspector) rangeDeletions(r *sstable.Reader) {
 	var n int64
 	for span := range r.Tombstones().All() {
-		if n++; n == 1 {
+		n++
+		if n == 1 {
 			in.out.printf("\nRange deletions\n")
 		}
 		if n <= in.limit {

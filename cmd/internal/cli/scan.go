@@ -57,7 +57,8 @@ func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFla
 		if f.limit == 0 {
 			return false, nil
 		}
-		if n++; !f.count {
+		n++
+		if !f.count {
 			line = a.appendLine(line[:0], rec, f)
 			_, err = a.stdout.Write(line)
 		}

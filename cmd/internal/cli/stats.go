@@ -90,7 +90,9 @@ func (a *app) printStats(r statsReport) {
 	var tables int
 	var tableBytes, largest int64
 	for _, l := range r.Levels {
-		tables, tableBytes, largest = tables+l.Tables, tableBytes+l.Bytes, max(largest, l.Bytes)
+		tables = tables + l.Tables
+		tableBytes = tableBytes + l.Bytes
+		largest = max(largest, l.Bytes)
 	}
 	a.stdout.printf("On disk  %s: %s in %s, %s in logs\n",
 		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), byteSize(r.DiskBytes-tableBytes))
@@ -108,7 +110,8 @@ func (a *app) printStats(r statsReport) {
 	for _, l := range r.Levels {
 		bits, rate := "-", "-"
 		if l.Filter.Bytes > 0 {
-			bits, rate = fmt.Sprintf("%.1f", l.Filter.BitsPerKey), percent(l.Filter.ExpectedRate)
+			bits = fmt.Sprintf("%.1f", l.Filter.BitsPerKey)
+			rate = percent(l.Filter.ExpectedRate)
 		}
 		if l.Tables > 0 {
 			a.stdout.printf(columns+" %s\n", l.Level, l.Tables, l.Entries, bits, rate, byteSize(l.Bytes), bar(l.Bytes, largest))
@@ -136,7 +139,8 @@ said, and what it read. As with get, the exit status is 1 if the key is absent.`
 			if err != nil {
 				return err
 			}
-			if a.stdout.printf("%s", trace); !trace.Found {
+			a.stdout.printf("%s", trace)
+			if !trace.Found {
 				return notFound(quote(key))
 			}
 			return nil

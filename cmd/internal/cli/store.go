@@ -39,7 +39,7 @@ func openStore(dir string, opts winnow.Options) (*winnow.DB, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file, but a store is a directory, and comes first", dir)
 	}
-	// A mistyped path must not scatter a store among somebody's files.
+	// A mistyped path must not create a store in a directory that holds other files.
 	mayCreate := !opts.MustExist
 	opts.MustExist = !mayCreate || isOccupied(dir)
 	db, err := winnow.Open(dir, &opts)

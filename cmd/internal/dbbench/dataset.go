@@ -2,10 +2,10 @@ package dbbench
 
 import "github.com/winnow/winnow/internal/workload"
 
-// leastAbsentLookups is enough to measure a false-positive rate of 1% to a twentieth of itself.
+// leastAbsentLookups is enough to measure a false-positive rate of 1% with an error of about 5%.
 const leastAbsentLookups = 100_000
 
-// datasetJob shares the numbers below count among the threads.
+// datasetJob divides the numbers from 0 to count-1 among the threads.
 func (s *session) datasetJob(count int64, start func(t *thread) func(n int64) error) job {
 	return job{threads: s.threads, count: count, shared: true, start: func(t *thread) step {
 		do := start(t)
@@ -29,7 +29,8 @@ func fillDataset(s *session) job {
 			return t.db.Put(t.key, t.value)
 		}
 	})
-	j.values, j.bytesPerSec = s.newValues(s.valueSize), s.writeRate
+	j.values = s.newValues(s.valueSize)
+	j.bytesPerSec = s.writeRate
 	return j
 }
 

@@ -18,10 +18,10 @@ import (
 const unlimited = math.MaxInt64
 
 // sampleEvery is how many calls share one that is timed, since reading the clock twice can cost as
-// much as the call. It is prime, so as not to keep step with anything in the store.
+// much as the call. It is prime, so that the samples do not line up with periodic work in the store.
 const sampleEvery = 31
 
-// fewCalls are too few to sample.
+// A job of at most fewCalls calls has every call timed.
 const fewCalls = 1000
 
 // A step makes one call to the store, and adds what it did to its thread's tallies.
@@ -161,7 +161,9 @@ func (m *measurement) result(name string) report.Result {
 		bytes      int64
 	)
 	for _, t := range m.threads {
-		busy, first, last = busy+t.ended-t.began, min(first, t.began), max(last, t.ended)
+		busy = busy + t.ended - t.began
+		first = min(first, t.began)
+		last = max(last, t.ended)
 		bytes += t.read + t.written
 		r.Operations += t.ops
 		r.Lookups += t.lookups
@@ -169,12 +171,14 @@ func (m *measurement) result(name string) report.Result {
 		r.Checked += t.checked
 	}
 	r.Seconds = max(last-first, 1).Seconds()
-	r.OpsPerSec, r.MBPerSec = float64(r.Operations)/r.Seconds, float64(bytes)/(1<<20)/r.Seconds
+	r.OpsPerSec = float64(r.Operations) / r.Seconds
+	r.MBPerSec = float64(bytes) / (1 << 20) / r.Seconds
 	r.MicrosPerOp = r.PerOp(busy.Nanoseconds()) / 1000
 	for c, name := range callNames {
 		if merged := m.merge(call(c)); merged != nil {
 			l := report.Summarise(name, merged)
-			l.Sampled, l.Corrected = m.every > 1, m.paced()
+			l.Sampled = m.every > 1
+			l.Corrected = m.paced()
 			r.Latencies = append(r.Latencies, l)
 		}
 	}

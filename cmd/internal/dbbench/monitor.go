@@ -102,7 +102,8 @@ func (mon *monitor) addLastRow() error {
 func (mon *monitor) printStats() error {
 	mon.clearBar()
 	elapsed := time.Since(mon.m.began)
-	recent, total := (elapsed - mon.statsAt).Seconds(), elapsed.Seconds()
+	recent := (elapsed - mon.statsAt).Seconds()
+	total := elapsed.Seconds()
 	mon.statsAt = elapsed
 	for i, t := range mon.m.threads {
 		ops := t.published.Load()
@@ -117,8 +118,8 @@ func (mon *monitor) printStats() error {
 	return nil
 }
 
-// drawBar shows the count or the time, whichever is nearer its end. The bar is an ornament, so a
-// failure to draw it does not stop the run.
+// drawBar shows the count or the time, whichever is nearer its end. A failure to draw it
+// does not stop the run.
 func (mon *monitor) drawBar() {
 	var quota float64
 	for id := range mon.m.job.threads {
@@ -154,7 +155,8 @@ func (t *timeline) add(seconds float64, operations int64) bool {
 	for i := range maxSamples / 2 {
 		t.samples[i] = t.samples[2*i+1]
 	}
-	t.samples, t.interval = t.samples[:maxSamples/2], 2*t.interval
+	t.samples = t.samples[:maxSamples/2]
+	t.interval = 2 * t.interval
 	return true
 }
 

@@ -36,7 +36,8 @@ func readMissing(s *session) job {
 func multiReadRandom(s *session) job {
 	j := s.timed(s.readJob(func(t *thread) step {
 		records := t.uniform(s.num)
-		keys, wants := make([][]byte, s.batchSize), make([]expectation, s.batchSize)
+		keys := make([][]byte, s.batchSize)
+		wants := make([]expectation, s.batchSize)
 		return func() error {
 			n := min(s.batchSize, t.quota-t.ops)
 			t.ops += n
@@ -79,7 +80,8 @@ func readReverse(s *session) job { return s.scanJob((*winnow.Iterator).Last, (*w
 func (s *session) scanJob(first, next func(*winnow.Iterator) bool) job {
 	return s.readJob(func(t *thread) step {
 		t.iterator = t.db.NewIterator(winnow.Range{})
-		it, move := t.iterator, first
+		it := t.iterator
+		move := first
 		return func() error {
 			if !move(it) {
 				t.quota = t.ops // closing the iterator reports an error, if that was the cause

@@ -32,7 +32,9 @@ func (s *session) setup() report.Setup {
 	case onlyYCSB(s.list):
 		setup.Data = fmt.Sprintf("%s YCSB records of %d bytes", report.Count(s.ycsb.Records), s.ycsb.RecordSize())
 	default:
-		setup.Entries, setup.KeySize, setup.ValueSize = s.num, s.keySize, s.valueSize
+		setup.Entries = s.num
+		setup.KeySize = s.keySize
+		setup.ValueSize = s.valueSize
 	}
 	if (s.cold || s.sync || slices.Contains(s.names(), "fillsync")) && livesInMemory(s.home.dir) {
 		setup.Warnings = append(setup.Warnings, "the store is on tmpfs, so no read or sync reaches a disk; choose one with --db")

@@ -29,7 +29,8 @@ func (s *session) newValues(size int64) *workload.Values {
 // timed lets --duration replace the count of a job. As in db_bench, that is for random jobs only.
 func (s *session) timed(j job) job {
 	if s.seconds > 0 {
-		j.count, j.limit = unlimited, time.Duration(s.seconds)*time.Second
+		j.count = unlimited
+		j.limit = time.Duration(s.seconds) * time.Second
 	}
 	return j
 }
@@ -38,7 +39,8 @@ func (s *session) timed(j job) job {
 type change func(t *thread, b *winnow.Batch) error
 
 func putChange(t *thread, b *winnow.Batch) error {
-	if t.call = writeCall; b == nil {
+	t.call = writeCall
+	if b == nil {
 		return t.put()
 	}
 	t.value = t.values.Append(t.value[:0], t.key)
@@ -49,7 +51,8 @@ func putChange(t *thread, b *winnow.Batch) error {
 
 func deleteChange(t *thread, b *winnow.Batch) error {
 	t.written += int64(len(t.key))
-	if t.call = deleteCall; b == nil {
+	t.call = deleteCall
+	if b == nil {
 		return t.db.Delete(t.key)
 	}
 	b.Delete(t.key)
@@ -108,7 +111,9 @@ func fill100K(s *session) job { return s.fillFew(1, 100_000) }
 // fillFew is a random fill of slow writes, so it makes a thousandth as many.
 func (s *session) fillFew(batchSize, valueSize int64) job {
 	j := s.writeJob(s.atRandom, putChange, batchSize)
-	j.count, j.values, j.slow = min(max(j.count/1000, 1), j.count), s.newValues(valueSize), true
+	j.count = min(max(j.count/1000, 1), j.count)
+	j.values = s.newValues(valueSize)
+	j.slow = true
 	return s.timed(j)
 }
 
@@ -164,8 +169,10 @@ func readRandomWriteRandom(s *session) job {
 // whileWriting adds to a read benchmark one writer of random keys.
 func whileWriting(reader func(*session) job) func(*session) job {
 	return func(s *session) job {
-		j, writer := reader(s), s.writeJob(s.atRandom, putChange, 1)
-		j.beside, j.values = writer.start, writer.values
+		j := reader(s)
+		writer := s.writeJob(s.atRandom, putChange, 1)
+		j.beside = writer.start
+		j.values = writer.values
 		return j
 	}
 }

@@ -25,14 +25,18 @@ func ycsbLoad(s *session) job {
 		threads: w.Threads, count: w.Records, shared: true, bytesPerSec: s.writeRate,
 		values: s.newValues(w.RecordSize()),
 		start: func(t *thread) step {
-			t.keys, t.call = workload.YCSBKeys(w.Ordered), insertCall
+			t.keys = workload.YCSBKeys(w.Ordered)
+			t.call = insertCall
 			return func() error {
 				t.setKey(uint64(t.ops*w.Threads + t.id))
 				t.ops++
 				return t.put()
 			}
 		},
-		finished: func() { s.home.contents.YCSB, s.home.contents.YCSBInserts = s.wantedRecords(), 0 },
+		finished: func() {
+			s.home.contents.YCSB = s.wantedRecords()
+			s.home.contents.YCSBInserts = 0
+		},
 	}
 }
 
@@ -40,7 +44,8 @@ func ycsbLoad(s *session) job {
 func ycsbCore(letter byte) func(*session) job {
 	return func(s *session) job {
 		j := s.ycsbJob(ycsb.Core(letter))
-		j.threads, j.count = s.threads, s.orNum(s.reads)
+		j.threads = s.threads
+		j.count = s.orNum(s.reads)
 		return s.timed(j)
 	}
 }
@@ -50,12 +55,15 @@ func ycsbCore(letter byte) func(*session) job {
 func ycsbFile(s *session) job {
 	w := s.ycsb
 	j := s.ycsbJob(w)
-	j.threads, j.opsPerSec, j.limit = w.Threads, w.Target, time.Duration(w.Seconds)*time.Second
+	j.threads = w.Threads
+	j.opsPerSec = w.Target
+	j.limit = time.Duration(w.Seconds) * time.Second
 	switch {
 	case s.reads >= 0:
 		j.count = s.reads
 	case w.Operations > 0:
-		j.count, j.shared = w.Operations, true
+		j.count = w.Operations
+		j.shared = true
 	case j.limit > 0:
 		j.count = unlimited
 	default:
@@ -70,7 +78,8 @@ func (s *session) ycsbJob(mix ycsb.Workload) job {
 	return job{
 		values: s.newValues(held.YCSB.Size),
 		start: func(t *thread) step {
-			t.keys, t.stored = workload.YCSBKeys(held.YCSB.Ordered), mustExist
+			t.keys = workload.YCSBKeys(held.YCSB.Ordered)
+			t.stored = mustExist
 			client := mix.NewClient(records, t.rng.Uint64())
 			return func() error { return t.ycsbStep(client, records) }
 		},

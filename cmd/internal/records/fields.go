@@ -60,7 +60,8 @@ func ParseTime(text []byte) (time.Time, error) {
 	if t.UnmarshalText(text) == nil {
 		return t, nil
 	}
-	// A year of more than four digits is read as the like one in the calendar's cycle.
+	// Package time parses only years of four digits. The calendar repeats every
+	// 400 years, so parse a year at the same place in that cycle and add the difference.
 	const cycle = 400
 	if digits, rest, _ := bytes.Cut(text, []byte("-")); len(digits) > 4 {
 		year, err := strconv.ParseUint(string(digits), 10, 29)

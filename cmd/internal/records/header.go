@@ -35,9 +35,11 @@ func candidates(src *source, delimiter byte, o *ReadOptions) []header {
 			break
 		}
 		spaced := err == nil && rows.allSpaced()
-		if spaced { // only now can its quotation marks be seen
-			*rows.source, rows.spaced = before, true
-			err, rows.spaced = rows.scan(), false
+		if spaced { // scan it again, since a quotation mark after the space starts a quoted cell
+			*rows.source = before
+			rows.spaced = true
+			err = rows.scan()
+			rows.spaced = false
 		}
 		if err != nil { // a title need not be well formed
 			*rows.source = before
@@ -66,7 +68,8 @@ func (r *rowScanner) asHeader(spaced bool) header {
 	width := 0
 	for i := range r.ends {
 		name := strings.TrimSpace(string(r.cell(i)))
-		if h.names = append(h.names, name); name != "" {
+		h.names = append(h.names, name)
+		if name != "" {
 			h.filled++
 			width = i + 1
 		}
@@ -167,7 +170,7 @@ func sameName(a, b string) bool {
 	return strings.EqualFold(norm.NFKC.String(a), norm.NFKC.String(strings.TrimSpace(b)))
 }
 
-// column finds a name. One that differs only in case does if it is alone.
+// column finds a name, preferring an exact match to one that differs in case.
 func (h header) column(name string) (int, error) {
 	var exact, loose []int
 	for i, n := range h.names {

@@ -46,8 +46,10 @@ func newJSONParser(src *source, o *ReadOptions) *jsonParser {
 		expiry:   jsonField{name: []byte(o.Expiry), limit: maxNameSize, tooLong: errors.New("the expiry is too long to be a time")},
 	}
 	if o.exported() {
-		p.value.name, p.expiry.name = []byte(valueName), []byte(cmp.Or(o.Expiry, expiryName))
-		p.key.base64Name, p.value.base64Name = []byte(keyName+base64Suffix), []byte(valueName+base64Suffix)
+		p.value.name = []byte(valueName)
+		p.expiry.name = []byte(cmp.Or(o.Expiry, expiryName))
+		p.key.base64Name = []byte(keyName + base64Suffix)
+		p.value.base64Name = []byte(valueName + base64Suffix)
 	}
 	return p
 }
@@ -104,7 +106,7 @@ func (p *jsonParser) plainLine(rec *Record) bool {
 	return ok
 }
 
-// seekObject passes what may stand between objects.
+// seekObject skips the white space, commas and brackets between objects.
 func (p *jsonParser) seekObject() error {
 	for {
 		switch c := p.skipSpace(); {
@@ -164,7 +166,8 @@ func (p *jsonParser) member() (err error) {
 	if isBase64 {
 		limit = base64.StdEncoding.EncodedLen(limit)
 	}
-	f.first, f.base64 = p.skipSpace(), isBase64
+	f.first = p.skipSpace()
+	f.base64 = isBase64
 	if f.text, err = p.text(f.text, limit); err != nil {
 		return orTooLong(err, f.tooLong)
 	}

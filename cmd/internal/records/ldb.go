@@ -34,7 +34,7 @@ type dumpParser struct {
 	text     []byte // the current line
 	pairs    int64  // since the last trailer
 	returns  int64  // values that end in a carriage return
-	complete bool   // a trailer has vouched for every pair so far
+	complete bool   // a trailer with the right count has followed the last pair
 }
 
 // newDumpParser takes a side for hexadecimal if it is so throughout the sample.
@@ -94,7 +94,8 @@ func (p *dumpParser) readLine() (ended bool, err error) {
 	if p.crlf || p.hexValue {
 		p.text = bytes.TrimSuffix(p.text, []byte("\r"))
 	}
-	if ended = p.accept('\n'); ended {
+	ended = p.accept('\n')
+	if ended {
 		p.line++
 	}
 	return ended, nil
@@ -108,7 +109,7 @@ func (p *dumpParser) readAcrossWindows() (err error) {
 	if p.hexValue {
 		valueLimit = hexLen(valueLimit)
 	}
-	// Stop once on the way, to refuse a long key before reading a value's worth.
+	// Read as far as the longest key first, so that a longer one is refused early.
 	head := keyLimit + len(dumpArrow)
 	p.text, _, err = p.until(p.text[:0], lineFeed, head+sampleSize)
 	if err != nil && !bytes.Contains(p.text[:head], []byte(dumpArrow)) {
@@ -161,7 +162,8 @@ func (p *dumpParser) other() error {
 	case n != p.pairs:
 		return fmt.Errorf("the dump counts %s but holds %d; remove this line if it was edited on purpose, or %s", Count(n, "key"), p.pairs, dumpAdvice)
 	}
-	p.pairs, p.complete = 0, true
+	p.pairs = 0
+	p.complete = true
 	return nil
 }
 

@@ -73,7 +73,8 @@ func (p *producer) run(ctx context.Context, packed io.Reader, opts ReadOptions) 
 	if err != nil {
 		return Summary{}, err
 	}
-	p.filling.data, p.sent.data = make([]byte, 0, chunkBytes), make([]byte, 0, chunkBytes)
+	p.filling.data = make([]byte, 0, chunkBytes)
+	p.sent.data = make([]byte, 0, chunkBytes)
 	var rec Record
 	for {
 		line, err := r.next(&rec)
@@ -90,7 +91,8 @@ func (p *producer) run(ctx context.Context, packed io.Reader, opts ReadOptions) 
 }
 
 func (p *producer) add(ctx context.Context, rec Record, line int64) error {
-	c, size := &p.filling, len(rec.Key)+len(rec.Value)
+	c := &p.filling
+	size := len(rec.Key) + len(rec.Value)
 	if len(c.data)+size > chunkBytes || len(c.records) == chunkRecords {
 		if err := p.flush(ctx); err != nil {
 			return err
@@ -99,12 +101,13 @@ func (p *producer) add(ctx context.Context, rec Record, line int64) error {
 	if size <= chunkBytes {
 		rec.Key, rec.Value = c.keep(rec.Key), c.keep(rec.Value)
 	}
-	c.records, c.lines = append(c.records, rec), append(c.lines, line)
+	c.records = append(c.records, rec)
+	c.lines = append(c.lines, line)
 	if size <= chunkBytes {
 		return nil
 	}
-	// A huge record is lent, not copied. Sending an empty chunk after it waits
-	// until the parser may have its buffer back.
+	// A huge record is not copied, so it still points into the parser's buffer.
+	// The second flush, of an empty chunk, waits until the consumer is done with it.
 	if err := p.flush(ctx); err != nil {
 		return err
 	}

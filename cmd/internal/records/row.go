@@ -72,7 +72,7 @@ func (r *rowScanner) scan() error {
 		if err := r.scanRow(); err != nil {
 			return err
 		}
-		// Quotes around only some cells mark them as empty on purpose.
+		// A row of empty cells is data if only some are quoted, as an exported empty key is.
 		if len(bytes.TrimSpace(r.data)) > 0 || 0 < r.quoted && r.quoted < len(r.ends) {
 			return nil
 		}
@@ -86,10 +86,12 @@ func (r *rowScanner) scanRow() error {
 		if err := r.scanCell(); err != nil {
 			return err
 		}
-		if r.ends = append(r.ends, len(r.data)); len(r.ends) > maxColumns {
+		r.ends = append(r.ends, len(r.data))
+		if len(r.ends) > maxColumns {
 			return fmt.Errorf("the row has more than %d cells", maxColumns)
 		}
-		if more = r.accept(r.delimiter); more && r.spaced {
+		more = r.accept(r.delimiter)
+		if more && r.spaced {
 			r.accept(' ')
 		}
 	}
@@ -106,7 +108,7 @@ func (r *rowScanner) scanRow() error {
 // plainRow is a short cut for most rows: those without a quotation mark that
 // lie whole in the window. It takes the cells and leaves the line end.
 func (r *rowScanner) plainRow() bool {
-	// The reach is short, since a file with CR for line ends has no LF to stop at.
+	// The search is bounded, since a file with CR for line ends has no LF to find.
 	const reach = 4 << 10
 	rest := r.buf[r.pos:min(r.pos+reach, len(r.buf))]
 	n := bytes.IndexByte(rest, '\n')

@@ -90,9 +90,11 @@ func (d refuseUTF8) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err 
 		switch {
 		case src[i] < utf8.RuneSelf:
 		case !atEOF && len(src)-i < 2*utf8.UTFMax:
-			src, stop = src[:i], transform.ErrShortSrc
+			src = src[:i]
+			stop = transform.ErrShortSrc
 		case startsUTF8(src[i:]):
-			src, stop = src[:i], fmt.Errorf("%w: the text is UTF-8 here, but earlier text was not", ErrEncoding)
+			src = src[:i]
+			stop = fmt.Errorf("%w: the text is UTF-8 here, but earlier text was not", ErrEncoding)
 		}
 	}
 	if nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF); err == nil {

@@ -61,7 +61,8 @@ func (s *Set) AppendKey(dst []byte, i int) []byte { return append(dst, s.keys[i]
 // key, so it falls among the stored ones and only a filter can rule it out.
 func (s *Set) AppendAbsent(dst []byte, n int64) []byte {
 	const suffixRoom = 20
-	key, round := s.keys[n%int64(len(s.keys))], n/int64(len(s.keys))
+	key := s.keys[n%int64(len(s.keys))]
+	round := n / int64(len(s.keys))
 	dst = append(dst, key[:min(len(key), s.longest-suffixRoom)]...)
 	return strconv.AppendInt(append(dst, s.unused), round, 10)
 }

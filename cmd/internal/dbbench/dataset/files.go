@@ -49,7 +49,9 @@ func loadFiles(ctx context.Context, dir string, limits Limits) (*Set, error) {
 			return nil, err
 		}
 		size := int64(len(content))
-		total, smallest, largest = total+size, min(smallest, size), max(largest, size)
+		total = total + size
+		smallest = min(smallest, size)
+		largest = max(largest, size)
 	}
 	summary := fmt.Sprintf("%s files of %s to %s, %s in all",
 		report.Count(int64(len(keys))), report.Size(smallest), report.Size(largest), report.Size(total))

@@ -43,7 +43,8 @@ func throughputChart(r Result) chart {
 		}
 		last = s
 	}
-	peak, end := max(slices.Max(rates), 1), max(last.Seconds, 1e-6)
+	peak := max(slices.Max(rates), 1)
+	end := max(last.Seconds, 1e-6)
 	_, step := roundBounds(peak / 4)
 	top := step * math.Ceil(peak/step)
 
@@ -69,7 +70,8 @@ func latencyChart(r Result) chart {
 	low, high := math.Inf(1), math.Inf(-1)
 	decades := func(micros float64) float64 { return math.Log10(max(micros, 0.001)) }
 	for _, l := range r.Latencies {
-		low, high = min(low, math.Floor(decades(l.P50))), max(high, math.Floor(decades(l.Max))+1)
+		low = min(low, math.Floor(decades(l.P50)))
+		high = max(high, math.Floor(decades(l.Max))+1)
 	}
 	c := chart{Title: r.Name}
 	for d := low; d <= high; d++ {
@@ -117,7 +119,8 @@ func lanes(tables []Table) []lane {
 	var all []lane
 	edge := 0.0
 	for _, t := range tables {
-		left, right := place(t.Start), 100.0
+		left := place(t.Start)
+		right := 100.0
 		if t.End != nil {
 			right = place(t.End)
 		}
@@ -125,7 +128,8 @@ func lanes(tables []Table) []lane {
 			all = append(all, lane{Level: t.Level})
 		}
 		row := &all[len(all)-1]
-		row.Tables, edge = append(row.Tables, placedTable{t, left, right - left}), right
+		row.Tables = append(row.Tables, placedTable{t, left, right - left})
+		edge = right
 	}
 	return all
 }

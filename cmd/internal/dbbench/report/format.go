@@ -20,10 +20,12 @@ func Count(n int64) string {
 
 // Size writes a number of bytes in the largest unit that it fills. As in db_bench, a KB is 1,024.
 func Size(bytes int64) string {
-	size, unit := float64(bytes), ""
+	size := float64(bytes)
+	unit := ""
 	for _, larger := range []string{"KB", "MB", "GB", "TB"} {
 		if size >= 1024 {
-			size, unit = size/1024, larger
+			size = size / 1024
+			unit = larger
 		}
 	}
 	if unit == "" {

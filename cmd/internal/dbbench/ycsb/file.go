@@ -34,7 +34,8 @@ func Parse(r io.Reader) (w Workload, ignored []string, err error) {
 		return w, nil, err
 	}
 	w = defaults()
-	setters, known := w.setters(), 0
+	setters := w.setters()
+	known := 0
 	for _, spelled := range props.Keys() {
 		name := strings.ToLower(strings.TrimSpace(spelled))
 		set, ok := setters[name]

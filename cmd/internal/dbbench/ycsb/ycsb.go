@@ -62,7 +62,8 @@ func defaults() Workload {
 // Core returns one of the stock workloads, 'a' to 'f'.
 func Core(letter byte) Workload {
 	w := defaults()
-	w.Requests, w.MaxScan = Zipfian, 100
+	w.Requests = Zipfian
+	w.MaxScan = 100
 	w.Mix = map[byte][opCount]float64{
 		'a': {Read: 0.5, Update: 0.5},
 		'b': {Read: 0.95, Update: 0.05},
@@ -150,7 +151,8 @@ func (w Workload) NewClient(records *Records, seed uint64) *Client {
 
 // Next returns an operation and its record. After an [Insert], call [Records.Inserted].
 func (c *Client) Next() (Op, uint64) {
-	op, x := Read, c.rng.Float64()*c.upTo[opCount-1]
+	op := Read
+	x := c.rng.Float64() * c.upTo[opCount-1]
 	for op < opCount-1 && x >= c.upTo[op] {
 		op++
 	}
