@@ -7,6 +7,7 @@ require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/dchest/siphash v1.2.3
+	github.com/docker/go-units v0.5.0
 	github.com/google/btree v1.1.3
 	github.com/klauspost/compress v1.20.5
 	github.com/magiconair/properties v1.8.10

@@ -58,7 +58,9 @@ func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {
 
 // layout lists the regions, and without --all joins neighbours of one kind.
 func (in *inspector) layout(regions []sstable.Region) {
-	in.out.printf("\nLayout\n  %10s  %10s\n", "offset", "bytes")
+	table := in.out.table()
+	defer table.Flush()
+	fmt.Fprint(table, "\nLayout\noffset\tbytes\t\n")
 	for len(regions) > 0 {
 		first := regions[0]
 		n := 1
@@ -72,7 +74,7 @@ func (in *inspector) layout(regions []sstable.Region) {
 			what += ", " + records.Count(n, "block")
 		}
 		last := regions[n-1]
-		in.out.printf("  %10d  %10d  %s\n", first.Offset, last.Offset+last.Size-first.Offset, what)
+		fmt.Fprintf(table, "%d\t%d\t  %s\n", first.Offset, last.Offset+last.Size-first.Offset, what)
 		regions = regions[n:]
 	}
 }

@@ -7,8 +7,11 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 	"unicode/utf8"
+
+	"github.com/docker/go-units"
 
 	"github.com/winnow/winnow/cmd/internal/textio"
 )
@@ -51,6 +54,12 @@ func (o *output) flush() error {
 // printf leaves its error to the next checked write, or to flush.
 func (o *output) printf(format string, args ...any) { _, _ = fmt.Fprintf(o, format, args...) }
 
+// table returns a writer that aligns cells, each ended by a tab, to the right.
+// Like printf, its Flush leaves any error to the output.
+func (o *output) table() *tabwriter.Writer {
+	return tabwriter.NewWriter(o, 0, 0, 2, ' ', tabwriter.AlignRight)
+}
+
 // err returns the error that has stopped the output, if any.
 func (o *output) err() error {
 	_, err := o.w.Write(nil)
@@ -78,15 +87,10 @@ func quote(b []byte) string {
 }
 
 func byteSize(n int64) string {
-	if n < 1024 {
+	if n < units.KiB {
 		return fmt.Sprintf("%d B", n)
 	}
-	size := float64(n) / 1024
-	unit := 0
-	for ; size >= 1023.95; unit++ {
-		size /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
+	return units.CustomSize("%.1f %s", float64(n), units.KiB, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"})
 }
 
 // rounded spells x with three significant digits and no exponent.

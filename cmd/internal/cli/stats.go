@@ -105,8 +105,9 @@ func (a *app) printStats(r statsReport) {
 		a.stdout.printf("Filters  %s of memory for %s, %.1f bits each\n", byteSize(f.Bytes), records.Count(f.Keys, "key"), f.BitsPerKey)
 	}
 	a.stdout.printf("Misses   %s wasted reads for each lookup of an absent key\n\n", rounded(r.WastedReads))
-	const columns = "%5v %6v %11v %8v %10v %10v"
-	a.stdout.printf(columns+"\n", "Level", "Tables", "Entries", "Bits/key", "False pos.", "Size")
+	table := a.stdout.table()
+	defer table.Flush()
+	fmt.Fprintln(table, "Level\tTables\tEntries\tBits/key\tFalse pos.\tSize\t")
 	for _, l := range r.Levels {
 		bits, rate := "-", "-"
 		if l.Filter.Bytes > 0 {
@@ -114,7 +115,7 @@ func (a *app) printStats(r statsReport) {
 			rate = percent(l.Filter.ExpectedRate)
 		}
 		if l.Tables > 0 {
-			a.stdout.printf(columns+" %s\n", l.Level, l.Tables, l.Entries, bits, rate, byteSize(l.Bytes), bar(l.Bytes, largest))
+			fmt.Fprintf(table, "%d\t%d\t%d\t%s\t%s\t%s\t %s\n", l.Level, l.Tables, l.Entries, bits, rate, byteSize(l.Bytes), bar(l.Bytes, largest))
 		}
 	}
 }

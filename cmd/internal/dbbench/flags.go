@@ -1,12 +1,14 @@
 package dbbench
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"math"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/dbbench/ycsb"
@@ -136,22 +138,21 @@ Measures Winnow. With no flags it fills a temporary store, reads it, and cleans 
 
 Benchmarks:
 `)
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	for _, bench := range catalogue() {
-		fmt.Fprintf(&b, "  %-30s %s\n", bench.name, bench.help)
+		fmt.Fprintf(table, "  %s\t%s\n", bench.name, bench.help)
 	}
 	for _, group := range new(config).options() {
-		fmt.Fprintf(&b, "\n%s:\n", group.title)
+		fmt.Fprintf(table, "\n%s:\n", group.title)
 		for _, o := range group.options {
-			spelled := "--" + o.name + "=" + o.initial
-			switch {
-			case o.initial == "":
-				spelled += "PATH"
-			case len(spelled) > 30:
-				spelled += "\n" + strings.Repeat(" ", 32)
+			value, help := cmp.Or(o.initial, "PATH"), o.help
+			if strings.Contains(value, ",") { // too long for its column
+				value, help = "LIST", help+"; by default\n\t"+value
 			}
-			fmt.Fprintf(&b, "  %-30s %s\n", spelled, o.help)
+			fmt.Fprintf(table, "  --%s=%s\t%s\n", o.name, value, help)
 		}
 	}
+	_ = table.Flush() // a Builder cannot fail
 	b.WriteString("\nThe values shown are the defaults. A size may end in K, M or G.\n")
 	return b.String()
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/docker/go-units"
 )
 
 // A parser is a flag.Value whose errors say what would be valid.
@@ -62,23 +64,17 @@ func number(dst *float64, low, high float64) parser {
 	}
 }
 
-var sizeUnits = map[string]int64{
-	"": 1, "B": 1,
-	"K": 1 << 10, "KB": 1 << 10, "KIB": 1 << 10,
-	"M": 1 << 20, "MB": 1 << 20, "MIB": 1 << 20,
-	"G": 1 << 30, "GB": 1 << 30, "GIB": 1 << 30,
-}
-
+// size reads a number of bytes, where K, M and G are powers of 1,024.
 func size(dst *int64, low, high int64) parser {
-	return func(s string) error {
-		s = strings.ToUpper(s)
-		digits := strings.TrimRight(s, "KMGIB")
-		n, err := strconv.ParseInt(digits, 10, 64)
-		unit, known := sizeUnits[s[len(digits):]]
-		if err != nil || !known || n < -1 || n > high/unit || n*unit < low {
+	return func(s string) (err error) {
+		magnitude, negative := strings.CutPrefix(s, "-") // -1 asks for a default
+		*dst, err = units.RAMInBytes(magnitude)
+		if negative {
+			*dst = -*dst
+		}
+		if err != nil || *dst < low || *dst > high {
 			return fmt.Errorf("want a size from %d to %d bytes, which may end in K, M or G", low, high)
 		}
-		*dst = n * unit
 		return nil
 	}
 }

@@ -2,7 +2,10 @@ package report
 
 import (
 	"fmt"
-	"strconv"
+
+	"github.com/docker/go-units"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/winnow/winnow/cmd/internal/textio"
 )
@@ -10,28 +13,14 @@ import (
 const mebibyte = 1 << 20
 
 // Count writes n with commas between the thousands.
-func Count(n int64) string {
-	s := strconv.FormatInt(n, 10)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
+func Count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }
 
 // Size writes a number of bytes in the largest unit that it fills. As in db_bench, a KB is 1,024.
 func Size(bytes int64) string {
-	size := float64(bytes)
-	unit := ""
-	for _, larger := range []string{"KB", "MB", "GB", "TB"} {
-		if size >= 1024 {
-			size = size / 1024
-			unit = larger
-		}
-	}
-	if unit == "" {
+	if bytes < units.KiB {
 		return fmt.Sprintf("%d B", bytes)
 	}
-	return fmt.Sprintf("%.1f %s", size, unit)
+	return units.CustomSize("%.1f %s", float64(bytes), units.KiB, []string{"B", "KB", "MB", "GB", "TB"})
 }
 
 // Key writes a key as one short line that is safe on a terminal.

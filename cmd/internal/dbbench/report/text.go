@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/winnow/winnow/cmd/internal/textio"
@@ -174,13 +175,15 @@ func (t Tree) TableText() string {
 // StatsText returns the output of stats: the tree, and the store's totals so far.
 func (t Tree) StatsText(c Counters) string {
 	var b strings.Builder
-	b.WriteString("\nLevel Files       Size       Entries  Bits/key  Expected false positives\n")
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprint(table, "\nLevel\tFiles\tSize\tEntries\tBits/key\tExpected false positives\t\n")
 	for _, l := range t.Levels {
 		if l.Tables > 0 {
-			fmt.Fprintf(&b, "%5d %5d %10s %13s %9.1f %24.3f%%\n",
+			fmt.Fprintf(table, "%d\t%d\t%s\t%s\t%.1f\t%.3f%%\t\n",
 				l.Level, l.Tables, Size(l.Bytes), Count(l.Entries), l.BitsPerKey, 100*l.ExpectedRate)
 		}
 	}
+	_ = table.Flush() // a Builder cannot fail
 	fmt.Fprintf(&b, "Space:      %s on disk, %s in memtables, %s of cache, %s of filters\n",
 		Size(t.DiskBytes), Size(t.MemtableBytes), Size(t.CacheBytes), Size(t.FilterBytes))
 	fmt.Fprintf(&b, "Filters:    %s probes, %s tables skipped, %s false positives\n",
