@@ -90,8 +90,8 @@ func (a *app) printStats(r statsReport) {
 	var tables int
 	var tableBytes, largest int64
 	for _, l := range r.Levels {
-		tables = tables + l.Tables
-		tableBytes = tableBytes + l.Bytes
+		tables += l.Tables
+		tableBytes += l.Bytes
 		largest = max(largest, l.Bytes)
 	}
 	a.stdout.printf("On disk  %s: %s in %s, %s in logs\n",

@@ -161,7 +161,7 @@ func (m *measurement) result(name string) report.Result {
 		bytes      int64
 	)
 	for _, t := range m.threads {
-		busy = busy + t.ended - t.began
+		busy += t.ended - t.began
 		first = min(first, t.began)
 		last = max(last, t.ended)
 		bytes += t.read + t.written

@@ -156,7 +156,7 @@ func (t *timeline) add(seconds float64, operations int64) bool {
 		t.samples[i] = t.samples[2*i+1]
 	}
 	t.samples = t.samples[:maxSamples/2]
-	t.interval = 2 * t.interval
+	t.interval *= 2
 	return true
 }
 

@@ -208,7 +208,8 @@ func (p *tableParser) fill(rec *Record) error {
 // buildObject spells the row in p.built as a JSON object of strings, unless
 // that would be far past the limit.
 func (p *tableParser) buildObject() bool {
-	b := append(p.built[:0], '{')
+	b := p.built[:0]
+	b = append(b, '{')
 	if len(p.rows.data) > pieceSize { // escapes can make it six times as long
 		size := escapedLen(p.rows.data, p.opts.MaxValue)
 		if size > p.opts.MaxValue {

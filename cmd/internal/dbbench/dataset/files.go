@@ -49,7 +49,7 @@ func loadFiles(ctx context.Context, dir string, limits Limits) (*Set, error) {
 			return nil, err
 		}
 		size := int64(len(content))
-		total = total + size
+		total += size
 		smallest = min(smallest, size)
 		largest = max(largest, size)
 	}
