@@ -1,10 +1,12 @@
-package winnow
+package winnow_test
 
 import (
 	"context"
 	"testing"
 	"time"
 
+	"github.com/winnow/winnow"
+	. "github.com/winnow/winnow/internal/storetest"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -21,30 +23,30 @@ func BenchmarkBulkLoad(b *testing.B) {
 			put(key, value)
 		}
 	}
-	timed := func(write func(*DB)) time.Duration {
-		db := openStore(b, b.TempDir(), nil)
+	timed := func(write func(*winnow.DB)) time.Duration {
+		db := OpenStore(b, b.TempDir(), nil)
 		start := time.Now()
 		write(db)
 		took := time.Since(start)
-		must(b, db.Close())
+		Must(b, db.Close())
 		return took
 	}
 	var batches, loader time.Duration
 	for b.Loop() {
-		batches += timed(func(db *DB) {
-			var batch Batch
+		batches += timed(func(db *winnow.DB) {
+			var batch winnow.Batch
 			fill(func(key, value []byte) {
 				if batch.Put(key, value); batch.Len() == 1000 {
-					must(b, db.Write(&batch))
+					Must(b, db.Write(&batch))
 					batch.Reset()
 				}
 			})
-			must(b, db.Sync())
+			Must(b, db.Sync())
 		})
-		loader += timed(func(db *DB) {
+		loader += timed(func(db *winnow.DB) {
 			l := db.NewLoader()
-			fill(func(key, value []byte) { must(b, l.Put(key, value)) })
-			must(b, l.Commit(context.Background()))
+			fill(func(key, value []byte) { Must(b, l.Put(key, value)) })
+			Must(b, l.Commit(context.Background()))
 		})
 	}
 	b.ReportMetric(float64(batches)/float64(b.N*keys), "batch-ns/key")

@@ -1,0 +1,296 @@
+package api
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/bloom"
+	. "github.com/winnow/winnow/internal/storetest"
+)
+
+// logBook is a slog.Handler that keeps what it is told.
+type logBook struct {
+	slog.Handler
+	mu    sync.Mutex
+	lines []string
+	// rewritten is the bytes that compactions wrote for the sake of filters alone.
+	rewritten int64
+}
+
+func (*logBook) Enabled(context.Context, slog.Level) bool { return true }
+
+func (b *logBook) Handle(_ context.Context, r slog.Record) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	line := r.Level.String() + " " + r.Message
+	for a := range r.Attrs {
+		if line += " " + a.String(); a.Key == "bytes" && strings.Contains(line, "reason=filter budget") {
+			b.rewritten += a.Value.Int64()
+		}
+	}
+	b.lines = append(b.lines, line)
+	return nil
+}
+
+func (b *logBook) count(text string) (n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, line := range b.lines {
+		if strings.Contains(line, text) {
+			n++
+		}
+	}
+	return n
+}
+
+// A grownStore is a stepped store that is filled one memtable at a time.
+type grownStore struct {
+	*winnow.DB
+	t   *testing.T
+	log *logBook
+}
+
+const (
+	grownFlush   = 2000 // keys that fill a memtable of a grownStore
+	grownFlushes = 120  // enough for a level between the first and the last
+)
+
+func newGrownStore(t *testing.T, f winnow.FilterOptions) grownStore {
+	log := new(logBook)
+	opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: 256 << 10, Compression: winnow.NoCompression, Filter: f, Logger: slog.New(log)}
+	return grownStore{MemStore(t, opts, Stepped), t, log}
+}
+
+// Stored keys are even, so odd ones are absent and lie among them.
+func scatteredKey(i int) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(i)*0x9E3779B97F4A7C15<<1)
+}
+func ascendingKey(i int) []byte { return binary.BigEndian.AppendUint64(nil, uint64(i)<<1) }
+
+var grownValue = make([]byte, 40)
+
+func (g grownStore) settle() {
+	Must(g.t, g.Flush())
+	Must(g.t, g.WaitForCompaction(g.t.Context()))
+}
+
+// put writes the keys numbered from and up to to, as one run, and lets compaction settle.
+func (g grownStore) put(key func(int) []byte, from, to int) {
+	var b winnow.Batch
+	for i := from; i < to; i++ {
+		b.Put(key(i), grownValue)
+	}
+	Must(g.t, g.Write(&b))
+	g.settle()
+}
+
+func (g grownStore) load(key func(int) []byte, from, to int) {
+	l := g.NewLoader()
+	for i := from; i < to; i++ {
+		Must(g.t, l.Put(key(i), grownValue))
+	}
+	Must(g.t, l.Commit(g.t.Context()))
+	g.settle()
+}
+
+// shape returns the keys in each run, and the reads that the model expects a miss to waste.
+func (g grownStore) shape() (keys []float64, waste float64) {
+	for _, run := range Version(g.DB).Runs {
+		if run.FilterKeys > 0 {
+			keys, waste = append(keys, float64(run.FilterKeys)), waste+compaction.Rate(run.Tables)
+		}
+	}
+	return keys, waste
+}
+
+// measure returns the blocks that a lookup of an absent key reads, on average.
+func (g grownStore) measure(misses int) float64 {
+	rng, before, key := rand.New(rand.NewPCG(1, 2)), g.Stats().BlocksRead, make([]byte, 8)
+	for range misses {
+		binary.BigEndian.PutUint64(key, rng.Uint64()|1)
+		if found, err := g.Has(key); found || err != nil {
+			g.t.Fatalf("Has(%x) = %v, %v", key, found, err)
+		}
+	}
+	return float64(g.Stats().BlocksRead-before) / float64(misses)
+}
+
+// leastWaste is the model's optimum, found without the store's own search: it hands out
+// the memory in small steps, each to the run where it saves most.
+func leastWaste(keys []float64, bitsPerKey float64) (waste float64) {
+	const step = 1.0 / 32
+	bits, left := slices.Repeat([]float64{1}, len(keys)), 0.0
+	for _, n := range keys {
+		left += n * (bitsPerKey - 1)
+	}
+	for left > 0 {
+		best, bestGain := 0, 0.0
+		for i, b := range bits {
+			if gain := (bloom.BestRate(b) - bloom.BestRate(b+step)) / keys[i]; gain > bestGain && b < 60 {
+				best, bestGain = i, gain
+			}
+		}
+		bits[best], left = bits[best]+min(step, left/keys[best]), left-step*keys[best]
+	}
+	for _, b := range bits {
+		waste += bloom.BestRate(b)
+	}
+	return waste
+}
+
+// grownHistories change a store in steps, and call check whenever it has settled.
+var grownHistories = map[string]func(g grownStore, check func()){
+	"random": func(g grownStore, check func()) {
+		for i := range grownFlushes {
+			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
+			check()
+		}
+	},
+	"sequential": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
+			g.put(ascendingKey, i*grownFlush, (i+1)*grownFlush)
+			check()
+		}
+	},
+	"overwrites": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
+			from := i % 12 * grownFlush
+			g.put(scatteredKey, from, from+grownFlush/(1+i%3))
+			check()
+		}
+	},
+	"loads": func(g grownStore, check func()) {
+		at := 0
+		for _, n := range []int{grownFlushes / 6, 1, 1, grownFlushes / 12, 2, grownFlushes / 3, 1} {
+			g.load(scatteredKey, at, at+n*grownFlush)
+			check()
+			g.put(scatteredKey, at+n*grownFlush, at+(n+1)*grownFlush)
+			check()
+			at += (n + 1) * grownFlush
+		}
+	},
+	"deletions": func(g grownStore, check func()) {
+		for i := range grownFlushes / 2 {
+			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
+		}
+		for i := range grownFlushes / 4 {
+			var b winnow.Batch
+			for j := range grownFlush {
+				b.Delete(scatteredKey(i*grownFlush + j))
+			}
+			Must(g.t, g.Write(&b))
+			g.settle()
+			check()
+		}
+		Must(g.t, g.DeleteRange(winnow.Range{End: []byte{0xC0}}))
+		g.settle()
+		check()
+		Must(g.t, g.Compact(g.t.Context(), winnow.Range{}))
+		check()
+	},
+}
+
+// wantFewRewrites checks that the bounds were kept by sizing filters well, not by rewriting them.
+func (g grownStore) wantFewRewrites(history string) float64 {
+	share := float64(g.log.rewritten) / float64(g.Stats().TableBytesWritten)
+	if limit := map[bool]float64{true: 0.25, false: 0.1}[history == "loads"]; share > limit {
+		g.t.Errorf("%.1f%% of all table bytes were rewritten for their filters", 100*share)
+	}
+	return share
+}
+
+func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	for name, history := range grownHistories {
+		for _, bits := range []float64{5, 10, 16} {
+			if bits != 10 && name != "random" {
+				continue
+			}
+			t.Run(fmt.Sprintf("%s/%v", name, bits), func(t *testing.T) {
+				t.Parallel()
+				g := newGrownStore(t, winnow.FilterOptions{BitsPerKey: bits})
+				var worstWaste, worstBits float64
+				history(g, func() {
+					keys, waste := g.shape()
+					over, average := waste/leastWaste(keys, bits), g.Stats().Filter.BitsPerKey
+					if over > 1.25 || average > 1.05*bits {
+						t.Errorf("runs of %v keys waste %.2f times the optimum, with %.2f bits per key", keys, over, average)
+					}
+					worstWaste, worstBits = max(worstWaste, over), max(worstBits, average)
+				})
+				t.Logf("at worst %.2f times the optimum, and %.2f bits per key; %.1f%% rewritten", worstWaste, worstBits, 100*g.wantFewRewrites(name))
+			})
+		}
+	}
+}
+
+func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	for name, history := range grownHistories {
+		for _, f := range []winnow.FilterOptions{{WastedReadsPerMiss: 0.01}, {WastedReadsPerMiss: 0.2}, {WastedReadsPerMiss: 0.01, Uniform: true}} {
+			if f != (winnow.FilterOptions{WastedReadsPerMiss: 0.01}) && name != "random" {
+				continue
+			}
+			t.Run(fmt.Sprintf("%s/%v/uniform=%v", name, f.WastedReadsPerMiss, f.Uniform), func(t *testing.T) {
+				t.Parallel()
+				g, worst := newGrownStore(t, f), 0.0
+				history(g, func() {
+					keys, waste := g.shape()
+					if worst = max(worst, waste); waste > f.WastedReadsPerMiss {
+						t.Errorf("runs of %v keys waste %.4f reads", keys, waste)
+					}
+				})
+				if name == "sequential" { // random keys would be out of its range
+					g.wantFewRewrites(name)
+					return
+				}
+				keys, _ := g.shape()
+				measured, bits := g.measure(50_000), g.Stats().Filter.BitsPerKey
+				if measured > 1.1*f.WastedReadsPerMiss { // two standard errors
+					t.Errorf("a miss reads %.4f blocks", measured)
+				}
+				// A store of only a few memtables is sized more for the runs to come than for itself.
+				if !f.Uniform && slices.Max(keys) >= 5*grownFlush && leastWaste(keys, bits-2.5) < f.WastedReadsPerMiss {
+					t.Errorf("%.1f bits per key are far more than runs of %v keys need", bits, keys)
+				}
+				t.Logf("at worst %.4f by the model; at the end %.4f measured, with %.1f bits per key; %.1f%% rewritten",
+					worst, measured, bits, 100*g.wantFewRewrites(name))
+			})
+		}
+	}
+}
+
+func TestSpreadFiltersWasteHalfOfWhatUniformOnesDo(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	grow := func(f winnow.FilterOptions) (keys []float64, measured, bits float64) {
+		g := newGrownStore(t, f)
+		for i := range 200 {
+			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
+			keys, _ = g.shape()
+			if share := keys[len(keys)-1] / float64((i+1)*grownFlush); len(keys) == 5 && share > 0.83 && share < 0.86 {
+				return keys, g.measure(200_000), g.Stats().Filter.BitsPerKey
+			}
+		}
+		t.Fatal("the tree never had five runs with 85% of the keys in the last")
+		return nil, 0, 0
+	}
+	keys, spread, bits := grow(winnow.FilterOptions{})
+	_, uniform, _ := grow(winnow.FilterOptions{Uniform: true})
+	least := leastWaste(keys, 10)
+	t.Logf("runs of %v keys: %.4f reads a miss with %.2f bits per key; uniform %.4f; optimum %.4f", keys, spread, bits, uniform, least)
+	if spread > uniform/2 || spread > 1.25*least {
+		t.Error("the spread wastes too much")
+	}
+}

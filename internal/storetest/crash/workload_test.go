@@ -1,0 +1,271 @@
+package crash
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/winnow/winnow"
+	. "github.com/winnow/winnow/internal/storetest"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+const simKeys = 60
+
+// A simAction is one kind of step in a simulation's workload.
+type simAction struct {
+	name   string
+	weight int
+	do     func(*simulation) error
+}
+
+var simActions = []simAction{
+	{"write", 12, (*simulation).single},
+	{"batch", 12, (*simulation).batch},
+	{"transaction", 3, (*simulation).transaction},
+	{"PutIfAbsent", 2, (*simulation).putIfAbsent},
+	{"CompareAndSwap", 2, (*simulation).compareAndSwap},
+	{"load", 1, func(s *simulation) error { return s.load() }},
+	{"load with ReplaceAll", 1, func(s *simulation) error { return s.load(winnow.ReplaceAll()) }},
+	{"Sync", 2, func(s *simulation) error { return s.durably(s.db.Sync()) }},
+	{"Flush", 1, func(s *simulation) error { return s.durably(s.db.Flush()) }},
+	{"Compact", 1, func(s *simulation) error { return s.durably(s.db.Compact(context.Background(), winnow.Range{})) }},
+	{"background work", 6, (*simulation).background},
+	{"passing time", 2, (*simulation).passTime},
+	{"linked checkpoint", 1, func(s *simulation) error { return s.checkpoint(s.fsys) }},
+	{"copied checkpoint", 1, func(s *simulation) error { return s.checkpoint(struct{ vfs.FS }{s.fsys}) }},
+	{"restore", 1, (*simulation).restore},
+	{"Close", 1, (*simulation).close},
+	{"crash", 1, (*simulation).crash},
+}
+
+// deal returns the next action. They come from a shuffled deck, so even a short run has most.
+func (s *simulation) deal() simAction {
+	if s.db == nil {
+		return simAction{name: "Open", do: (*simulation).open}
+	}
+	if len(s.deck) == 0 {
+		for _, a := range simActions {
+			for range a.weight {
+				s.deck = append(s.deck, a)
+			}
+		}
+		s.rng.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+	}
+	a := s.deck[0]
+	s.deck = s.deck[1:]
+	return a
+}
+
+// randomPut gives values that lie within a sector, cross pages, and bypass the log's buffer.
+func (s *simulation) randomPut() (winnow.Op, []winnow.PutOption) {
+	size := s.rng.IntN(300)
+	if odds := s.rng.IntN(200); odds == 0 {
+		size += 32 << 10
+	} else if odds < 8 {
+		size += 3 << 10
+	}
+	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(simKeys)), Value: simNoise(s.rng, size)}
+	if s.rng.IntN(5) == 0 {
+		op.Expiry = s.clock.Now().Add(time.Duration(1+s.rng.IntN(5)) * time.Second)
+	}
+	return op, []winnow.PutOption{winnow.WithExpiry(op.Expiry)}
+}
+
+func simNoise(rng *rand.Rand, size int) []byte {
+	b := make([]byte, size)
+	for i := range b {
+		b[i] = byte(rng.Uint32())
+	}
+	return b
+}
+
+func (s *simulation) randomOp() (winnow.Op, []winnow.PutOption) {
+	switch k := s.rng.IntN(simKeys); s.rng.IntN(16) {
+	case 0:
+		return winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: Key(k), End: Key(k + 1 + s.rng.IntN(6))}}, nil
+	case 1, 2:
+		return winnow.Op{Kind: winnow.OpDelete, Key: Key(k)}, nil
+	case 3:
+		return winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 40), KeepTTL: true}, []winnow.PutOption{winnow.KeepTTL()}
+	}
+	return s.randomPut()
+}
+
+// randomOps adds some operations to w, and returns them.
+func (s *simulation) randomOps(w Writable) (ops []winnow.Op, err error) {
+	for range 2 + s.rng.IntN(8) {
+		op, opts := s.randomOp()
+		ops, err = append(ops, op), errors.Join(err, Perform(w, op, opts...))
+	}
+	return ops, err
+}
+
+// commit enters in the ledger the write of ops that do makes.
+func (s *simulation) commit(do func() error, ops ...winnow.Op) error {
+	acknowledge := s.ledger.propose(ops, s.clock.Now())
+	if err := do(); err != nil {
+		return err
+	}
+	if acknowledge(); s.sync {
+		s.ledger.synced()
+	}
+	return nil
+}
+
+// durably follows a call that promises to make every earlier write durable.
+func (s *simulation) durably(err error) error {
+	if err == nil {
+		s.ledger.synced()
+	}
+	return err
+}
+
+func (s *simulation) single() error {
+	op, opts := s.randomOp()
+	return s.commit(func() error { return Perform(s.db, op, opts...) }, op)
+}
+
+func (s *simulation) batch() error {
+	var b winnow.Batch
+	ops, err := s.randomOps(BatchWriter{Batch: &b})
+	Must(s, err)
+	return s.commit(func() error { return s.db.Write(&b) }, ops...)
+}
+
+func (s *simulation) transaction() error {
+	txn := s.db.Begin()
+	defer func() { Must(s, txn.Rollback()) }()
+	if _, err := txn.Has(Key(s.rng.IntN(simKeys))); err != nil {
+		return err
+	}
+	ops, err := s.randomOps(txn)
+	if err != nil {
+		return err
+	}
+	return s.commit(txn.Commit, ops...)
+}
+
+func (s *simulation) putIfAbsent() error {
+	op, opts := s.randomPut()
+	_, present := s.ledger.present.Get(op.Key, s.clock.Now())
+	return s.conditional(op, !present, func() (bool, error) { return s.db.PutIfAbsent(op.Key, op.Value, opts...) })
+}
+
+func (s *simulation) compareAndSwap() error {
+	op, opts := s.randomPut()
+	old, present := s.ledger.present.Get(op.Key, s.clock.Now())
+	return s.conditional(op, present, func() (bool, error) { return s.db.CompareAndSwap(op.Key, old.Value, op.Value, opts...) })
+}
+
+func (s *simulation) conditional(op winnow.Op, want bool, try func() (bool, error)) error {
+	do := func() error {
+		done, err := try()
+		if done != (want && err == nil) {
+			s.Fatalf("a conditional put of %s returned %v, %v", op.Key, done, err)
+		}
+		return err
+	}
+	if !want {
+		return do()
+	}
+	return s.commit(do, op)
+}
+
+func (s *simulation) load(opts ...winnow.LoadOption) error {
+	l := s.db.NewLoader(opts...)
+	defer l.Close()
+	var ops []winnow.Op
+	if len(opts) > 0 {
+		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange})
+	}
+	for range 1 + s.rng.IntN(24) {
+		op, putOpts := s.randomPut()
+		if err := l.Put(op.Key, op.Value, putOpts...); err != nil {
+			return err
+		}
+		ops = append(ops, op)
+	}
+	return s.durably(s.commit(func() error { return l.Commit(context.Background()) }, ops...))
+}
+
+func (s *simulation) background() error {
+	for range 1 + s.rng.IntN(8) {
+		Step(s.db)
+	}
+	return nil
+}
+
+// passTime lets keys expire and the periodic sync come due.
+func (s *simulation) passTime() error {
+	s.clock.Advance(2 * time.Second)
+	Tick(s.db)
+	return s.background()
+}
+
+// A simCopy is a checkpoint or a restored backup.
+type simCopy struct {
+	dir      string
+	entries  []winnow.Entry
+	finished bool
+}
+
+// copyWith has build make a store of the present content in a new directory.
+func (s *simulation) copyWith(build func(dir string) error) error {
+	s.copy = &simCopy{dir: filepath.Join("copies", fmt.Sprint(s.steps)), entries: s.acknowledged()}
+	err := build(s.copy.dir)
+	if s.copy.finished = err == nil; s.copy.finished {
+		s.lastCopy = s.copy
+	}
+	return err
+}
+
+func (s *simulation) checkpoint(fsys vfs.FS) error {
+	return s.copyWith(func(dir string) error { return CheckpointOn(context.Background(), s.db, fsys, dir) })
+}
+
+func (s *simulation) restore() error {
+	var stream bytes.Buffer
+	if err := s.db.Backup(context.Background(), &stream); err != nil {
+		return err
+	}
+	return s.copyWith(func(dir string) error {
+		return RestoreOn(context.Background(), s.fsys, dir, Tiny(), &stream)
+	})
+}
+
+// open settles the ledger: whatever the store shows after Open must be durable.
+func (s *simulation) open() (err error) {
+	if s.db, err = s.openOn(s.fsys, simDir, false); err != nil {
+		return err
+	}
+	entries, err := s.readOnly(s.disk, simDir)
+	Must(s, err)
+	s.judge(entries, s.lastEnd)
+	s.ledger, s.created, s.lastEnd = ledgerOf(entries), true, processDeath
+	return nil
+}
+
+// close holds a Close that succeeds to more than a crash: no failed write may appear after it.
+func (s *simulation) close() error {
+	err := s.db.Close()
+	if s.db = nil; err == nil {
+		s.ledger = ledgerOf(s.acknowledged())
+	}
+	return err
+}
+
+// crash goes on with what a crash leaves of the disk.
+func (s *simulation) crash() error {
+	image := s.disk.ProcessDeath()
+	if s.rng.IntN(2) == 0 {
+		image, s.lastEnd = s.disk.PowerLoss(s.rng.Uint64()), powerLoss
+	}
+	s.abandon()
+	s.mount(image)
+	return nil
+}

@@ -1,0 +1,89 @@
+package storetest
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/backup"
+	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/testhook"
+	"github.com/winnow/winnow/internal/vfs"
+)
+
+// Only this file of the suites uses internal/engine, or what package winnow does not export.
+var private = testhook.Winnow.(testhook.Private[winnow.Options, winnow.DB, winnow.Batch, winnow.RepairReport])
+
+// A Tweak changes what Options cannot reach.
+type Tweak func(*engine.Config)
+
+// OnFS puts the store on fsys.
+func OnFS(fsys vfs.FS) Tweak { return func(c *engine.Config) { c.FS = fsys } }
+
+// Stepped leaves background work to Step and to the calls that wait for it.
+func Stepped(c *engine.Config) { c.Stepped = true }
+
+// OpenTables bounds the descriptors that tables hold.
+func OpenTables(n int) Tweak { return func(c *engine.Config) { c.OpenTables = n } }
+
+// ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
+func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
+
+// SoonIdle makes a store count as idle after 20 ms without writes.
+func SoonIdle(c *engine.Config) { c.IdleDelay = 20 * time.Millisecond }
+
+// TryOpen is Open with tweaks.
+func TryOpen(dir string, opts *winnow.Options, tweaks ...Tweak) (*winnow.DB, error) {
+	cfg, err := private.Config(opts, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range tweaks {
+		change(&cfg)
+	}
+	return private.Open(cfg)
+}
+
+// Step does one piece of a Stepped store's background work, and reports whether there was any.
+func Step(db *winnow.DB) bool { return private.Engine(db).Step() }
+
+// Tick makes due the background work of a Stepped store that waits for a timer.
+func Tick(db *winnow.DB) { private.Engine(db).Tick() }
+
+// Version returns the store's present tables.
+func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Version() }
+
+// CheckpointOn is DB.Checkpoint into a directory of fsys.
+func CheckpointOn(ctx context.Context, db *winnow.DB, fsys vfs.FS, dir string) error {
+	return private.Engine(db).Checkpoint(ctx, fsys, dir)
+}
+
+// RestoreOn is Restore into a directory of fsys, under the given options.
+func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, opts *winnow.Options, r io.Reader) error {
+	cfg, err := private.Config(opts, dir)
+	if err != nil {
+		return err
+	}
+	cfg.FS = fsys
+	source, err := backup.NewReader(r)
+	if err != nil {
+		return err
+	}
+	return engine.Build(ctx, cfg, source)
+}
+
+// RepairOn is Repair between two directories of fsys, with little memory.
+func RepairOn(ctx context.Context, fsys vfs.FS, src, dst string) (winnow.RepairReport, error) {
+	config := func(dir string) engine.Config {
+		c := engine.DefaultConfig(fsys, dir)
+		c.MemoryBudget = 512 << 10
+		c.MemtableSize = 64 << 10
+		return c
+	}
+	return private.Repair(ctx, config(src), config(dst))
+}
+
+// Reserve gives b room for that many more bytes.
+func Reserve(b *winnow.Batch, bytes int) { private.Reserve(b, bytes) }
