@@ -24,7 +24,14 @@ type fixture struct {
 
 func onOS(t *testing.T) fixture { return fixture{t, vfs.OS, t.TempDir()} }
 
+// onEach runs test on every file system, and on a Dir of each. Only the operating
+// system's fixtures have an absolute path.
 func onEach(t *testing.T, test func(x fixture)) {
+	onEachFS(t, test)
+	t.Run("Dir", func(t *testing.T) { onEachFS(t, func(x fixture) { test(x.in(x.hold(x.dir))) }) })
+}
+
+func onEachFS(t *testing.T, test func(x fixture)) {
 	t.Run("OS", func(t *testing.T) { test(onOS(t)) })
 	for name, fsys := range map[string]vfs.FS{
 		"Mem":        vfs.NewMem(),
@@ -80,6 +87,15 @@ func (x fixture) create(name, content string) vfs.File {
 func (x fixture) open(name string) vfs.File {
 	x.Helper()
 	return x.keep(x.Open(x.path(name)))
+}
+
+// lock keeps the lock until the test ends.
+func (x fixture) lock(name string) error {
+	lock, err := x.Lock(x.path(name))
+	if err == nil {
+		x.Cleanup(func() { x.ok(lock.Close()) })
+	}
+	return err
 }
 
 func (x fixture) holds(f vfs.File, want string) {

@@ -36,7 +36,19 @@ func TestSyncDirToleratesARefusal(t *testing.T) {
 	if !errors.Is(dir.Sync(), syscall.EINVAL) {
 		t.Skip("/proc does not refuse a sync")
 	}
-	onOS(t).ok(vfs.OS.SyncDir("/proc"))
+	x := onOS(t)
+	x.ok(x.SyncDir("/proc"))
+	x.ok(x.hold("/proc").SyncDir("/proc"))
+}
+
+func TestVolumeOfNoSizeHasUnknownSpace(t *testing.T) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs("/proc", &stat); err != nil || stat.Blocks != 0 {
+		t.Skip("/proc is missing, or has a size")
+	}
+	x := onOS(t)
+	_, _, err := x.hold("/proc").Space()
+	x.is(err, errors.ErrUnsupported)
 }
 
 func TestSparseFileIsNotMappedWritable(t *testing.T) {

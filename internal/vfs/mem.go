@@ -12,13 +12,17 @@ import (
 // Mem is a file system in memory, on which syncing does nothing. Relative and
 // absolute paths both start at its root, which always exists.
 type Mem struct {
-	mu   sync.Mutex // guards tree and each memData's locked
-	tree dirtree.Tree[memData]
+	mu         sync.Mutex // guards all below and each memData's locked
+	tree       dirtree.Tree[memData]
+	lockedDirs map[*dirtree.Node[memData]]bool
 }
 
 // NewMem returns an empty file system.
 func NewMem() *Mem {
-	return &Mem{tree: dirtree.Tree[memData]{Root: dirtree.NewDir[memData]()}}
+	return &Mem{
+		tree:       dirtree.Tree[memData]{Root: dirtree.NewDir[memData]()},
+		lockedDirs: map[*dirtree.Node[memData]]bool{},
+	}
 }
 
 // Create implements FS.
@@ -33,14 +37,19 @@ func (m *Mem) Create(name string) (File, error) {
 }
 
 // Open implements FS.
-func (m *Mem) Open(name string) (File, error) {
+func (m *Mem) Open(name string) (File, error) { return m.open(name, false) }
+
+// OpenWritable implements FS.
+func (m *Mem) OpenWritable(name string) (File, error) { return m.open(name, true) }
+
+func (m *Mem) open(name string, writable bool) (File, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	data, err := m.tree.File("open", name)
 	if err != nil {
 		return nil, err
 	}
-	return &memFile{name: name, data: data}, nil
+	return &memFile{name: name, data: data, writable: writable}, nil
 }
 
 // Remove implements FS.
@@ -116,3 +125,32 @@ func (m *Mem) Lock(name string) (io.Closer, error) {
 		return nil
 	}), nil
 }
+
+// WithMode implements FS.
+func (m *Mem) WithMode(fs.FileMode) FS { return m }
+
+// Hold implements FS.
+func (m *Mem) Hold(dir string) (Dir, error) { return HoldByPath(m, dir) }
+
+// LockDir implements Volume.
+func (m *Mem) LockDir(dir string) (io.Closer, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	n, err := m.tree.Dir("lock", dir)
+	if err != nil {
+		return nil, err
+	}
+	if m.lockedDirs[n] {
+		return nil, pathError("lock", dir, ErrLocked)
+	}
+	m.lockedDirs[n] = true
+	return releaseOnce(func() error {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.lockedDirs, n)
+		return nil
+	}), nil
+}
+
+// Space implements Volume. Memory has no known size.
+func (*Mem) Space() (free, total int64, err error) { return 0, 0, errors.ErrUnsupported }

@@ -9,7 +9,8 @@ import (
 
 // MkdirAll makes dir and any missing parents, and makes their names durable. It
 // does so for a dir that exists too, since whoever made it may have died before
-// syncing. A parent that the process has no permission to open is left unsynced.
+// syncing. A parent that the process has no permission to open, or that is outside
+// a Dir, is left unsynced.
 func MkdirAll(fsys FS, dir string) error {
 	dir = filepath.Clean(dir)
 	info, err := fsys.Stat(dir)
@@ -39,7 +40,7 @@ func MkdirAll(fsys FS, dir string) error {
 
 func syncParent(fsys FS, dir string) error {
 	err := fsys.SyncDir(filepath.Join(dir, ".."))
-	if errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errOutside) {
 		return nil
 	}
 	return err

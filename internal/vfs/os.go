@@ -10,24 +10,29 @@ import (
 )
 
 // OS is the operating system's file system.
-var OS FS = osFS{}
+var OS FS = osFS{perm: 0o644}
 
-const (
-	fileMode = 0o644
-	dirMode  = 0o755
-)
-
-type osFS struct{}
-
-func (osFS) Create(name string) (File, error) {
-	return newOSFile(openFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL))
+type osFS struct {
+	perm fs.FileMode // of new files
 }
 
-func (osFS) Open(name string) (File, error)        { return newOSFile(openFile(name, os.O_RDONLY)) }
+const createFlags = os.O_RDWR | os.O_CREATE | os.O_EXCL
+
+// dirPerm adds search permission wherever perm has read permission.
+func dirPerm(perm fs.FileMode) fs.FileMode { return perm | (perm&0o444)>>2 }
+
+func (osFS) WithMode(perm fs.FileMode) FS { return osFS{perm: perm.Perm()} }
+
+func (o osFS) Create(name string) (File, error) {
+	return newOSFile(openFile(name, createFlags, o.perm))
+}
+func (osFS) Open(name string) (File, error)         { return newOSFile(openFile(name, os.O_RDONLY, 0)) }
+func (osFS) OpenWritable(name string) (File, error) { return newOSFile(openFile(name, os.O_RDWR, 0)) }
+
 func (osFS) Remove(name string) error              { return os.Remove(name) }
 func (osFS) Rename(oldName, newName string) error  { return portable(rename(oldName, newName)) }
 func (osFS) Link(oldName, newName string) error    { return portable(os.Link(oldName, newName)) }
-func (osFS) Mkdir(name string) error               { return portable(os.Mkdir(name, dirMode)) }
+func (o osFS) Mkdir(name string) error             { return portable(os.Mkdir(name, dirPerm(o.perm))) }
 func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 
 func (osFS) List(dir string) ([]string, error) {
@@ -42,20 +47,24 @@ func (osFS) List(dir string) ([]string, error) {
 	return names, nil
 }
 
-func (osFS) SyncDir(dir string) error {
-	err := syncDir(dir)
-	// Some network file systems cannot sync a directory, and offer nothing better.
+func (osFS) SyncDir(dir string) error { return ignoreSyncRefusal(syncDir(dir)) }
+
+// ignoreSyncRefusal is for the network file systems that cannot sync a directory,
+// and offer nothing better.
+func ignoreSyncRefusal(err error) error {
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
 	return portable(err)
 }
 
-func (osFS) Lock(name string) (io.Closer, error) {
+func (o osFS) Lock(name string) (io.Closer, error) { return lockFile(openFile, name, o.perm) }
+
+func lockFile(open func(string, int, fs.FileMode) (*os.File, error), name string, perm fs.FileMode) (io.Closer, error) {
 	// NFS locks only files that are open for writing, so that is tried first.
-	f, err := openFile(name, os.O_RDWR|os.O_CREATE)
+	f, err := open(name, os.O_RDWR|os.O_CREATE, perm)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		if readOnly, openErr := openFile(name, os.O_RDONLY); openErr == nil {
+		if readOnly, openErr := open(name, os.O_RDONLY, 0); openErr == nil {
 			f, err = readOnly, nil
 		}
 	}

@@ -47,7 +47,7 @@ func (m *osMapping) Resident(group int) uint64 {
 // Evict drops a file from the page cache, so that a benchmark can read it cold.
 // Pages that are mapped stay, as do the files of a tmpfs: see ResidentFraction.
 func Evict(name string) error {
-	f, err := openFile(name, os.O_RDONLY)
+	f, err := openFile(name, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func Evict(name string) error {
 // ResidentFraction returns the share of a file that is in the page cache, from
 // 0 to 1. It is 0 for an empty file.
 func ResidentFraction(name string) (float64, error) {
-	file, err := openFile(name, os.O_RDONLY)
+	file, err := openFile(name, os.O_RDONLY, 0)
 	if err != nil {
 		return 0, err
 	}

@@ -14,13 +14,14 @@ import (
 )
 
 func TestLockEndsWithItsProcess(t *testing.T) {
+	testLockEndsWithItsProcess(t, func(x fixture) error { return x.lock("LOCK") })
+}
+
+func testLockEndsWithItsProcess(t *testing.T, lock func(fixture) error) {
 	const variable, ready = "VFS_TEST_HOLD_LOCK", "locked"
-	if name := os.Getenv(variable); name != "" {
-		lock, err := vfs.OS.Lock(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer lock.Close()
+	if dir := os.Getenv(variable); dir != "" {
+		x := fixture{t, vfs.OS, dir}
+		x.ok(lock(x))
 		fmt.Print(ready)
 		_, _ = io.ReadAll(os.Stdin) // until killed, or orphaned
 		return
@@ -28,7 +29,7 @@ func TestLockEndsWithItsProcess(t *testing.T) {
 
 	x := onOS(t)
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), variable+"="+x.path("LOCK"))
+	child.Env = append(os.Environ(), variable+"="+x.dir)
 	x.ok(errOf(child.StdinPipe()))
 	out, err := child.StdoutPipe()
 	x.ok(err)
@@ -36,13 +37,11 @@ func TestLockEndsWithItsProcess(t *testing.T) {
 		t.Skipf("cannot start a child, as under an emulator: %v", err)
 	}
 	x.ok(errOf(io.ReadFull(out, make([]byte, len(ready)))))
-	x.is(errOf(x.Lock(x.path("LOCK"))), vfs.ErrLocked)
+	x.is(lock(x), vfs.ErrLocked)
 
 	x.ok(child.Process.Kill())
 	x.fails("the killed child", child.Wait())
-	lock, err := x.Lock(x.path("LOCK"))
-	x.ok(err)
-	x.ok(lock.Close())
+	x.ok(lock(x))
 }
 
 func TestLockNeedsNoWritePermission(t *testing.T) {

@@ -22,10 +22,10 @@ func DescriptorLimit() int {
 
 // openFile avoids os.OpenFile, which spends several system calls on offering
 // each file to the network poller.
-func openFile(name string, flag int) (*os.File, error) {
+func openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	var fd int
 	err := uninterrupted(func() (err error) {
-		fd, err = unix.Open(name, flag|unix.O_CLOEXEC, fileMode)
+		fd, err = unix.Open(name, flag|unix.O_CLOEXEC, uint32(perm))
 		return err
 	})
 	if err != nil {
@@ -37,7 +37,7 @@ func openFile(name string, flag int) (*os.File, error) {
 func rename(oldName, newName string) error { return os.Rename(oldName, newName) }
 
 func syncDir(dir string) error {
-	f, err := openFile(dir, os.O_RDONLY|unix.O_DIRECTORY)
+	f, err := openFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}

@@ -10,14 +10,20 @@ import (
 // does not say, so this is a cautious number.
 func DescriptorLimit() int { return 256 }
 
-func openFile(name string, flag int) (*os.File, error) { return os.OpenFile(name, flag, fileMode) }
-func rename(oldName, newName string) error             { return os.Rename(oldName, newName) }
-func portable(err error) error                         { return err }
+func openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
+
+func rename(oldName, newName string) error { return os.Rename(oldName, newName) }
+func portable(err error) error             { return err }
 
 func (f *osFile) Sync() error { return f.file.Sync() }
 
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
+func syncDir(dir string) error { return syncOpened(os.Open(dir)) }
+
+func (h *dirHandle) sync(rel string) error { return syncOpened(h.root.Open(rel)) }
+
+func syncOpened(f *os.File, err error) error {
 	if err != nil {
 		return err
 	}

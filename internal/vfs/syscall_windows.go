@@ -18,13 +18,13 @@ func DescriptorLimit() int { return 16384 }
 
 // openFile goes through os.Root, which unlike os.OpenFile asks for
 // FILE_SHARE_DELETE, so that an open file can be renamed and removed.
-func openFile(name string, flag int) (*os.File, error) {
+func openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	root, err := os.OpenRoot(filepath.Dir(name))
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	f, err := root.OpenFile(filepath.Base(name), flag, fileMode)
+	f, err := root.OpenFile(filepath.Base(name), flag, perm)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		pathErr.Path = name
 	}
@@ -53,7 +53,7 @@ func (f *osFile) Sync() error {
 	if !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
 		return portable(err)
 	}
-	writable, err := openFile(f.file.Name(), os.O_RDWR)
+	writable, err := openFile(f.file.Name(), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
@@ -77,6 +77,14 @@ func syncDir(dir string) error {
 		}
 	}
 	return err
+}
+
+func (h *dirHandle) sync(rel string) error {
+	dir, err := h.locate(rel)
+	if err != nil {
+		return err
+	}
+	return syncDir(dir)
 }
 
 // lockedByte lies far past any content, because a lock also bars reading.

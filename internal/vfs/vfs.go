@@ -9,8 +9,8 @@ import (
 	"io/fs"
 )
 
-// ErrLocked is returned by FS.Lock when the lock has another holder, in this
-// process or another.
+// ErrLocked is returned by FS.Lock and Dir.Exclude when the lock has another
+// holder, in this process or another.
 var ErrLocked = errors.New("locked by another user of the store")
 
 // FS is a file system. Names are paths in the form of path/filepath. Errors wrap
@@ -21,6 +21,8 @@ type FS interface {
 	// Open opens a file for reading. The file stays readable if it is then
 	// removed or replaced.
 	Open(name string) (File, error)
+	// OpenWritable opens an existing file for reading and writing.
+	OpenWritable(name string) (File, error)
 	// Remove removes a file or an empty directory.
 	Remove(name string) error
 	// Rename atomically moves a file, replacing any file at newName.
@@ -38,6 +40,39 @@ type FS interface {
 	// Lock takes an exclusive lock on name, creating an empty file if need be and
 	// never changing one that exists. It does not wait. The lock ends with the process.
 	Lock(name string) (io.Closer, error)
+	// WithMode returns the same file system, on which new files get the permission
+	// bits perm, and new directories perm plus search permission wherever perm has
+	// read permission, both less the umask. One without permissions returns itself.
+	WithMode(perm fs.FileMode) FS
+	// Hold opens a directory. The Dir inherits the mode.
+	Hold(dir string) (Dir, error)
+}
+
+// Dir is an FS confined to one directory, which it goes on reaching wherever that
+// is moved, and whatever the working directory. The exceptions to the first are
+// file systems in memory and JavaScript hosts, which know a directory by its path.
+//
+// Names are still filepath.Join(Path(), base), for error messages, and may lead
+// into subdirectories. List, Stat, SyncDir and Hold also take Path() itself. Any
+// other name is an error.
+//
+// Files, locks and other Dirs that came from a Dir outlive it. The result of
+// WithMode does not. After Close, operations fail with fs.ErrClosed.
+type Dir interface {
+	FS
+	io.Closer
+	// Path returns the name that was given to Hold.
+	Path() string
+	// Exclude locks the directory itself until Close, without waiting. It fails with
+	// ErrLocked if another Dir, in any process, has the lock. Where a directory cannot
+	// be locked, as on NFS, Windows and WebAssembly, it does nothing.
+	Exclude() error
+	// LinkFrom hard-links the file that src has under base into this directory, under
+	// the same name. It fails across volumes, and across kinds of FS.
+	LinkFrom(src Dir, base string) error
+	// Space returns the bytes of the volume that are available to this process, and
+	// its size, or errors.ErrUnsupported where they are unknown.
+	Space() (free, total int64, err error)
 }
 
 // File is an open file. Its methods may be called concurrently.

@@ -34,16 +34,24 @@ type Options struct {
 type Disk struct {
 	opts Options
 
-	mu      sync.Mutex // guards all below, every inode and every handle
-	tree    dirtree.Tree[inode]
-	journal journal
+	mu         sync.Mutex // guards all below, every inode and every handle
+	tree       dirtree.Tree[inode]
+	journal    journal
+	lockedDirs map[*node]bool
+	inUse      map[*inode]int // counts open handles and mappings
+	capacity   int64          // 0 if unlimited
 }
 
 // NewDisk returns an empty Disk. It panics if a pattern is malformed.
 func NewDisk(opts Options) *Disk {
 	matches(opts.IgnoreFileSync, "")
 	matches(opts.IgnoreDirSync, "")
-	d := &Disk{opts: opts, journal: journal{durable: map[*node]entries{}}}
+	d := &Disk{
+		opts:       opts,
+		journal:    journal{durable: map[*node]entries{}},
+		lockedDirs: map[*node]bool{},
+		inUse:      map[*inode]int{},
+	}
 	d.tree = dirtree.Tree[inode]{Root: dirtree.NewDir[inode](), Observe: d.journal.record}
 	return d
 }
@@ -56,18 +64,25 @@ func (d *Disk) Create(name string) (vfs.File, error) {
 	if err := d.tree.Create(name, n); err != nil {
 		return nil, err
 	}
+	d.retain(n)
 	return &diskFile{disk: d, name: name, inode: n, writable: true}, nil
 }
 
 // Open implements vfs.FS.
-func (d *Disk) Open(name string) (vfs.File, error) {
+func (d *Disk) Open(name string) (vfs.File, error) { return d.open(name, false) }
+
+// OpenWritable implements vfs.FS.
+func (d *Disk) OpenWritable(name string) (vfs.File, error) { return d.open(name, true) }
+
+func (d *Disk) open(name string, writable bool) (vfs.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n, err := d.tree.File("open", name)
 	if err != nil {
 		return nil, err
 	}
-	return &diskFile{disk: d, name: name, inode: n}, nil
+	d.retain(n)
+	return &diskFile{disk: d, name: name, inode: n, writable: writable}, nil
 }
 
 // Remove implements vfs.FS.
@@ -139,13 +154,39 @@ func (d *Disk) Lock(name string) (io.Closer, error) {
 		return nil, pathError("lock", name, vfs.ErrLocked)
 	}
 	n.locked = true
+	return d.unlocker(func() { n.locked = false }), nil
+}
+
+// LockDir implements vfs.Volume.
+func (d *Disk) LockDir(dir string) (io.Closer, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	n, err := d.tree.Dir("lock", dir)
+	if err != nil {
+		return nil, err
+	}
+	if d.lockedDirs[n] {
+		return nil, pathError("lock", dir, vfs.ErrLocked)
+	}
+	d.lockedDirs[n] = true
+	return d.unlocker(func() { delete(d.lockedDirs, n) }), nil
+}
+
+// unlocker returns a Closer that runs unlock once, under mu.
+func (d *Disk) unlocker(unlock func()) io.Closer {
 	return closerFunc(sync.OnceValue(func() error {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		n.locked = false
+		unlock()
 		return nil
-	})), nil
+	}))
 }
+
+// WithMode implements vfs.FS.
+func (d *Disk) WithMode(fs.FileMode) vfs.FS { return d }
+
+// Hold implements vfs.FS.
+func (d *Disk) Hold(dir string) (vfs.Dir, error) { return vfs.HoldByPath(d, dir) }
 
 type closerFunc func() error
 

@@ -33,7 +33,8 @@ func (f *diskFile) do(op string, off, n int64, action func(*inode) error) error 
 	return action(f.inode)
 }
 
-// change is do for an action that needs a file open for writing.
+// change is do for an action that needs a file open for writing, and may grow it
+// to off+n bytes.
 func (f *diskFile) change(op string, off, n int64, action func(*inode)) error {
 	return f.do(op, off, n, func(in *inode) error {
 		switch {
@@ -41,6 +42,8 @@ func (f *diskFile) change(op string, off, n int64, action func(*inode)) error {
 			return pathError(op, f.name, syscall.EBADF)
 		case off > maxFileSize-n:
 			return pathError(op, f.name, syscall.EFBIG)
+		case !f.disk.hasRoom(in, off+n):
+			return pathError(op, f.name, syscall.ENOSPC)
 		}
 		action(in)
 		return nil
@@ -58,6 +61,9 @@ func (f *diskFile) ReadAt(p []byte, off int64) (n int, err error) {
 }
 
 func (f *diskFile) WriteAt(p []byte, off int64) (n int, err error) {
+	if len(p) == 0 {
+		off = min(off, 0) // an empty write grows nothing, wherever it is
+	}
 	err = f.change("write", off, int64(len(p)), func(in *inode) {
 		if n = len(p); n > 0 {
 			in.write(p, off)
@@ -128,8 +134,9 @@ func (f *diskFile) mapRange(off, n int64, writable bool) (m vfs.Mapping, err err
 }
 
 func (f *diskFile) Close() error {
-	return f.do("close", 0, 0, func(*inode) error {
+	return f.do("close", 0, 0, func(in *inode) error {
 		f.closed = true
+		f.disk.release(in)
 		return nil
 	})
 }

@@ -9,7 +9,8 @@ import (
 // Kind says which method an operation is a call of.
 type Kind string
 
-// The kinds of operation.
+// The kinds of operation. OpenWritable is an OpOpen. Of a Dir, Exclude is an OpLock,
+// LinkFrom an OpLink and Close an OpClose.
 const (
 	OpCreate      Kind = "create"
 	OpOpen        Kind = "open"
@@ -22,6 +23,8 @@ const (
 	OpSyncDir     Kind = "syncdir"
 	OpLock        Kind = "lock"
 	OpUnlock      Kind = "unlock"
+	OpHold        Kind = "hold"
+	OpSpace       Kind = "space"
 	OpRead        Kind = "read"
 	OpWrite       Kind = "write"
 	OpSize        Kind = "size"

@@ -24,7 +24,7 @@ func (d *Disk) PowerLoss(seed uint64) *Disk {
 	names, odds := d.journal.fork(), survivalOdds(rng)
 	names.commit(func(change) bool { return rng.Float64() < odds })
 
-	c := newCopier(d.opts)
+	c := newCopier(d)
 	c.file = func(data *content) *content { return data.afterPowerLoss(rng) }
 	c.dir = func(dir *node) (visible, durable entries) { return names.durable[dir], names.durable[dir] }
 	c.image.tree.Root = c.node(d.tree.Root)
@@ -37,7 +37,7 @@ func (d *Disk) PowerLoss(seed uint64) *Disk {
 func (d *Disk) ProcessDeath() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	c := newCopier(d.opts)
+	c := newCopier(d)
 	c.file = (*content).share
 	c.dir = func(dir *node) (visible, durable entries) { return dir.Entries, d.journal.durable[dir] }
 	c.image.tree.Root = c.node(d.tree.Root)
@@ -67,8 +67,10 @@ type copier struct {
 	inodes map[*inode]*inode
 }
 
-func newCopier(opts Options) *copier {
-	return &copier{image: NewDisk(opts), nodes: map[*node]*node{}, inodes: map[*inode]*inode{}}
+func newCopier(from *Disk) *copier {
+	image := NewDisk(from.opts)
+	image.capacity = from.capacity
+	return &copier{image: image, nodes: map[*node]*node{}, inodes: map[*inode]*inode{}}
 }
 
 func (c *copier) node(n *node) *node {

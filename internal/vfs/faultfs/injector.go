@@ -2,7 +2,6 @@ package faultfs
 
 import (
 	"io"
-	"io/fs"
 	"maps"
 	"sync"
 	"syscall"
@@ -11,9 +10,10 @@ import (
 )
 
 // Injector wraps a file system, shows each operation to a Hook that may fail or
-// delay it, and counts what is used.
+// delay it, and counts what is used. What WithMode and Hold return shares its hook
+// and counts.
 type Injector struct {
-	inner vfs.FS
+	injectedFS
 
 	mu      sync.Mutex // guards all below
 	hook    Hook
@@ -28,7 +28,7 @@ type Injector struct {
 type Stats struct {
 	Ops             int64 // also the index of the next operation
 	Failed          int64 // operations that the hook failed
-	Descriptors     int   // open files and held locks
+	Descriptors     int   // open files, locked files and held directories
 	PeakDescriptors int
 	Mappings        int // not yet closed
 }
@@ -38,7 +38,9 @@ type Reads struct{ Calls, Bytes int64 }
 
 // Inject wraps inner. A nil hook lets everything through.
 func Inject(inner vfs.FS, hook Hook) *Injector {
-	return &Injector{inner: inner, hook: hook, reads: map[string]Reads{}}
+	j := &Injector{hook: hook, reads: map[string]Reads{}}
+	j.injectedFS = injectedFS{injector: j, inner: inner}
+	return j
 }
 
 func (j *Injector) locked(action func()) {
@@ -53,8 +55,8 @@ func (j *Injector) SetHook(hook Hook) { j.locked(func() { j.hook = hook }) }
 // HideMap makes File.Map unsupported from now on, so that every read is a ReadAt.
 func (j *Injector) HideMap(hide bool) { j.locked(func() { j.hideMap = hide }) }
 
-// LimitDescriptors makes Create, Open and Lock fail with EMFILE while n
-// descriptors are in use. Zero lifts the limit.
+// LimitDescriptors makes Create, Open, OpenWritable, Lock and Hold fail with EMFILE
+// while n descriptors are in use. Zero lifts the limit.
 func (j *Injector) LimitDescriptors(n int) { j.locked(func() { j.limit = n }) }
 
 // Stats returns the counts so far.
@@ -134,81 +136,4 @@ func (j *Injector) release(op Op, inner io.Closer, count *int) closerFunc {
 		}
 		return err
 	}
-}
-
-func (j *Injector) open(kind Kind, name string, open func(string) (vfs.File, error)) (vfs.File, error) {
-	var inner vfs.File
-	err := j.acquire(Op{Kind: kind, Name: name}, func() (err error) {
-		inner, err = open(name)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	closer := j.release(Op{Kind: OpClose, Name: name}, inner, &j.stats.Descriptors)
-	return &injectedFile{Closer: closer, injector: j, inner: inner, name: name}, nil
-}
-
-// Create implements vfs.FS.
-func (j *Injector) Create(name string) (vfs.File, error) {
-	return j.open(OpCreate, name, j.inner.Create)
-}
-
-// Open implements vfs.FS.
-func (j *Injector) Open(name string) (vfs.File, error) { return j.open(OpOpen, name, j.inner.Open) }
-
-// Remove implements vfs.FS.
-func (j *Injector) Remove(name string) error {
-	return j.do(Op{Kind: OpRemove, Name: name}, func() error { return j.inner.Remove(name) })
-}
-
-// Rename implements vfs.FS.
-func (j *Injector) Rename(oldName, newName string) error {
-	op := Op{Kind: OpRename, Name: oldName, NewName: newName}
-	return j.do(op, func() error { return j.inner.Rename(oldName, newName) })
-}
-
-// Link implements vfs.FS.
-func (j *Injector) Link(oldName, newName string) error {
-	op := Op{Kind: OpLink, Name: oldName, NewName: newName}
-	return j.do(op, func() error { return j.inner.Link(oldName, newName) })
-}
-
-// Mkdir implements vfs.FS.
-func (j *Injector) Mkdir(name string) error {
-	return j.do(Op{Kind: OpMkdir, Name: name}, func() error { return j.inner.Mkdir(name) })
-}
-
-// SyncDir implements vfs.FS.
-func (j *Injector) SyncDir(dir string) error {
-	return j.do(Op{Kind: OpSyncDir, Name: dir}, func() error { return j.inner.SyncDir(dir) })
-}
-
-// List implements vfs.FS.
-func (j *Injector) List(dir string) ([]string, error) {
-	if err := j.before(Op{Kind: OpList, Name: dir}); err != nil {
-		return nil, err
-	}
-	return j.inner.List(dir)
-}
-
-// Stat implements vfs.FS.
-func (j *Injector) Stat(name string) (fs.FileInfo, error) {
-	if err := j.before(Op{Kind: OpStat, Name: name}); err != nil {
-		return nil, err
-	}
-	return j.inner.Stat(name)
-}
-
-// Lock implements vfs.FS.
-func (j *Injector) Lock(name string) (io.Closer, error) {
-	var inner io.Closer
-	err := j.acquire(Op{Kind: OpLock, Name: name}, func() (err error) {
-		inner, err = j.inner.Lock(name)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return j.release(Op{Kind: OpUnlock, Name: name}, inner, &j.stats.Descriptors), nil
 }

@@ -2,6 +2,7 @@ package faultfs_test
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -43,6 +44,18 @@ func everyOperation(fsys vfs.FS) (err error) {
 	note(errOf(fsys.Stat("a")))
 	note(errOf(fsys.List("d")))
 	note(fsys.SyncDir("d"))
+	if root, e := fsys.Hold("."); note(e) {
+		if d, e := root.WithMode(0o600).Hold("d"); note(e) {
+			note(d.Exclude())
+			note(d.LinkFrom(root, "a"))
+			closeIt(d.OpenWritable(filepath.Join("d", "a")))
+			if _, _, e := d.Space(); !errors.Is(e, errors.ErrUnsupported) {
+				note(e)
+			}
+			note(d.Close())
+		}
+		note(root.Close())
+	}
 	return err
 }
 
@@ -56,11 +69,14 @@ func TestHookSeesEveryOperation(t *testing.T) {
 		got = append(got, op.String())
 		return nil
 	})))
+	linked := filepath.Join("d", "a")
 	want := []string{
 		"#0 lock LOCK", "#1 unlock LOCK", "#2 create a", "#3 write a at 1+3", "#4 read a at 0+2", "#5 size a",
 		"#6 truncate a at 3+0", "#7 reserve a at 0+8", "#8 map a at 0+8", "#9 unmap a", "#10 mapwritable a at 0+8",
 		"#11 unmap a", "#12 sync a", "#13 close a", "#14 mkdir d", "#15 link a to b", "#16 rename b to c",
 		"#17 open c", "#18 close c", "#19 remove c", "#20 stat a", "#21 list d", "#22 syncdir d",
+		"#23 hold .", "#24 hold d", "#25 lock d", "#26 link a to " + linked, "#27 open " + linked,
+		"#28 close " + linked, "#29 space d", "#30 close d", "#31 close .",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the hook saw\n%q, want\n%q", got, want)
@@ -148,6 +164,38 @@ func TestDescriptorsAreCountedAndLimited(t *testing.T) {
 	if s := j.Stats(); s.Descriptors != 1 || s.PeakDescriptors != 2 {
 		t.Errorf("got %+v, want 1 descriptor and a peak of 2", s)
 	}
+}
+
+func TestDirTakesADescriptor(t *testing.T) {
+	j := newInjector(nil)
+	j.LimitDescriptors(1)
+	d := must(j.WithMode(0o600).Hold("."))
+	ok(d.Exclude())
+	for _, err := range []error{errOf(j.Hold(".")), errOf(d.Create("f"))} {
+		if !errors.Is(err, syscall.EMFILE) {
+			t.Errorf("opening past the limit gave %v", err)
+		}
+	}
+	ok(d.Close())
+	must(j.Hold("."))
+}
+
+func TestFailedSyncOfAReopenedFileIsNotMadeGood(t *testing.T) {
+	d := faultfs.NewDisk(faultfs.Options{})
+	ok(durable(d, "f", "old").Close())
+	dir := must(faultfs.Inject(d, faultfs.FailOnce(faultfs.On("f", faultfs.OpSync), syscall.EIO)).Hold("."))
+	f := must(dir.OpenWritable("f"))
+	must(f.WriteAt([]byte("new"), 0))
+	if err := f.Sync(); !errors.Is(err, syscall.EIO) {
+		t.Fatalf("Sync gave %v", err)
+	}
+	ok(f.Sync())
+	for seed := range uint64(20) {
+		if read(d.PowerLoss(seed), "f") == "old" {
+			return
+		}
+	}
+	t.Error("no power loss took the write")
 }
 
 func TestReadsAreCountedWithMapHidden(t *testing.T) {

@@ -115,6 +115,7 @@ func (n *inode) mapView(d *Disk, off, length int64, writable bool) *view {
 		v.seen = slices.Clone(pages)
 	}
 	n.views = append(n.views, v)
+	d.retain(n)
 	return v
 }
 
@@ -145,6 +146,7 @@ func (v *view) Close() error {
 	if i := slices.Index(n.views, v); i >= 0 {
 		n.collect(v.off, v.length)
 		n.views = slices.Delete(n.views, i, i+1)
+		v.disk.release(n)
 		for chunk := range slices.Chunk(v.live, pageSize) {
 			copy(chunk, scribble)
 		}

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !freebsd && !windows
+
+package vfs
+
+import "errors"
+
+func (*dirHandle) space() (volumeSpace, error) { return volumeSpace{}, errors.ErrUnsupported }
