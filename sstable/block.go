@@ -3,6 +3,7 @@ package sstable
 import (
 	"bytes"
 	"encoding/binary"
+	"sort"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -17,6 +18,12 @@ const (
 	// Zstd is chosen for its ratio, and its blocks are cached.
 	zstdBlockSize = 7 << 10
 )
+
+// largeValue is above every limit for a block, so a longer value is alone in its own.
+const largeValue = 8 << 10
+
+// isLarge reports whether e's block is worth its whole key in the index.
+func isLarge(e *base.Entry) bool { return len(e.Value) > max(largeValue, 64*len(e.Key)) }
 
 // nextBlockSize returns the limit for a block, given how the one before it compressed.
 func (c Compression) nextBlockSize(raw, stored int) int {
@@ -124,6 +131,29 @@ func (b *block) search(key []byte) int {
 		}
 	}
 	return low
+}
+
+// firstVersion returns the first entry that has the key of entry i.
+func (b *block) firstVersion(i int) int {
+	key, _ := b.split(i)
+	if i == 0 || !b.hasSuffix(i-1, key) {
+		return i
+	}
+	return sort.Search(i-1, func(j int) bool { return b.hasSuffix(j, key) })
+}
+
+// afterVersions returns the first entry after i that has another key, which may be b.len().
+func (b *block) afterVersions(i int) int {
+	key, _ := b.split(i)
+	if i++; i == b.len() || !b.hasSuffix(i, key) {
+		return i
+	}
+	return i + sort.Search(b.len()-i, func(j int) bool { return !b.hasSuffix(i+j, key) })
+}
+
+func (b *block) hasSuffix(i int, want []byte) bool {
+	suffix, _ := b.split(i)
+	return bytes.Equal(suffix, want)
 }
 
 // A blockBuilder holds entries with their whole keys until the shared prefix is known.

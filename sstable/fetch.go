@@ -12,9 +12,11 @@ const maxReadAhead = 64 << 10
 
 // Reads counts the data blocks that an iterator has read.
 type Reads struct {
-	Blocks int64
-	Bytes  int64 // as stored
-	Misses int64 // blocks that were in neither the cache nor a resident mapping
+	Blocks  int64
+	Bytes   int64 // as stored
+	Misses  int64 // blocks that were in neither the cache nor a resident mapping
+	Decoded int64 // bytes of those blocks, without compression
+	Entries int64 // read from them, whether returned or passed over
 }
 
 // A fetcher brings data blocks into memory of its own, so that nothing it returns

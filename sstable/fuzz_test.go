@@ -86,9 +86,9 @@ func FuzzBlock(f *testing.F) {
 func FuzzIndexPage(f *testing.F) {
 	const dataEnd = 1000
 	var builder indexBuilder
-	builder.add(nil, []byte("apple"), 8)
-	builder.add([]byte("applet"), []byte("applets"), 100)
-	builder.add([]byte("apply"), []byte("apply"), 500)
+	builder.add(nil, []byte("apple"), 8, false)
+	builder.add([]byte("applet"), []byte("applets"), 100, true)
+	builder.add([]byte("apply"), []byte("apply"), 500, false)
 	f.Add(builder.finish(0, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
 	f.Add(make([]byte, 22), uint8(1), []byte{}, []byte{})
 	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, prefix, key []byte) {
@@ -98,7 +98,8 @@ func FuzzIndexPage(f *testing.F) {
 			return
 		}
 		i := page.search(key)
-		if x := page.block(i); i >= page.blocks || x.offset < 8 || x.end() > dataEnd || len(page.suffix(i)) > len(data) {
+		if x := page.block(i); i >= page.blocks || x.offset < 8 || x.end() > dataEnd || len(page.suffix(i)) > len(data) ||
+			page.kind(i) != ordinary && page.suffixOffset(0) == 0 {
 			t.Fatalf("a search ends at block %d of %d, %v", i, blocks, x)
 		}
 	})

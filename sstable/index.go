@@ -3,6 +3,7 @@ package sstable
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/prefetch"
@@ -18,19 +19,32 @@ import (
 //
 //	(head (4) | block offset (4)) for each block, and once more for the last one's end
 //	suffix offset (2) for each block
-//	suffixes | checksum
+//	[kind (1) for each block] | suffixes | checksum
 //
 // A head is a suffix's first four bytes as an integer, and settles most comparisons.
+// The kinds are there only if a block is not ordinary. Suffix offsets count them, so a
+// reader that does not know of them passes over them.
 const (
 	maxPageBlocks = 128
 	maxPageKeys   = 4 << 10 // bytes of whole fences before the last
 	maxPageSpan   = 1 << 30 // bytes of blocks before the last
 )
 
+// A blockKind lets a search pass over a large value without decoding it.
+type blockKind uint8
+
+// The values are stored in files.
+const (
+	ordinary    blockKind = iota
+	largeNewest           // one entry, the newest version of the key that is the fence
+	largeOlder            // one entry, an older version of the key whose successor is the fence
+)
+
 // pageInfo is a page's row in the directory, which stays in memory.
 type pageInfo struct {
 	extent
 	blocks     int
+	before     int   // blocks in the pages before it
 	firstBlock int64 // the offset from which the page's block offsets count
 	prefix     []byte
 }
@@ -59,6 +73,26 @@ func (p indexPage) suffixOffset(i int) int {
 
 func (p indexPage) suffix(i int) []byte {
 	return p.data[suffixesAt(p.blocks):][p.suffixOffset(i):p.suffixOffset(i+1)]
+}
+
+func (p indexPage) kind(i int) blockKind {
+	if p.suffixOffset(0) < p.blocks {
+		return ordinary
+	}
+	return blockKind(p.data[suffixesAt(p.blocks)+i])
+}
+
+func (p indexPage) appendFence(dst []byte, i int) []byte {
+	return append(append(dst, p.prefix...), p.suffix(i)...)
+}
+
+// compareFence compares block i's fence with key.
+func (p indexPage) compareFence(i int, key []byte) int {
+	rest, side := base.CutPrefix(key, p.prefix)
+	if side != 0 {
+		return -side
+	}
+	return bytes.Compare(p.suffix(i), rest)
 }
 
 // valid reports whether the accessors stay in bounds, and the blocks below dataEnd.
@@ -106,27 +140,37 @@ type indexBuilder struct {
 	fences  []byte // of the open page
 	ends    []int
 	offsets []int64
+	kinds   []blockKind
 }
 
 func (b *indexBuilder) reset() {
-	*b = indexBuilder{b.pages[:0], b.sizes[:0], b.directory[:0], b.fences[:0], b.ends[:0], b.offsets[:0]}
+	*b = indexBuilder{b.pages[:0], b.sizes[:0], b.directory[:0], b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0]}
 }
 
 // add starts the block at offset, whose first key is next, after one that ended with last.
-func (b *indexBuilder) add(last, next []byte, offset int64) {
+func (b *indexBuilder) add(last, next []byte, offset int64, large bool) {
 	first := len(b.ends)+len(b.sizes) == 0
 	if n := len(b.ends); n == maxPageBlocks || n > 0 && (len(b.fences) > maxPageKeys || offset-b.offsets[0] > maxPageSpan) {
 		b.finishPage(offset)
 	}
+	kind := ordinary
 	switch shared := base.SharedLen(last, next); {
+	case !first && shared == len(next):
+		b.fences = append(append(b.fences, next...), 0)
+		if large {
+			kind = largeOlder
+		}
+	case large:
+		b.fences = append(b.fences, next...)
+		kind = largeNewest
 	case first:
 		b.fences = append(b.fences, next...)
-	case shared == len(next):
-		b.fences = append(append(b.fences, next...), 0)
 	default:
 		b.fences = append(b.fences, next[:shared+1]...)
 	}
-	b.ends, b.offsets = append(b.ends, len(b.fences)), append(b.offsets, offset)
+	b.ends = append(b.ends, len(b.fences))
+	b.offsets = append(b.offsets, offset)
+	b.kinds = append(b.kinds, kind)
 }
 
 func (b *indexBuilder) fence(i int) []byte {
@@ -148,8 +192,14 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 		b.pages = le.AppendUint32(b.pages, uint32(offset-b.offsets[0]))
 	}
 	b.pages = le.AppendUint64(b.pages, uint64(dataEnd-b.offsets[0])<<32)
+	if slices.Max(b.kinds) == ordinary {
+		b.kinds = b.kinds[:0]
+	}
 	for i := range blocks {
-		b.pages = le.AppendUint16(b.pages, uint16(b.ends[i]-len(b.fence(i))-i*shared))
+		b.pages = le.AppendUint16(b.pages, uint16(len(b.kinds)+b.ends[i]-len(b.fence(i))-i*shared))
+	}
+	for _, kind := range b.kinds {
+		b.pages = append(b.pages, byte(kind))
 	}
 	for i := range blocks {
 		b.pages = append(b.pages, b.fence(i)[shared:]...)
@@ -162,7 +212,7 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 	b.directory.Size(b.offsets[0])
 	b.directory.Bytes(b.fence(0))
 	b.directory.Size(int64(shared))
-	b.fences, b.ends, b.offsets = b.fences[:0], b.ends[:0], b.offsets[:0]
+	b.fences, b.ends, b.offsets, b.kinds = b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0]
 }
 
 // finish returns the pages, to be stored at dataEnd.
@@ -185,6 +235,7 @@ func (b *indexBuilder) encodeDirectory(e *base.Encoder) {
 func decodeDirectory(d *base.Decoder, offset, limit int64) ([]pageInfo, base.Fences) {
 	pages := make([]pageInfo, d.Count())
 	fences := make([][]byte, len(pages))
+	blocks := 0
 	for i := range pages {
 		p := &pages[i]
 		p.extent = extent{offset, int(d.UpTo(min(limit-offset, 1<<20)))}
@@ -193,6 +244,8 @@ func decodeDirectory(d *base.Decoder, offset, limit int64) ([]pageInfo, base.Fen
 		if p.blocks == 0 || p.size < suffixesAt(p.blocks)+checksumSize {
 			d.Fail()
 		}
+		p.before = blocks
+		blocks += p.blocks
 		offset = p.end()
 	}
 	return pages, base.NewFences(fences[min(1, len(fences)):])

@@ -8,7 +8,7 @@ import (
 )
 
 // Iterator is a base.Iterator over a table's entries at or below a sequence number.
-// It holds no pin between calls. The zero value is ready for Init.
+// It holds no pin between calls. The zero value is ready for Init or InitScan.
 type Iterator struct {
 	// Reads accumulates until the caller clears it.
 	Reads Reads
@@ -17,30 +17,31 @@ type Iterator struct {
 	seq     uint64
 	baseSeq uint64
 	pos     position // of block
+	offset  int64    // of block
 	block   block    // empty if none is loaded
 	at      int
 	entry   base.Entry
+	scan    scanState
 	fetcher fetcher
 	scratch []byte // for an index page that the cache has no room for
+	key     []byte // whose versions are being searched
 	err     error
 	tried   int64 // the offset of the last block, or first under an index page, that it went to read
-}
-
-// position is a data block's place in the index.
-type position struct {
-	page, block int
-	offset      int64
 }
 
 // Init points the iterator at r, keeping its buffers.
 func (it *Iterator) Init(r *Reader, seq uint64) {
 	it.Release()
-	it.r, it.seq, it.baseSeq = r, seq, r.opts.BaseSeq
+	it.r = r
+	it.seq, it.baseSeq = seq, r.opts.BaseSeq
+	it.scan.on, it.scan.versions = false, false
 }
 
 // Release drops the iterator's hold on its table.
 func (it *Iterator) Release() {
-	it.r, it.block, it.entry.Value, it.err = nil, block{}, nil, nil
+	it.r = nil
+	it.block, it.entry.Value = block{}, nil
+	it.err = nil
 	it.fetcher.reset()
 }
 
@@ -56,24 +57,35 @@ func (it *Iterator) FailedAt() int64 { return it.tried }
 // Get returns the newest visible version of key, or nil. Range deletions are not
 // applied. The caller holds a pin. Successive keys in one block read it once.
 func (it *Iterator) Get(key []byte) *base.Entry {
-	if !it.seekBlock(key) {
+	it.err = nil
+	var b blockRef
+	if !it.locate(&b, key) || it.r.hasLarge && b.excludes(key) || !it.load(&b, false) {
 		return nil
 	}
 	// The newest version is in this block or nowhere. Older ones may run on into the next.
-	for it.at = it.block.search(key); it.at < it.block.len() && it.read() && bytes.Equal(it.entry.Key, key); {
-		if it.entry.Seq <= it.seq {
-			return &it.entry
-		}
-		if it.at++; it.at == it.block.len() && it.stepBlock(+1) {
-			it.at = 0
-		}
+	it.at = it.block.search(key)
+	if it.at == it.block.len() || !it.read() || !bytes.Equal(it.entry.Key, key) {
+		return nil
 	}
-	return nil
+	if it.entry.Seq <= it.seq {
+		return &it.entry
+	}
+	if it.r.props.OldVersions == 0 {
+		return nil
+	}
+	it.key = append(it.key[:0], key...)
+	if e, settled := it.versionInBlock(); settled {
+		return e
+	}
+	return it.versionInLaterBlocks()
 }
 
 // SeekGE implements base.Iterator.
 func (it *Iterator) SeekGE(key []byte) *base.Entry {
-	if !it.pinned(func() bool { return it.seekBlock(key) }) {
+	if it.scan.on {
+		return it.scanSeek(func() *base.Entry { return it.scanGE(key) })
+	}
+	if !it.seekBlock(key) {
 		return nil
 	}
 	it.at = it.block.search(key) - 1
@@ -82,7 +94,10 @@ func (it *Iterator) SeekGE(key []byte) *base.Entry {
 
 // SeekLT implements base.Iterator.
 func (it *Iterator) SeekLT(key []byte) *base.Entry {
-	if !it.pinned(func() bool { return it.seekBlock(key) }) {
+	if it.scan.on {
+		return it.scanSeek(func() *base.Entry { return it.scanLT(key) })
+	}
+	if !it.seekBlock(key) {
 		return nil
 	}
 	it.at = it.block.search(key)
@@ -91,15 +106,26 @@ func (it *Iterator) SeekLT(key []byte) *base.Entry {
 
 // Last implements base.Iterator.
 func (it *Iterator) Last() *base.Entry {
-	it.pos, it.block, it.at = position{page: len(it.r.pages)}, block{}, 0
+	if it.scan.on {
+		return it.scanSeek(it.scanLast)
+	}
+	it.err = nil
+	it.pos = position{page: len(it.r.pages)}
+	it.block, it.at = block{}, 0
 	return it.Prev()
 }
 
 // Next implements base.Iterator.
 func (it *Iterator) Next() *base.Entry {
+	if it.scan.versions {
+		return it.nextKey()
+	}
 	for {
 		if it.at++; it.at >= it.block.len() {
-			if !it.pinned(func() bool { return it.stepBlock(+1) }) {
+			if it.scan.on {
+				return it.crossForward()
+			}
+			if !it.stepBlock(+1) {
 				return nil
 			}
 			it.at = 0
@@ -110,14 +136,23 @@ func (it *Iterator) Next() *base.Entry {
 		if it.entry.Seq <= it.seq {
 			return &it.entry
 		}
+		if it.scan.on {
+			return it.placeholder(it.entry.Key)
+		}
 	}
 }
 
 // Prev implements base.Iterator.
 func (it *Iterator) Prev() *base.Entry {
+	if it.scan.versions {
+		return it.prevKey()
+	}
 	for {
 		if it.at--; it.at < 0 {
-			if !it.pinned(func() bool { return it.stepBlock(-1) }) {
+			if it.scan.on {
+				return it.crossBackward()
+			}
+			if !it.stepBlock(-1) {
 				return nil
 			}
 			it.at = it.block.len() - 1
@@ -128,81 +163,75 @@ func (it *Iterator) Prev() *base.Entry {
 		if it.entry.Seq <= it.seq {
 			return &it.entry
 		}
+		if it.scan.on {
+			return it.placeholder(it.entry.Key)
+		}
 	}
 }
 
 func (it *Iterator) read() bool {
 	if !it.block.read(it.at, &it.entry) {
-		return it.fail(it.r.corrupt(it.pos.offset, "a data block is malformed"))
+		return it.malformed(it.offset)
 	}
 	it.entry.Seq += it.baseSeq
+	it.Reads.Entries++
 	return true
 }
 
+func (it *Iterator) malformed(offset int64) bool {
+	return it.fail(it.r.corrupt(offset, "a data block is malformed"))
+}
+
 func (it *Iterator) fail(err error) bool {
-	it.err, it.block = err, block{}
+	it.err = err
+	it.block = block{}
 	return false
 }
 
-func (it *Iterator) pinned(load func() bool) bool {
+// pinned calls do under a pin, and returns what it does.
+func (it *Iterator) pinned(do func() bool) bool {
 	pin, err := it.r.cache.Enter()
 	if err != nil {
 		return it.fail(err)
 	}
-	ok := load()
+	ok := do()
 	pin.Leave()
 	return ok
 }
 
 // seekBlock loads the block in which key would be.
 func (it *Iterator) seekBlock(key []byte) bool {
-	if it.err = nil; len(it.r.pages) == 0 {
-		return false
-	}
-	n := it.r.fences.Part(key)
-	page, err := it.r.page(n, &it.scratch)
-	if err != nil {
-		it.tried = page.firstBlock
-		return it.fail(err)
-	}
-	return it.load(page, n, page.search(key), false)
+	it.err = nil
+	return it.pinned(func() bool {
+		var b blockRef
+		return it.locate(&b, key) && it.load(&b, false)
+	})
 }
 
 // stepBlock loads the next block in a direction, if there is one.
 func (it *Iterator) stepBlock(direction int) bool {
-	pages, n, i := it.r.pages, it.pos.page, it.pos.block+direction
-	switch {
-	case i < 0 && n > 0:
-		n, i = n-1, pages[n-1].blocks-1
-	case i >= 0 && i < pages[n].blocks:
-	case i >= 0 && n+1 < len(pages):
-		n, i = n+1, 0
-	default:
-		return false
-	}
-	page, err := it.r.page(n, &it.scratch)
-	if err != nil {
-		it.tried = page.firstBlock
-		return it.fail(err)
-	}
-	return it.load(page, n, i, true)
+	return it.pinned(func() bool {
+		var b blockRef
+		return it.step(&b, it.pos, direction) && it.load(&b, true)
+	})
 }
 
-func (it *Iterator) load(page indexPage, n, i int, scanning bool) bool {
-	x := page.block(i)
+func (it *Iterator) load(b *blockRef, scanning bool) bool {
+	x := b.index.block(b.block)
 	it.tried = x.offset
-	if it.block.len() > 0 && it.pos.offset == x.offset {
-		it.pos.page, it.pos.block = n, i
+	if it.block.len() > 0 && it.offset == x.offset {
+		it.pos = b.position
 		return true
 	}
 	data, err := it.fetcher.fetch(it.r, x, scanning, &it.Reads)
 	if err != nil {
 		return it.fail(err)
 	}
+	it.Reads.Decoded += int64(len(data))
 	if !it.block.init(data) {
-		return it.fail(it.r.corrupt(x.offset, "a data block is malformed"))
+		return it.malformed(x.offset)
 	}
-	it.pos = position{n, i, x.offset}
+	it.pos, it.offset = b.position, x.offset
 	it.entry.Key = append(slices.Grow(it.entry.Key[:0], len(it.block.prefix)+shortSuffix), it.block.prefix...)
 	return true
 }

@@ -1,9 +1,6 @@
 package sstable
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // Region is a part of a table's file.
 type Region struct {
@@ -39,7 +36,7 @@ func (r *Reader) Layout() (regions []Region, err error) {
 			continue
 		}
 		for i := range page.blocks {
-			add("data", page.block(i), slices.Concat(page.prefix, page.suffix(i)))
+			add("data", page.block(i), page.appendFence([]byte{}, i))
 		}
 	}
 	for n, info := range r.pages {

@@ -24,13 +24,21 @@ type Properties struct {
 	FilterK       int64
 	FilterSetBits int64
 	FilterBudget  int64 // FilterOptions.Budget
+
+	// What follows is 0 if it is unknown. An older release neither writes it nor keeps it in a manifest.
+
+	LargestEntry int64 // raw bytes of key and value
 }
 
+// requiredNumbers is how many of the numbers every release keeps.
+const requiredNumbers = 14
+
 // numbers lists the fields by their stored tags. New ones go at the end.
-func (p *Properties) numbers() [14]*int64 {
+func (p *Properties) numbers() [15]*int64 {
 	return [...]*int64{
 		&p.Salt, &p.Entries, &p.Deletions, &p.OldVersions, &p.RangeDeletions, &p.RawBytes, &p.MaxSeq,
 		&p.StaleAt, &p.Compression, &p.FilterKeys, &p.FilterBytes, &p.FilterK, &p.FilterSetBits, &p.FilterBudget,
+		&p.LargestEntry,
 	}
 }
 
@@ -58,8 +66,14 @@ func (p *Properties) Decode(d *base.Decoder) {
 	}
 }
 
-// Equal reports whether p and o say the same.
+// Equal reports whether p and o say the same, apart from what one of them does not know.
 func (p Properties) Equal(o Properties) bool {
+	ours, theirs := p.numbers(), o.numbers()
+	for i := requiredNumbers; i < len(ours); i++ {
+		if *ours[i] == 0 || *theirs[i] == 0 {
+			*ours[i] = *theirs[i]
+		}
+	}
 	var a, b base.Encoder
 	p.Encode(&a)
 	o.Encode(&b)

@@ -36,6 +36,8 @@ type Reader struct {
 	salt      salt
 	// cacheBlocks is false where decoding a block again costs no more than finding it in the cache.
 	cacheBlocks bool
+	// hasLarge is false if every block is ordinary, which spares a lookup the cache line with the kinds.
+	hasLarge bool
 
 	id           uint64 // names the table in the cache
 	cache        *cache.Cache
@@ -67,6 +69,7 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 		r.mapped.init(file)
 	}
 	r.cacheBlocks = r.mapped.data == nil || Compression(r.props.Compression) == Zstd
+	r.hasLarge = r.props.LargestEntry > largeValue
 	r.pageSlots = make([]cache.Slot, len(r.pages))
 
 	const readerSize, pageRowSize, spanSize = 1024, 88, 56

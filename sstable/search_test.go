@@ -30,7 +30,7 @@ func drawEntries(t *rapid.T, keys *rapid.Generator[[]byte]) (entries []base.Entr
 	for _, key := range slices.CompactFunc(sorted, bytes.Equal) {
 		for seq := rapid.SampledFrom([]int{0, 0, 1, 8}).Draw(t, "versions"); seq >= 0; seq-- {
 			e := base.Entry{Key: key, Seq: uint64(seq), Expiry: base.Never}
-			if size := rapid.SampledFrom([]int{-1, 0, 9, 700, 2500}).Draw(t, "size"); size >= 0 {
+			if size := rapid.SampledFrom([]int{-1, 0, 9, 700, 2500, 9000}).Draw(t, "size"); size >= 0 {
 				e.Kind, e.Value = base.KindPut, bytes.Repeat([]byte{byte(len(entries))}, size)
 				e.Expiry = []int64{base.Never, -5, 1 << 41}[len(entries)%3]
 			}

@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -36,10 +37,10 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 	for e := it.SeekGE(nil); e != nil; e = it.Next() {
 		order := bytes.Compare(last.Key, e.Key)
 		if entries > 0 && (order > 0 || order == 0 && last.Seq <= e.Seq) {
-			return r.corrupt(it.pos.offset, "an entry is out of order")
+			return r.corrupt(it.offset, "an entry is out of order")
 		}
 		if !r.props.Bounds.Contains(e.Key) || e.Seq > r.lastSeq() {
-			return r.corrupt(it.pos.offset, "an entry is outside the table's bounds")
+			return r.corrupt(it.offset, "an entry is outside the table's bounds")
 		}
 		if entries == 0 || order != 0 {
 			keys++
@@ -47,10 +48,13 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 				return err
 			}
 		}
-		if it.at == 0 && ctx.Err() != nil {
-			return context.Cause(ctx)
+		if it.at == 0 {
+			if err := cmp.Or(context.Cause(ctx), r.verifyKind(&it, entries == 0 || order != 0)); err != nil {
+				return err
+			}
 		}
-		last.Key, last.Seq, entries = append(last.Key[:0], e.Key...), e.Seq, entries+1
+		last.Key, last.Seq = append(last.Key[:0], e.Key...), e.Seq
+		entries++
 	}
 	// Scans rely on the count of old versions to be zero only if there is none.
 	if p := &r.props; it.err == nil && (entries != p.Entries || keys != p.Entries-p.OldVersions) {
@@ -83,6 +87,27 @@ func (r *Reader) verifyFilter() error {
 		if err := r.readPiece(n, buf[:r.filter.piece(n).size]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// verifyKind checks what the index says of the block on whose first entry it stands.
+func (r *Reader) verifyKind(it *Iterator, newest bool) error {
+	pin, err := r.cache.Enter()
+	if err != nil {
+		return err
+	}
+	defer pin.Leave()
+	page, err := r.page(it.pos.page, nil)
+	if err != nil || page.kind(it.pos.block) == ordinary {
+		return err
+	}
+	kind, fence := largeNewest, it.entry.Key
+	if !newest {
+		kind, fence = largeOlder, base.Successor(fence)
+	}
+	if page.kind(it.pos.block) != kind || it.block.len() != 1 || page.compareFence(it.pos.block, fence) != 0 {
+		return r.corrupt(page.offset, "the index is wrong about a large value")
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (w *Writer) Add(e *base.Entry) error {
 	}
 	p, last := &w.props, w.LastKey()
 	if len(w.block.entries) == 0 {
-		w.index.add(last, e.Key, w.Size())
+		w.index.add(last, e.Key, w.Size(), isLarge(e))
 	}
 	if p.Entries == 0 {
 		p.Bounds.Start = bytes.Clone(e.Key)
@@ -105,7 +105,10 @@ func (w *Writer) Add(e *base.Entry) error {
 	} else if e.Expiry != base.Never {
 		w.expiry.add(e.Expiry, int64(size)+1)
 	}
-	p.Entries, p.RawBytes, p.MaxSeq = p.Entries+1, p.RawBytes+int64(size), max(p.MaxSeq, int64(e.Seq))
+	p.Entries++
+	p.RawBytes += int64(size)
+	p.MaxSeq = max(p.MaxSeq, int64(e.Seq))
+	p.LargestEntry = max(p.LargestEntry, int64(size))
 	w.block.add(e)
 	return w.err
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -9,7 +10,8 @@ import (
 	"github.com/winnow/winnow/sstable"
 )
 
-// Table is one table of the store. Its exported fields never change once it is in a version.
+// Table is one table of the store. Its exported fields, apart from Garbage, never change once
+// it is in a version.
 type Table struct {
 	reader atomic.Pointer[sstable.Reader]
 	sstable.Properties
@@ -20,6 +22,16 @@ type Table struct {
 	// and newer versions hide.
 	Reclaimable int64
 
+	// NewestWrite is at or above the sequence number of every write in the table. Unlike LastSeq,
+	// it is not lowered when a compaction zeroes sequence numbers. It is kept in memory only.
+	NewestWrite uint64
+	// Garbage is kept in memory only.
+	Garbage struct {
+		Suspect atomic.Int64 // bytes that newer writes may have killed since the table was last sampled
+		Dead    atomic.Int64 // bytes that the sample found dead
+	}
+
+	damage   atomic.Pointer[error]
 	set      *TableSet
 	versions atomic.Int32
 	opening  sync.Mutex // guards file
@@ -32,6 +44,32 @@ func (t *Table) LastSeq() uint64 { return t.BaseSeq + uint64(t.MaxSeq) }
 // Path returns the path of the table's file.
 func (t *Table) Path() string { return Path(t.set.Dir, t.Number, TableExt) }
 
+// Damage returns the error with which the table was marked as damaged, or nil.
+func (t *Table) Damage() error {
+	if err := t.damage.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// MarkDamaged marks the table with err, unless it has a mark. A nil err clears the mark.
+func (t *Table) MarkDamaged(err error) {
+	if err == nil {
+		t.damage.Store(nil)
+		return
+	}
+	first := err // so that only an error is moved to the heap
+	t.damage.CompareAndSwap(nil, &first)
+}
+
+// NoteError marks the table as damaged if err is an ErrCorrupt, and returns err.
+func (t *Table) NoteError(err error) error {
+	if errors.Is(err, base.ErrCorrupt) {
+		t.MarkDamaged(err)
+	}
+	return err
+}
+
 // Opened returns the table's reader if it is open, or nil.
 func (t *Table) Opened() *sstable.Reader { return t.reader.Load() }
 
@@ -40,6 +78,11 @@ func (t *Table) Reader() (*sstable.Reader, error) {
 	if r := t.reader.Load(); r != nil {
 		return r, nil
 	}
+	r, err := t.open()
+	return r, t.NoteError(err)
+}
+
+func (t *Table) open() (*sstable.Reader, error) {
 	pin, err := t.set.Cache.Enter() // TableSet.Close comes after the pins have drained
 	if err != nil {
 		return nil, err
