@@ -1,8 +1,10 @@
 package pin
 
 import (
+	"bytes"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -42,4 +44,26 @@ func TestGateKeepsReadersFromWriters(t *testing.T) {
 	if want := goroutines * rounds / writeEvery; a != want || b != want {
 		t.Errorf("%d and %d writes, want %d", a, b, want)
 	}
+}
+
+func TestAWaitingReaderGetsInBeforeTheNextWriter(t *testing.T) {
+	var gate Gate
+	var entered atomic.Bool
+	var reader sync.WaitGroup
+	gate.Lock()
+	reader.Go(func() {
+		inside := gate.Enter()
+		entered.Store(true)
+		inside.Leave()
+	})
+	for stacks := make([]byte, 1<<16); !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("[sync.RWMutex.RLock")); {
+		runtime.Gosched()
+	}
+	gate.Unlock()
+	gate.Lock()
+	if !entered.Load() {
+		t.Error("the writer passed a reader that was asleep")
+	}
+	gate.Unlock()
+	reader.Wait()
 }

@@ -13,7 +13,9 @@ const spins = 8 << 10
 // sync.RWMutex, its readers count themselves in stripes, and spin before they sleep.
 // The zero value is open.
 type Gate struct {
-	writer  sync.Mutex // held while shut is set
+	// writer is held while shut is set. Readers sleep on its read lock, so all that wait
+	// get in before the next writer does.
+	writer  sync.RWMutex
 	shut    atomic.Bool
 	readers [refStripes]struct {
 		_     [56]byte
@@ -29,9 +31,9 @@ func (g *Gate) Enter() Pin {
 	for count.Add(1); g.shut.Load(); count.Add(1) {
 		count.Add(-1)
 		if !g.opensSoon() {
-			g.writer.Lock()
+			g.writer.RLock()
 			count.Add(1)
-			g.writer.Unlock()
+			g.writer.RUnlock()
 			break
 		}
 	}
