@@ -11,10 +11,14 @@ import (
 // An arena is chunks of plain words, which the collector need not scan. Records are
 // laid over them, each starting on a word:
 //
-//	node     newest (4) | key length (4) | key
-//	version  trailer (8) | older (4) | value length (4) | [expiry (8)] | value
+//	node       newest (4) | key length (4) | key
+//	version    trailer (8) | older (4) | value length (4) | [expiry (8)] | value
+//	overwrite  node (4) | previous (4)
+//	shortcut   parent (4) | jump (4) | length (4) | unused (4)
+//	large      node (4) | version (4) | previous (4) | unused (4)
 //
-// A key's first version follows its node. Only node.newest changes once published.
+// A key's first version follows its node. Each later one follows an overwrite, and a few
+// of those follow a shortcut. Only node.newest changes once published.
 type arena [][]uint64
 
 // A ref is a chunk's number and a word in it. Chunk 0 is never used, so 0 is no record.
@@ -36,9 +40,42 @@ type version struct {
 	valueLen uint32
 }
 
+// An overwrite is a link in the list of all versions but their keys' first, from newest to oldest.
+type overwrite struct {
+	node     ref
+	previous ref // a version
+}
+
+// A shortcut leads from a version to older ones of its key that have shortcuts too.
+type shortcut struct {
+	parent, jump ref
+	length       uint32 // how many parents away jump is
+}
+
+// A large is a link in the list of a table's large versions.
+type large struct{ node, version, previous ref }
+
+const (
+	overwriteWords = 1
+	shortcutWords  = 2
+	largeWords     = 2
+)
+
 func (a arena) at(r ref) unsafe.Pointer { return unsafe.Pointer(&a[r>>wordBits][r&(1<<wordBits-1)]) }
 func (a arena) node(r ref) *node        { return (*node)(a.at(r)) }
 func (a arena) version(r ref) *version  { return (*version)(a.at(r)) }
+
+func (a arena) large(r ref) *large { return (*large)(a.at(r)) }
+
+func (a arena) overwrite(version ref) *overwrite { return (*overwrite)(a.at(version - overwriteWords)) }
+
+func (a arena) shortcut(version ref) *shortcut {
+	return (*shortcut)(a.at(version - overwriteWords - shortcutWords))
+}
+
+func (a arena) firstVersion(node ref) *version {
+	return a.version(node + ref(nodeWords(a.node(node).key())))
+}
 
 // bytesAt never forms a pointer past the end of a chunk, which an empty slice could.
 func bytesAt(p unsafe.Pointer, offset int, n uint32) []byte {
@@ -50,6 +87,8 @@ func bytesAt(p unsafe.Pointer, offset int, n uint32) []byte {
 
 func (n *node) key() []byte { return bytesAt(unsafe.Pointer(n), 8, n.keyLen) }
 
+func (v *version) seq() uint64 { return v.trailer >> base.TagBits }
+
 func (v *version) expiry() *int64 { return (*int64)(unsafe.Add(unsafe.Pointer(v), 16)) }
 
 // value relies on TagExpires being 8, the size of an expiry.
@@ -59,8 +98,10 @@ func (v *version) value() []byte {
 
 // read sets all of e but its key.
 func (v *version) read(e *base.Entry) {
-	e.Seq, e.Kind = v.trailer>>base.TagBits, base.Kind(v.trailer&base.TagKind)
-	e.Value, e.Expiry = v.value(), base.Never
+	e.Seq = v.seq()
+	e.Kind = base.Kind(v.trailer & base.TagKind)
+	e.Value = v.value()
+	e.Expiry = base.Never
 	if v.trailer&base.TagExpires != 0 {
 		e.Expiry = *v.expiry()
 	}
@@ -77,12 +118,6 @@ func (v *version) write(e *base.Entry, older ref) {
 func nodeWords(key []byte) int { return 1 + (len(key)+7)/8 }
 
 func versionWords(e *base.Entry) int { return 2 + (int(e.Tag()&base.TagExpires)+len(e.Value)+7)/8 }
-
-func (t *Table) newVersion(e *base.Entry, older ref) ref {
-	r := t.alloc(versionWords(e))
-	t.arena.version(r).write(e, older)
-	return r
-}
 
 func (t *Table) newNode(e *base.Entry) ref {
 	r := t.alloc(nodeWords(e.Key) + versionWords(e))

@@ -61,7 +61,8 @@ func (d *Dump) Next() *base.Entry {
 			}
 			arena.prefetchFrom(d.order, d.at)
 			n := arena.node(ref(d.order[d.at]))
-			d.entry.Key, d.older = n.key(), ref(n.newest.Load())
+			d.entry.Key = n.key()
+			d.older = ref(n.newest.Load())
 			d.at++
 		}
 		v := arena.version(d.older)

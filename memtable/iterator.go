@@ -2,85 +2,24 @@ package memtable
 
 import (
 	"bytes"
-	"sync/atomic"
-
-	"github.com/google/btree"
 
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/pin"
 )
 
+// An iterator copies firstRun nodes out of the tree after a seek, and more each
+// time that it runs out.
 const (
-	degree = 32
-	// An iterator copies this many nodes out of the tree after a seek, and more each
-	// time that it runs out.
 	firstRun = 8
 	maxRun   = 256
 )
 
-// orderedIndex is a B-tree with one item for each of a table's first count keys.
-type orderedIndex struct {
-	_     [64]byte // scans write what follows, and lookups read what lies before it
-	gate  pin.Gate // guards tree, which allows no reads during a write
-	tree  *btree.BTreeG[item]
-	count atomic.Uint32
-}
-
-// An item holds its key's first 16 bytes, so that few comparisons visit the arena.
-type item struct {
-	high, low uint64
-	node      *node
-}
-
-func newItem(n *node) item {
-	key := n.key()
-	return item{base.Head(key), base.Head(key[min(8, len(key)):]), n}
-}
-
-func less(a, b item) bool {
-	switch {
-	case a.high != b.high:
-		return a.high < b.high
-	case a.low != b.low:
-		return a.low < b.low
-	}
-	return bytes.Compare(a.node.key(), b.node.key()) < 0
-}
-
-// catchUp makes the tree hold at least the first count keys.
-func (t *Table) catchUp(count uint32) {
-	o := &t.ordered
-	if o.count.Load() >= count {
-		return
-	}
-	o.gate.Lock()
-	defer o.gate.Unlock()
-	if o.tree == nil {
-		o.tree = t.pool.newTree()
-	}
-	count = t.keyCount.Load()
-	missing := t.keys[o.count.Load():count]
-	if len(missing) < radixMin {
-		for _, r := range missing {
-			o.tree.ReplaceOrInsert(newItem(t.arena.node(r)))
-		}
-	} else { // in key order, each insertion finds its path in the processor's cache
-		order := t.sorted(missing)
-		for i, word := range order {
-			t.arena.prefetchFrom(order, i)
-			o.tree.ReplaceOrInsert(newItem(t.arena.node(ref(word))))
-		}
-		t.pool.returnSortSpace(order)
-	}
-	o.count.Store(count)
-}
-
 // Iterator is a base.Iterator over the newest version of each key at or below a
 // sequence number. The B-tree has no cursor, so it copies short runs of nodes.
 type Iterator struct {
-	table *Table
-	seq   uint64
-	keys  uint32 // how many keys the table had at Init
+	table        *Table
+	seq          uint64
+	keys         uint32 // how many keys the tree must hold
+	placeholders bool   // set by InitScan
 
 	run     []*node // in the order of travel
 	at      int
@@ -94,7 +33,30 @@ type Iterator struct {
 
 // Init points the iterator at t, keeping its buffers. Every write up to seq must be in t.
 func (it *Iterator) Init(t *Table, seq uint64) {
-	it.table, it.seq, it.keys = t, seq, t.keyCount.Load()
+	it.init(t, seq, t.keysToScan(seq), false)
+}
+
+// InitScan is like Init, but no move passes over keys that have no version at or below seq.
+// The iterator may give such a key as a placeholder: an entry whose Seq is base.MaxSeq,
+// which the caller skips. So the caller can stop at the end of its range.
+func (it *Iterator) InitScan(t *Table, seq uint64) {
+	it.init(t, seq, t.keysToScan(seq), true)
+}
+
+// keysToScan returns how many keys the tree must hold for a scan at seq, and 0 if that sees none.
+func (t *Table) keysToScan(seq uint64) uint32 {
+	indexed, count := t.ordered.count.Load(), t.keyCount.Load()
+	if count == 0 || t.arrival(0) > seq {
+		return 0
+	}
+	return t.arrivedBy(seq, indexed, count)
+}
+
+func (it *Iterator) init(t *Table, seq uint64, keys uint32, placeholders bool) {
+	it.table = t
+	it.seq = seq
+	it.keys = keys
+	it.placeholders = placeholders
 	if it.collect == nil {
 		it.collect = func(i item) bool {
 			if i.node != it.skip {
@@ -108,27 +70,37 @@ func (it *Iterator) Init(t *Table, seq uint64) {
 // Release drops the iterator's pointers into its table.
 func (it *Iterator) Release() {
 	clear(it.run[:cap(it.run)])
-	it.table, it.skip, it.entry = nil, nil, base.Entry{}
+	it.table = nil
+	it.skip = nil
+	it.entry = base.Entry{}
 }
 
 // SeekGE implements base.Iterator.
 func (it *Iterator) SeekGE(key []byte) *base.Entry {
-	it.reverse, it.want, it.skip = false, firstRun, nil
-	it.fill(it.pivotFor(key))
-	return it.Next()
+	return it.seek(it.pivotFor(key), nil, false)
 }
 
 // SeekLT implements base.Iterator.
 func (it *Iterator) SeekLT(key []byte) *base.Entry {
-	it.reverse, it.want, it.skip = true, firstRun, it.table.find(key, Hash(key))
-	it.fill(it.pivotFor(key))
-	return it.Next()
+	equal, _ := it.table.find(key, Hash(key))
+	e := it.seek(it.pivotFor(key), equal, true)
+	if equal == nil && e != nil && e.Seq == base.MaxSeq && bytes.Equal(e.Key, key) {
+		return it.Next() // key was written and indexed since the lookup above
+	}
+	return e
 }
 
 // Last implements base.Iterator.
-func (it *Iterator) Last() *base.Entry {
-	it.reverse, it.want, it.skip = true, firstRun, nil
-	it.fill(nil)
+func (it *Iterator) Last() *base.Entry { return it.seek(nil, nil, true) }
+
+func (it *Iterator) seek(pivot, skip *node, reverse bool) *base.Entry {
+	it.reverse = reverse
+	it.want = firstRun
+	it.skip = skip
+	if it.table.ordered.count.Load() < it.keys {
+		it.table.catchUp(it.keys)
+	}
+	it.fill(pivot)
 	return it.Next()
 }
 
@@ -140,7 +112,6 @@ func (it *Iterator) fill(pivot *node) {
 	if it.keys == 0 {
 		return
 	}
-	it.table.catchUp(it.keys)
 	o := &it.table.ordered
 	inside := o.gate.Enter()
 	switch {
@@ -163,15 +134,21 @@ func (it *Iterator) Next() *base.Entry {
 					n.prefetch()
 				}
 			}
+			n := it.run[it.at]
 			it.at++
-			if it.table.visible(it.run[it.at-1], it.seq, &it.entry) {
+			if it.table.visible(n, it.seq, &it.entry) {
+				return &it.entry
+			}
+			if it.placeholders {
+				it.entry = base.Entry{Key: n.key(), Seq: base.MaxSeq, Expiry: base.Never}
 				return &it.entry
 			}
 		}
 		if len(it.run) < it.want {
 			return nil
 		}
-		it.skip, it.want = it.run[len(it.run)-1], min(4*it.want, maxRun)
+		it.skip = it.run[len(it.run)-1]
+		it.want = min(4*it.want, maxRun)
 		it.fill(it.skip)
 	}
 }

@@ -13,6 +13,7 @@ package memtable
 import (
 	"bytes"
 	"hash/maphash"
+	"sort"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
@@ -20,11 +21,9 @@ import (
 
 const (
 	// bytesPerKey is the share of a memtable's size that entitles it to one more key.
-	bytesPerKey = 128
+	bytesPerKey = 160
 	// entryOverhead bounds what the arena adds to an operation's encoded size.
-	entryOverhead = 40
-	// spanCost is what a range deletion is charged for the layers that it passes through.
-	spanCost = 512
+	entryOverhead = 48
 )
 
 // seed is random, so chosen keys cannot flood the hash index.
@@ -39,12 +38,15 @@ type Table struct {
 	hashed     hashIndex
 	arena      arena
 	keys       []ref // nodes in order of arrival; those below keyCount are set
+	largeSize  int   // the bytes of key and value from which a version is large
 	tombstones atomic.Pointer[base.Tombstones]
 	ordered    orderedIndex
 
-	_        [64]byte // what follows changes with every write
-	keyCount atomic.Uint32
-	space    space
+	_             [64]byte // what follows changes with every write
+	keyCount      atomic.Uint32
+	lastOverwrite atomic.Uint32 // the newest version that is not its key's first
+	lastLarge     atomic.Uint32 // the head of the list of large versions
+	space         space
 }
 
 // Len returns the number of keys.
@@ -76,70 +78,60 @@ func (t *Table) Prefetch(hash uint64) { t.hashed.prefetch(hash) }
 // hash must be Hash(e.Key).
 func (t *Table) Add(e *base.Entry, hash uint64) {
 	if e.Kind == base.KindDeleteRange {
-		span := base.RangeTombstone{Range: base.Range{Start: e.Key, End: e.Value}.Clone(), Seq: e.Seq}
-		t.space.used += int64(len(e.Key) + len(e.Value) + spanCost)
-		t.tombstones.Store(t.tombstones.Load().With(span))
-	} else if n := t.find(e.Key, hash); n != nil {
-		n.newest.Store(uint32(t.newVersion(e, ref(n.newest.Load()))))
+		before := t.tombstones.Load()
+		after := before.With(base.RangeTombstone{Range: base.Range{Start: e.Key, End: e.Value}, Seq: e.Seq})
+		t.space.used += after.Size() - before.Size()
+		t.borrow(after.Size() - before.Size())
+		t.tombstones.Store(after)
+		return
+	}
+	n, r := t.find(e.Key, hash)
+	if n != nil {
+		t.addVersion(n, r, e)
 	} else {
-		r, count := t.newNode(e), t.keyCount.Load()
+		r = t.newNode(e)
+		count := t.keyCount.Load()
 		t.keys[count] = r
 		t.hashed.insert(hash, r)
 		t.keyCount.Store(count + 1)
+	}
+	if t.isLarge(e) {
+		t.listLarge(r)
 	}
 }
 
 // Get sets e to the newest version of key at or below seq, and reports whether there
 // is one. The entry points into the table. Range deletions are not applied.
 func (t *Table) Get(key []byte, hash, seq uint64, e *base.Entry) bool {
-	n := t.find(key, hash)
+	n, _ := t.find(key, hash)
 	return n != nil && t.visible(n, seq, e)
 }
 
-// find returns the node of key, or nil.
-func (t *Table) find(key []byte, hash uint64) *node {
+// find returns the node of key and its ref, or nil.
+func (t *Table) find(key []byte, hash uint64) (*node, ref) {
 	for i := t.hashed.home(hash); ; i = t.hashed.after(i) {
 		b := &t.hashed[i]
 		tags := b.tags.Load()
 		for m := matches(tags, hash); m != 0; m &= m - 1 {
-			if n := t.arena.node(b.refs[lane(m)]); bytes.Equal(n.key(), key) {
-				return n
+			r := b.refs[lane(m)]
+			if n := t.arena.node(r); bytes.Equal(n.key(), key) {
+				return n, r
 			}
 		}
 		if !full(tags) {
-			return nil
+			return nil, 0
 		}
 	}
 }
 
-// visible sets e to the newest version of n at or below seq, if there is one.
-func (t *Table) visible(n *node, seq uint64, e *base.Entry) bool {
-	for r := ref(n.newest.Load()); r != 0; {
-		v := t.arena.version(r)
-		if v.trailer>>base.TagBits <= seq {
-			e.Key = n.key()
-			v.read(e)
-			return true
-		}
-		r = v.older
+// arrivedBy returns how many keys have a version at or below seq, given that the first
+// from do and that none past the first to is of interest.
+func (t *Table) arrivedBy(seq uint64, from, to uint32) uint32 {
+	if from >= to || t.arrival(to-1) <= seq {
+		return to
 	}
-	return false
+	return from + uint32(sort.Search(int(to-from), func(i int) bool { return t.arrival(from+uint32(i)) > seq }))
 }
 
-// Estimate returns about how many keys in span have a value at seq, and the bytes of those
-// keys and values. It looks at a thousand keys or so, spread over their order of arrival.
-func (t *Table) Estimate(span base.Range, seq uint64) (size, keys int64) {
-	const samples = 1024
-	var e base.Entry
-	nodes := t.keys[:t.Len()]
-	step := len(nodes)/samples + 1
-	for from := 0; from < len(nodes); from += step {
-		// The place within each step varies, or writes that take turns would fool it.
-		group := nodes[from:min(from+step, len(nodes))]
-		n := t.arena.node(group[uint64(from)*0x9E3779B97F4A7C15>>32%uint64(len(group))])
-		if span.Contains(n.key()) && t.visible(n, seq, &e) && e.Kind == base.KindPut {
-			size, keys = size+int64(len(e.Key)+len(e.Value))*int64(len(group)), keys+int64(len(group))
-		}
-	}
-	return size, keys
-}
+// arrival returns the sequence number at which the i'th key was first written.
+func (t *Table) arrival(i uint32) uint64 { return t.arena.firstVersion(t.keys[i]).seq() }

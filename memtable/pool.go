@@ -1,6 +1,7 @@
 package memtable
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/google/btree"
@@ -20,6 +21,7 @@ type Pool struct {
 	// Readers can keep more than count tables alive. What is lent counts against what is
 	// kept, so that the surplus goes when they let go.
 	lentTables, lentChunks int
+	lentBytes              int64 // what tables hold apart from those: long records and range tombstones
 }
 
 // indexes are the parts of a table whose size follows from its limit on keys.
@@ -48,10 +50,11 @@ func NewPool(size int64, count int) *Pool {
 func chunkWords(size int64) int { return int(min(max(size/16, 1<<10), maxChunkSize) / 8) }
 
 // Footprint bounds the memory of count memtables of the given size, with the B-trees
-// that scans add to them and the space that a flush sorts in.
+// that scans add to them and the space that a flush sorts in. A key takes up to 54 bytes
+// in a tree and 16 in that space, which bytesPerKey leaves room for.
 func Footprint(size int64, count int) int64 {
-	const treeBytesPerKey, sortBytesPerKey = 48, 16
-	return int64(count)*(size+size/bytesPerKey*treeBytesPerKey) + size/bytesPerKey*sortBytesPerKey
+
+	return int64(count)*(size+size/8*3) + size/8
 }
 
 // New returns an empty memtable. It is larger than the pool's size only if a batch
@@ -64,11 +67,12 @@ func (p *Pool) New(count, size int) *Table {
 	words := max(p.chunkWords, chunkWords(limit))
 	chunks := 2 + limit/int64(words)
 	return &Table{
-		pool:   p,
-		hashed: x.hashed,
-		keys:   x.keys,
-		arena:  make(arena, min(chunks, 1<<(32-wordBits))),
-		space:  space{limit: limit, chunkWords: words},
+		pool:      p,
+		hashed:    x.hashed,
+		keys:      x.keys,
+		largeSize: int(max(minLargeSize, limit/maxLarge)),
+		arena:     make(arena, min(chunks, 1<<(32-wordBits))),
+		space:     space{limit: limit, chunkWords: words},
 	}
 }
 
@@ -83,13 +87,38 @@ func (p *Pool) takeIndexes(keys int) indexes {
 	return newIndexes(max(keys, p.usualKeys()))
 }
 
-func (p *Pool) takeChunk(words int) []uint64 {
-	if words == p.chunkWords {
-		if chunk, ok := take(&p.mu, &p.chunks, &p.lentChunks); ok {
-			return chunk
-		}
+// takeChunk charges t for what the allocator adds to a chunk that is not the pool's.
+func (t *Table) takeChunk(words int) []uint64 {
+	p := t.pool
+	if words != p.chunkWords {
+		chunk := slices.Grow([]uint64(nil), words)
+		t.space.used += int64(cap(chunk)-words) * 8
+		t.borrow(int64(cap(chunk)) * 8)
+		return chunk[:words]
+	}
+	if chunk, ok := take(&p.mu, &p.chunks, &p.lentChunks); ok {
+		return chunk
 	}
 	return make([]uint64, words)
+}
+
+// borrow records that t holds size more bytes outside the pool's chunks. The pool
+// keeps that much less.
+func (t *Table) borrow(size int64) {
+	t.space.borrowed += size
+	p := t.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lentBytes += size
+	if keep := p.chunksToKeep(); keep < len(p.chunks) {
+		p.chunks = slices.Delete(p.chunks, keep, len(p.chunks))
+	}
+}
+
+// chunksToKeep returns how many free chunks the pool has room for. It needs p.mu.
+func (p *Pool) chunksToKeep() int {
+	room := int64(p.count)*(p.size*15/16) - p.lentBytes // the indexes take the rest
+	return max(0, 1+int(room/8/int64(p.chunkWords))-p.lentChunks)
 }
 
 // take counts one more as lent, which the caller makes if the list is empty.
@@ -122,10 +151,10 @@ func (t *Table) Release() {
 			p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
 		}
 	}
-	maxChunks := 1 + p.count*int(p.size/8*15/16)/p.chunkWords // the indexes take the rest
+	p.lentBytes -= t.space.borrowed
 	for _, chunk := range t.arena {
 		if len(chunk) == p.chunkWords {
-			if p.lentChunks--; p.lentChunks+len(p.chunks) < maxChunks {
+			if p.lentChunks--; len(p.chunks) < p.chunksToKeep() {
 				p.chunks = append(p.chunks, chunk)
 			}
 		}
@@ -136,7 +165,10 @@ func (t *Table) Release() {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.chunks, p.indexes, p.sorting, p.treeNodes = nil, nil, nil, btree.NewFreeListG[item](0)
+	p.chunks = nil
+	p.indexes = nil
+	p.sorting = nil
+	p.treeNodes = btree.NewFreeListG[item](0)
 }
 
 func (p *Pool) newTree() *btree.BTreeG[item] {
@@ -148,6 +180,7 @@ func (p *Pool) newTree() *btree.BTreeG[item] {
 // space is the writer's account of a table's arena.
 type space struct {
 	used, limit int64
+	borrowed    int64 // the part of Pool.lentBytes that is this table's
 	chunkWords  int
 	chunks      int // the number of the newest chunk
 	next        ref // the first free word of the chunk being filled
@@ -160,9 +193,9 @@ func (t *Table) alloc(words int) ref {
 	s.used += int64(words) * 8
 	if words > s.free {
 		if words > s.chunkWords/8 {
-			return t.addChunk(t.pool.takeChunk(words))
+			return t.addChunk(t.takeChunk(words))
 		}
-		chunk := t.pool.takeChunk(s.chunkWords)
+		chunk := t.takeChunk(s.chunkWords)
 		s.used += int64(s.free) * 8
 		s.next, s.free = t.addChunk(chunk), len(chunk)
 	}
