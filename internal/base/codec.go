@@ -44,7 +44,10 @@ type Decoder struct {
 }
 
 // Fail marks the input as malformed.
-func (d *Decoder) Fail() { d.Rest, d.Failed = nil, true }
+func (d *Decoder) Fail() {
+	d.Rest = nil
+	d.Failed = true
+}
 
 // More reports whether input is left.
 func (d *Decoder) More() bool { return len(d.Rest) > 0 }

@@ -110,8 +110,8 @@ func (s Fragments) skip(done []byte) Fragments {
 	return s
 }
 
-// Span and Spans are the names by which the API of packages sstable and compaction knows these types.
-type (
-	Span  = RangeTombstone
-	Spans = Fragments
-)
+// Span is the name by which the API of packages sstable and compaction knows a RangeTombstone.
+type Span = RangeTombstone
+
+// Spans is the name by which that API knows Fragments.
+type Spans = Fragments
