@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -123,13 +124,22 @@ func (h *home) save() error {
 	return h.root.Rename(markerName+".new", markerName)
 }
 
-// wipe deletes the store. It holds the store's lock meanwhile, so it cannot wipe one in use.
+// wipe deletes the store. It locks the directory and LOCK meanwhile, as a writer does, so it
+// cannot wipe one in use.
 func (h *home) wipe(compressionRatio float64) error {
 	if err := h.checkPath(); err != nil {
 		return err
 	}
 	h.contents = contents{CompressionRatio: compressionRatio}
-	lock, err := vfs.OS.Lock(filepath.Join(h.dir, manifest.LockName))
+	dir, err := vfs.OS.Hold(h.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	var lock io.Closer
+	if err = dir.Exclude(); err == nil {
+		lock, err = dir.Lock(filepath.Join(h.dir, manifest.LockName))
+	}
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%s: %w", h.dir, winnow.ErrLocked)
 	} else if err != nil {

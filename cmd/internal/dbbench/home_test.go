@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/vfs"
 )
 
 // swapIn moves whatever is at dir aside, and makes there a store of an application's.
@@ -73,5 +74,20 @@ func TestStoreThatArrivesDuringTheRunIsLeftAlone(t *testing.T) {
 			t.Errorf("ending the run in %q: got %v", dir, err)
 		}
 		check()
+	}
+}
+
+func TestStoreInUseIsNotWipedWhenItsLockFileIsGone(t *testing.T) {
+	h := &home{dir: t.TempDir()}
+	writer, err := vfs.OS.Hold(h.dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	if err := errors.Join(writer.Exclude(), h.claim(false)); err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(h.wipe(1), h.release()); !errors.Is(err, winnow.ErrLocked) {
+		t.Errorf("got %v", err)
 	}
 }
