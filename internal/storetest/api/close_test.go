@@ -8,8 +8,10 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -209,33 +211,49 @@ func TestEveryTypeRefusesUseAfterClose(t *testing.T) {
 }
 
 func TestCloseReleasesStalledWriters(t *testing.T) {
-	disk := make(chan struct{})
-	db := OpenStore(t, "store", Tiny(), OnFS(faultfs.Inject(vfs.NewMem(), func(op faultfs.Op) error {
-		if op.Kind == faultfs.OpSync && strings.HasSuffix(op.Name, manifest.TableExt) {
-			<-disk
-		}
-		return nil
-	})))
-	var puts atomic.Int64
-	refused, closed := make(chan error), make(chan error)
-	for range 4 {
-		go func() {
-			var err error
-			for err == nil {
-				err = db.Put(Key(int(puts.Add(1))), make([]byte, 100))
+	// A second writer would queue on a sync.Mutex, which synctest does not count as blocked.
+	const writers = 1
+	synctest.Test(t, func(t *testing.T) {
+		disk := make(chan struct{})
+		db := OpenStore(t, "store", Tiny(), OnFS(faultfs.Inject(vfs.NewMem(), func(op faultfs.Op) error {
+			if op.Kind == faultfs.OpSync && strings.HasSuffix(op.Name, manifest.TableExt) {
+				<-disk
 			}
-			refused <- err
-		}()
-	}
-	WaitUntil(t, "the writers stall", func() bool {
-		before := puts.Load()
-		time.Sleep(200 * time.Millisecond)
-		return puts.Load() == before
+			return nil
+		})))
+		releaseDisk := sync.OnceFunc(func() { close(disk) })
+		defer releaseDisk()
+
+		var puts atomic.Int64
+		refused := make(chan error, writers)
+		for range writers {
+			go func() {
+				var err error
+				for err == nil {
+					err = db.Put(Key(int(puts.Add(1))), make([]byte, 100))
+				}
+				refused <- err
+			}()
+		}
+		// The bubble's clock moves only when every goroutine is blocked. An hour of it outlasts
+		// any pacing, so a writer that has not returned by then is stalled.
+		time.Sleep(time.Hour)
+		stalledAt := puts.Load()
+		time.Sleep(time.Hour)
+		if len(refused) > 0 || puts.Load() != stalledAt {
+			t.Fatalf("the writers are not stalled: %d have failed, and %d puts became %d", len(refused), stalledAt, puts.Load())
+		}
+
+		closed := make(chan error, 1)
+		go func() { closed <- db.Close() }()
+		synctest.Wait()
+		if len(refused) != writers {
+			t.Fatalf("while the disk hangs, Close has released %d of %d writers", len(refused), writers)
+		}
+		for range writers {
+			WantErr(t, <-refused, winnow.ErrClosed)
+		}
+		releaseDisk()
+		Must(t, <-closed)
 	})
-	go func() { closed <- db.Close() }()
-	for range 4 { // while the disk still hangs
-		WantErr(t, <-refused, winnow.ErrClosed)
-	}
-	close(disk)
-	Must(t, <-closed)
 }
