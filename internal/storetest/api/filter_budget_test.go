@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -60,13 +61,14 @@ type grownStore struct {
 }
 
 const (
-	grownFlush   = 2000 // keys that fill a memtable of a grownStore
-	grownFlushes = 120  // enough for a level between the first and the last
+	grownMemtable = 256 << 10
+	grownFlush    = 2000 // keys that fill a memtable of a grownStore
+	grownFlushes  = 120  // enough for a level between the first and the last
 )
 
 func newGrownStore(t *testing.T, f winnow.FilterOptions) grownStore {
 	log := new(logBook)
-	opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: 256 << 10, Compression: winnow.NoCompression, Filter: f, Logger: slog.New(log)}
+	opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: grownMemtable, Compression: winnow.NoCompression, Filter: f, Logger: slog.New(log)}
 	return grownStore{MemStore(t, opts, Stepped), t, log}
 }
 
@@ -114,7 +116,9 @@ func (g grownStore) shape() (keys []float64, waste float64) {
 
 // measure returns the blocks that a lookup of an absent key reads, on average.
 func (g grownStore) measure(misses int) float64 {
-	rng, before, key := rand.New(rand.NewPCG(1, 2)), g.Stats().BlocksRead, make([]byte, 8)
+	rng := rand.New(rand.NewPCG(1, 2))
+	before := g.Stats().BlocksRead
+	key := make([]byte, 8)
 	for range misses {
 		binary.BigEndian.PutUint64(key, rng.Uint64()|1)
 		if found, err := g.Has(key); found || err != nil {
@@ -200,12 +204,26 @@ var grownHistories = map[string]func(g grownStore, check func()){
 }
 
 // wantFewRewrites checks that the bounds were kept by sizing filters well, not by rewriting them.
-func (g grownStore) wantFewRewrites(history string) float64 {
-	share := float64(g.log.rewritten) / float64(g.Stats().TableBytesWritten)
-	if limit := map[bool]float64{true: 0.25, false: 0.1}[history == "loads"]; share > limit {
-		g.t.Errorf("%.1f%% of all table bytes were rewritten for their filters", 100*share)
+// It returns the share of all table bytes that were written for their filters alone.
+//
+// That share should be at most 5% in the long run. The bytes are counted, not sampled, but they
+// come in whole tables, so a history may end up to one table ahead of its rate. A table is no
+// larger than a memtable here, so a history of n bytes is allowed 5% + grownMemtable/n.
+func (g grownStore) wantFewRewrites() float64 {
+	written := float64(g.Stats().TableBytesWritten)
+	share := float64(g.log.rewritten) / written
+	if limit := 0.05 + grownMemtable/written; share > limit {
+		g.t.Errorf("%.1f%% of all table bytes were rewritten for their filters, want at most %.1f%%", 100*share, 100*limit)
 	}
 	return share
+}
+
+// mostMeasured returns the most that a sample of misses may read on average, if the true mean is
+// at most waste. A miss reads a block for each run that gives a false positive. These are independent
+// events, so the variance of their number is at most its mean, and the standard error is at most
+// sqrt(waste/misses). Three standard errors are exceeded by about one sample in 700.
+func mostMeasured(waste float64, misses int) float64 {
+	return waste + 3*math.Sqrt(waste/float64(misses))
 }
 
 func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
@@ -228,7 +246,7 @@ func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
 					}
 					worstWaste, worstBits = max(worstWaste, over), max(worstBits, average)
 				})
-				t.Logf("at worst %.2f times the optimum, and %.2f bits per key; %.1f%% rewritten", worstWaste, worstBits, 100*g.wantFewRewrites(name))
+				t.Logf("at worst %.2f times the optimum, and %.2f bits per key; %.1f%% rewritten", worstWaste, worstBits, 100*g.wantFewRewrites())
 			})
 		}
 	}
@@ -252,12 +270,14 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 					}
 				})
 				if name == "sequential" { // random keys would be out of its range
-					g.wantFewRewrites(name)
+					g.wantFewRewrites()
 					return
 				}
 				keys, _ := g.shape()
-				measured, bits := g.measure(50_000), g.Stats().Filter.BitsPerKey
-				if measured > 1.1*f.WastedReadsPerMiss { // two standard errors
+				const misses = 200_000
+				measured := g.measure(misses)
+				bits := g.Stats().Filter.BitsPerKey
+				if measured > mostMeasured(f.WastedReadsPerMiss, misses) {
 					t.Errorf("a miss reads %.4f blocks", measured)
 				}
 				// A store of only a few memtables is sized more for the runs to come than for itself.
@@ -265,7 +285,7 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 					t.Errorf("%.1f bits per key are far more than runs of %v keys need", bits, keys)
 				}
 				t.Logf("at worst %.4f by the model; at the end %.4f measured, with %.1f bits per key; %.1f%% rewritten",
-					worst, measured, bits, 100*g.wantFewRewrites(name))
+					worst, measured, bits, 100*g.wantFewRewrites())
 			})
 		}
 	}
