@@ -14,7 +14,8 @@ import (
 // Each ends when its keys are durable.
 func BenchmarkBulkLoad(b *testing.B) {
 	const keys = 10_000_000
-	shape, values := workload.CounterKeys(16), workload.NewValues(100, 0.5)
+	shape := workload.CounterKeys(16)
+	values := workload.NewValues(100, 0.5)
 	fill := func(put func(key, value []byte)) {
 		var key, value []byte
 		for i := range uint64(keys) {

@@ -137,12 +137,15 @@ func format1Content(t *testing.T) Model {
 
 // buildFormat1 returns the store and the backup that the present code makes of format1Steps.
 func buildFormat1(t *testing.T) (store DirImage, backup []byte) {
-	fsys, w := vfs.NewMem(), formatWriter{t: t, want: Model{}}
+	fsys := vfs.NewMem()
+	w := formatWriter{t: t, want: Model{}}
 	for _, step := range format1Steps {
-		step.opts.MemoryBudget, step.opts.Now = 4<<20, func() time.Time { return format1Time }
-		w.db = OpenStore(t, "store", &step.opts, OnFS(fsys), Stepped, ManifestRoom(1 << 10))
+		step.opts.MemoryBudget = 4 << 20
+		step.opts.Now = func() time.Time { return format1Time }
+		w.db = OpenStore(t, "store", &step.opts, OnFS(fsys), Stepped, ManifestRoom(1<<10))
 		step.do(&w)
-		store, backup = ReadImage(t, fsys, "store"), BackupOf(t, w.db)
+		store = ReadImage(t, fsys, "store")
+		backup = BackupOf(t, w.db)
 		Must(t, w.db.Close())
 	}
 	delete(store, manifest.LockName)
@@ -170,7 +173,9 @@ func TestFormat1StaysReadable(t *testing.T) {
 }
 
 func wantFormat1(t *testing.T, store DirImage, backup []byte) {
-	want, dir, restored := format1Content(t), t.TempDir(), t.TempDir()
+	want := format1Content(t)
+	dir := t.TempDir()
+	restored := t.TempDir()
 	store.WriteTo(t, vfs.OS, dir)
 	Must(t, winnow.Restore(context.Background(), restored, bytes.NewReader(backup)))
 	for _, c := range []struct {

@@ -58,7 +58,8 @@ func (im DirImage) WantIn(t Tester, fsys vfs.FS, dir string) {
 // each record, with any marker that follows it.
 func (im DirImage) Regions(t Tester, name string) (regions []sstable.Region) {
 	t.Helper()
-	fsys, path := DirImage{name: im[name]}.Mount(t), filepath.Join("store", name)
+	fsys := DirImage{name: im[name]}.Mount(t)
+	path := filepath.Join("store", name)
 	if filepath.Ext(name) == manifest.TableExt {
 		c := cache.New(1 << 20)
 		defer c.Close()
@@ -104,7 +105,8 @@ const LargeTableKeys = 8000
 
 // LargeTable returns a store of one table with several index pages, and under 20 keys a block.
 func LargeTable(t *testing.T) (image DirImage, table string, want Model) {
-	fsys, want := vfs.NewMem(), Model{}
+	fsys := vfs.NewMem()
+	want = Model{}
 	db := OpenStore(t, "store", &winnow.Options{MemoryBudget: 16 << 20, Compression: winnow.NoCompression}, OnFS(fsys), Stepped)
 	for i := range LargeTableKeys {
 		e := winnow.Entry{Key: Key(i), Value: bytes.Repeat(Key(i), 8)}

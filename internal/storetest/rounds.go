@@ -15,7 +15,8 @@ const roundSlots = 300
 var roundKey = []byte("round")
 
 func roundOps(n int) *winnow.Batch {
-	b, number := new(winnow.Batch), strconv.AppendInt(nil, int64(n), 10)
+	b := new(winnow.Batch)
+	number := strconv.AppendInt(nil, int64(n), 10)
 	b.Put(Key(n*7%roundSlots), bytes.Repeat(number, 1+n%40))
 	if gone := n * 11 % roundSlots; n%16 == 0 {
 		b.DeleteRange(winnow.Range{Start: Key(gone), End: Key(gone + 3)})
@@ -45,7 +46,8 @@ func LastRound(t Tester, db *winnow.DB) int {
 // WantWholeRounds checks that db holds all rounds up to one, and returns that.
 func WantWholeRounds(t Tester, db *winnow.DB) int {
 	t.Helper()
-	last, want := LastRound(t, db), Model{}
+	last := LastRound(t, db)
+	want := Model{}
 	for n := max(0, last-roundSlots); n <= last; n++ { // in which every slot is written
 		for op := range roundOps(n).All() {
 			want.Apply(op, Epoch)

@@ -96,7 +96,8 @@ func everyCall(db *winnow.DB, scratch string) map[string]func(k []byte) error {
 // raceWithClose closes the store after so many calls.
 func raceWithClose(t *testing.T, db *winnow.DB, scratch string, calls int64) {
 	var made atomic.Int64
-	errs, methods := make(chan error), everyCall(db, scratch)
+	errs := make(chan error)
+	methods := everyCall(db, scratch)
 	for name, call := range methods {
 		go func() {
 			var err error
@@ -127,11 +128,14 @@ func raceWithClose(t *testing.T, db *winnow.DB, scratch string, calls int64) {
 func TestEveryCallCanRaceWithClose(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	for round := range Sized(30, 8) {
-		fsys, root := faultfs.Inject(vfs.NewMem(), nil), ""
+		fsys := faultfs.Inject(vfs.NewMem(), nil)
+		root := ""
 		if round%10 == 0 { // where a mapping that is read after Close really faults
-			fsys, root = faultfs.Inject(vfs.OS, nil), t.TempDir()
+			fsys = faultfs.Inject(vfs.OS, nil)
+			root = t.TempDir()
 		}
-		opts, dir := &winnow.Options{MemoryBudget: 1 << 20, MemtableSize: 16 << 10, Sync: round%3 == 1}, filepath.Join(root, "store")
+		opts := &winnow.Options{MemoryBudget: 1 << 20, MemtableSize: 16 << 10, Sync: round%3 == 1}
+		dir := filepath.Join(root, "store")
 		db := OpenStore(t, dir, opts, OnFS(fsys))
 		for i := range closeKeys {
 			Must(t, db.Put(Key(i), closeValue(Key(i))))
@@ -179,7 +183,10 @@ func TestEveryTypeRefusesUseAfterClose(t *testing.T) {
 		}
 		Must(t, txn.Rollback())
 	}
-	snapshot, txn, loader, it := db.NewSnapshot(), db.Begin(), db.NewLoader(), db.NewIterator(winnow.Range{})
+	snapshot := db.NewSnapshot()
+	txn := db.Begin()
+	loader := db.NewLoader()
+	it := db.NewIterator(winnow.Range{})
 	inTxn := txn.NewIterator(winnow.Range{})
 	Must(t, errors.Join(snapshot.Close(), snapshot.Close(), txn.Commit(), loader.Close(), loader.Close(), it.Close(), it.Close()))
 	reads(snapshot)
@@ -194,7 +201,9 @@ func TestEveryTypeRefusesUseAfterClose(t *testing.T) {
 		WantErr(t, it.Close(), winnow.ErrClosed)
 	}
 
-	snapshot, txn, loader = db.NewSnapshot(), db.Begin(), db.NewLoader()
+	snapshot = db.NewSnapshot()
+	txn = db.Begin()
+	loader = db.NewLoader()
 	Must(t, errors.Join(txn.Put(Key(2), nil), loader.Put(Key(2), nil), db.Close(), db.Close()))
 	for _, r := range []Readable{db, snapshot, txn, db.NewSnapshot(), db.Begin()} {
 		reads(r)

@@ -11,7 +11,8 @@ import (
 )
 
 func clockedStore(t *testing.T, tweaks ...Tweak) (*winnow.DB, *FakeClock) {
-	clock, opts := new(FakeClock), Tiny()
+	clock := new(FakeClock)
+	opts := Tiny()
 	opts.Now = clock.Now
 	return MemStore(t, opts, tweaks...), clock
 }
@@ -94,7 +95,9 @@ func TestExpiredKeyIsGoneAndUncoversNothing(t *testing.T) {
 func TestViewsFixTheirTime(t *testing.T) {
 	db, clock := clockedStore(t, Stepped)
 	Must(t, db.Put(Key(1), []byte("brief"), winnow.WithTTL(time.Second)))
-	snapshot, txn, it := db.NewSnapshot(), db.Begin(), db.NewIterator(winnow.Range{})
+	snapshot := db.NewSnapshot()
+	txn := db.Begin()
+	it := db.NewIterator(winnow.Range{})
 	clock.Advance(time.Hour)
 	Must(t, db.Compact(t.Context(), winnow.Range{}))
 	WantValue(t, db, Key(1), "")

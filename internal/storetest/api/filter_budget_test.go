@@ -108,7 +108,8 @@ func (g grownStore) load(key func(int) []byte, from, to int) {
 func (g grownStore) shape() (keys []float64, waste float64) {
 	for _, run := range Version(g.DB).Runs {
 		if run.FilterKeys > 0 {
-			keys, waste = append(keys, float64(run.FilterKeys)), waste+compaction.Rate(run.Tables)
+			keys = append(keys, float64(run.FilterKeys))
+			waste += compaction.Rate(run.Tables)
 		}
 	}
 	return keys, waste
@@ -132,15 +133,18 @@ func (g grownStore) measure(misses int) float64 {
 // the memory in small steps, each to the run where it saves most.
 func leastWaste(keys []float64, bitsPerKey float64) (waste float64) {
 	const step = 1.0 / 32
-	bits, left := slices.Repeat([]float64{1}, len(keys)), 0.0
+	bits := slices.Repeat([]float64{1}, len(keys))
+	left := 0.0
 	for _, n := range keys {
 		left += n * (bitsPerKey - 1)
 	}
 	for left > 0 {
-		best, bestGain := 0, 0.0
+		best := 0
+		bestGain := 0.0
 		for i, b := range bits {
 			if gain := (bloom.BestRate(b) - bloom.BestRate(b+step)) / keys[i]; gain > bestGain && b < 60 {
-				best, bestGain = i, gain
+				best = i
+				bestGain = gain
 			}
 		}
 		bits[best], left = bits[best]+min(step, left/keys[best]), left-step*keys[best]
@@ -262,7 +266,8 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 			}
 			t.Run(fmt.Sprintf("%s/%v/uniform=%v", name, f.WastedReadsPerMiss, f.Uniform), func(t *testing.T) {
 				t.Parallel()
-				g, worst := newGrownStore(t, f), 0.0
+				g := newGrownStore(t, f)
+				worst := 0.0
 				history(g, func() {
 					keys, waste := g.shape()
 					if worst = max(worst, waste); waste > f.WastedReadsPerMiss {

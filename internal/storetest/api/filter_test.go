@@ -51,7 +51,8 @@ func TestOnlyFalsePositivesReadABlock(t *testing.T) {
 				t.Fatalf("%s did not find key %d absent", name, i)
 			}
 		}
-		s, misses := db.Stats(), int64(LayeredKeys-12)/2
+		s := db.Stats()
+		misses := int64(LayeredKeys-12) / 2
 		if f := s.Filter; s.BlocksRead != f.FalsePositives || f.Probes != 3*misses || f.Skips != f.Probes-f.FalsePositives || f.ObservedRate > 0.015 {
 			t.Errorf("%d calls of %s read %d blocks, with filters %+v", misses, name, s.BlocksRead, f)
 		}
@@ -129,7 +130,8 @@ func TestKeyedStoresPassDifferentAbsentKeys(t *testing.T) {
 
 func TestFilterOptionsChangeNoAnswerAndCompactAppliesThem(t *testing.T) {
 	SkipIfShort(t)
-	fsys, want := vfs.NewMem(), Model{}
+	fsys := vfs.NewMem()
+	want := Model{}
 	all := []winnow.FilterOptions{
 		{Prefix: winnow.FixedPrefix(11)}, {Keyed: true, BitsPerKey: 20}, {Disabled: true}, {Prefix: winnow.DelimitedPrefix('0', 6), Keyed: true},
 		{BitsPerKey: 1, Uniform: true}, {WastedReadsPerMiss: 1e-4, Prefix: winnow.FixedPrefix(10)},

@@ -32,7 +32,8 @@ func everyPut(t *testing.T, db *winnow.DB, k, value []byte) []error {
 	var b winnow.Batch
 	b.Put([]byte("beside"), nil)
 	b.Put(k, value)
-	txn, l := db.Begin(), db.NewLoader()
+	txn := db.Begin()
+	l := db.NewLoader()
 	defer func() { Must(t, errors.Join(txn.Rollback(), l.Close())) }()
 	return []error{
 		db.Put(k, value), db.Put(k, value, winnow.KeepTTL()), ErrorOf(db.PutIfAbsent(k, value)), ErrorOf(db.CompareAndSwap(k, nil, value)),
@@ -41,7 +42,8 @@ func everyPut(t *testing.T, db *winnow.DB, k, value []byte) []error {
 }
 
 func TestKeysUpToTheLimitWorkUnderATinyBudget(t *testing.T) {
-	db, long := MemStore(t, Tiny()), bytes.Repeat([]byte{0xFF}, winnow.MaxKeySize+1)
+	db := MemStore(t, Tiny())
+	long := bytes.Repeat([]byte{0xFF}, winnow.MaxKeySize+1)
 	for _, err := range append(everyPut(t, db, long, nil), db.Delete(long), db.DeleteRange(winnow.Range{Start: long}), db.DeleteRange(winnow.Range{End: long}),
 		ErrorOf(db.Get(long)), ErrorOf(db.Has(long)), ErrorOf(db.GetMany([][]byte{nil, long})), ErrorOf(db.Explain(long))) {
 		WantErr(t, err, winnow.ErrTooLarge)
@@ -66,7 +68,8 @@ func TestKeysUpToTheLimitWorkUnderATinyBudget(t *testing.T) {
 
 func TestValuesUpToTheLimitWorkUnderATinyBudget(t *testing.T) {
 	needsGigabytes(t)
-	db, huge := MemStore(t, Tiny(), Stepped), make([]byte, winnow.MaxValueSize+1)
+	db := MemStore(t, Tiny(), Stepped)
+	huge := make([]byte, winnow.MaxValueSize+1)
 	for _, err := range everyPut(t, db, Key(1), huge) {
 		WantErr(t, err, winnow.ErrTooLarge)
 	}
@@ -83,7 +86,8 @@ func TestValuesUpToTheLimitWorkUnderATinyBudget(t *testing.T) {
 
 func TestBatchPastTheLimitIsRefusedWhole(t *testing.T) {
 	needsGigabytes(t)
-	db, value := MemStore(t, Tiny()), make([]byte, winnow.MaxValueSize-100)
+	db := MemStore(t, Tiny())
+	value := make([]byte, winnow.MaxValueSize-100)
 	var b winnow.Batch
 	Reserve(&b, winnow.MaxBatchSize) // growing to that would take several times the memory
 	for i := range 4 {
@@ -103,7 +107,8 @@ func TestBatchPastTheLimitIsRefusedWhole(t *testing.T) {
 }
 
 func TestBatchMayBeFarLargerThanTheBudget(t *testing.T) {
-	fsys, value := vfs.NewMem(), bytes.Repeat([]byte("v"), 130)
+	fsys := vfs.NewMem()
+	value := bytes.Repeat([]byte("v"), 130)
 	db := OpenStore(t, "store", Tiny(), OnFS(fsys))
 	var b winnow.Batch
 	for i := range 40_000 { // more long values than a memtable can have chunks
@@ -119,7 +124,9 @@ func TestBatchMayBeFarLargerThanTheBudget(t *testing.T) {
 }
 
 func TestBatchYieldsItsOperationsAndCanBeWrittenAgain(t *testing.T) {
-	db, expiry, k := MemStore(t, nil), time.UnixMilli(4e12), []byte("a")
+	db := MemStore(t, nil)
+	expiry := time.UnixMilli(4e12)
+	k := []byte("a")
 	var b winnow.Batch
 	Must(t, db.Write(&b))
 	b.Put(k, []byte("1"), winnow.WithExpiry(expiry))
@@ -229,10 +236,14 @@ func TestStatsFollowWhatTheStoreDoes(t *testing.T) {
 	}
 	Must(t, db.Compact(t.Context(), winnow.Range{}))
 	WantValue(t, db, Key(2), "value")
-	snapshot, txn, it := db.NewSnapshot(), db.Begin(), db.NewIterator(winnow.Range{})
-	s, tables := db.Stats(), db.Tables()
+	snapshot := db.NewSnapshot()
+	txn := db.Begin()
+	it := db.NewIterator(winnow.Range{})
+	s := db.Stats()
+	tables := db.Tables()
 	_, onDisk := FileSizes(t, fsys, "*.sst")
-	last, written := s.Levels[len(s.Levels)-1], int64(LayeredKeys/2*len("key000000000value"))
+	last := s.Levels[len(s.Levels)-1]
+	written := int64(LayeredKeys / 2 * len("key000000000value"))
 	for what, ok := range map[string]bool{
 		"disk":       s.DiskBytes == onDisk && last.Bytes == onDisk && len(tables) == last.Tables && tables[0].Level == last.Level,
 		"keys":       last.Entries == LayeredKeys/2+1 && s.Filter.Keys == last.Entries && s.Filter.Bytes > 0,

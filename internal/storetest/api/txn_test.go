@@ -52,11 +52,15 @@ func TestTransfersKeepTheBanksTotal(t *testing.T) {
 			}
 			return err
 		}
-		stopChurn, stopAudit, each := Churn(t, db), Meanwhile(t, audit), Sized(500, 80)
+		stopChurn := Churn(t, db)
+		stopAudit := Meanwhile(t, audit)
+		each := Sized(500, 80)
 		Together(t, 8, func(id int) error {
 			rng := rand.New(rand.NewPCG(3, uint64(id)))
 			for range each {
-				from, to, amount := Key(rng.IntN(accounts)), Key(rng.IntN(accounts)), rng.IntN(20)
+				from := Key(rng.IntN(accounts))
+				to := Key(rng.IntN(accounts))
+				amount := rng.IntN(20)
 				if err := db.Update(t.Context(), func(txn *winnow.Txn) error {
 					return errors.Join(addTo(txn, from, -amount), addTo(txn, to, amount), addTo(txn, []byte("transfers"), 1))
 				}); err != nil {
@@ -260,7 +264,8 @@ func TestUpdateWritesNothingUnlessItsFunctionSucceeds(t *testing.T) {
 
 func TestUpdateMayWriteToTheStoreItself(t *testing.T) {
 	t.Parallel()
-	db, runs := MemStore(t, Tiny()), 0
+	db := MemStore(t, Tiny())
+	runs := 0
 	Must(t, db.Update(t.Context(), func(txn *winnow.Txn) error {
 		err := addTo(txn, Key(1), 100)
 		if runs++; runs <= 5 { // past the point where it takes precedence over the inner Update
@@ -322,7 +327,8 @@ func TestUpdateThatCannotWinDoesNotHoldUpTheRest(t *testing.T) {
 }
 
 func TestConditionalWritesHaveOneWinner(t *testing.T) {
-	db, keys := MemStore(t, Tiny()), Sized(2000, 300)
+	db := MemStore(t, Tiny())
+	keys := Sized(2000, 300)
 	var stored, swapped atomic.Int64
 	Together(t, 8, func(id int) error {
 		for i := range keys {

@@ -84,7 +84,8 @@ func TestIdleStoreGivesSpaceBack(t *testing.T) {
 		for _, memtable := range []int64{32 << 10, 2 << 20} {
 			t.Run(fmt.Sprint(name, "/", memtable), func(t *testing.T) {
 				t.Parallel()
-				fsys, clock := vfs.NewMem(), new(FakeClock)
+				fsys := vfs.NewMem()
+				clock := new(FakeClock)
 				opts := &winnow.Options{MemoryBudget: 8 << 20, MemtableSize: memtable, Compression: winnow.NoCompression, Now: clock.Now}
 				db := OpenStore(t, "store", opts, OnFS(fsys), SoonIdle)
 				if c.prepare != nil {
@@ -129,7 +130,8 @@ func TestQueueStaysFlat(t *testing.T) {
 	for _, backlog := range []int{0, 3000} {
 		t.Run(fmt.Sprint("backlog=", backlog), func(t *testing.T) {
 			t.Parallel()
-			db, value := MemStore(t, &winnow.Options{MemoryBudget: 64 << 20}, Stepped), make([]byte, 20)
+			db := MemStore(t, &winnow.Options{MemoryBudget: 64 << 20}, Stepped)
+			value := make([]byte, 20)
 			PutRange(t, db, 0, backlog, 1, value)
 			Must(t, db.Flush())
 			rounds, mostDead, flushedAt := Sized(200_000, 4000), 0, 0
@@ -138,7 +140,8 @@ func TestQueueStaysFlat(t *testing.T) {
 				queueRound(t, db, i, i+backlog, value)
 				for Step(db) {
 					if s := db.Stats(); s.Flushes > last.Flushes {
-						last, flushedAt = s, i
+						last = s
+						flushedAt = i
 					}
 				}
 				if i%100 == 0 {
@@ -164,7 +167,8 @@ func TestQueueStaysFlat(t *testing.T) {
 func BenchmarkQueue(b *testing.B) {
 	for _, backlog := range []int{0, 100_000} {
 		b.Run(fmt.Sprint("backlog=", backlog), func(b *testing.B) {
-			db, value := OpenStore(b, b.TempDir(), nil), make([]byte, 100)
+			db := OpenStore(b, b.TempDir(), nil)
+			value := make([]byte, 100)
 			PutRange(b, db, 0, backlog, 1, value)
 			for i := 0; b.Loop(); i++ {
 				queueRound(b, db, i, i+backlog, value)
@@ -174,7 +178,9 @@ func BenchmarkQueue(b *testing.B) {
 }
 
 func TestNoDeletedKeyReturnsWhenTheStoreGrowsAgain(t *testing.T) {
-	db, want, keys := MemStore(t, Tiny(), SoonIdle), Model{}, Sized(6000, 1500)
+	db := MemStore(t, Tiny(), SoonIdle)
+	want := Model{}
+	keys := Sized(6000, 1500)
 	write := func(op winnow.Op) {
 		Must(t, Perform(db, op))
 		want.Apply(op, time.Time{})
@@ -203,7 +209,8 @@ func TestNoDeletedKeyReturnsWhenTheStoreGrowsAgain(t *testing.T) {
 func TestEverySnapshotOfOneKeyStaysRight(t *testing.T) {
 	opts := Tiny()
 	opts.Compression = winnow.NoCompression
-	db, hot := MemStore(t, opts), Key(50)
+	db := MemStore(t, opts)
+	hot := Key(50)
 	PutRange(t, db, 0, 100, 1, make([]byte, 100))
 	values := map[*winnow.Snapshot]string{}
 	for i := range 200 {
@@ -256,7 +263,8 @@ func TestIdleStoreDoesNothing(t *testing.T) {
 	fsys := faultfs.Inject(vfs.NewMem(), nil)
 	var looks atomic.Int64 // whatever wakes the compactor makes it read the clock
 	opts := Tiny()
-	opts.SyncInterval, opts.Now = time.Millisecond, func() time.Time { looks.Add(1); return time.Now() }
+	opts.SyncInterval = time.Millisecond
+	opts.Now = func() time.Time { looks.Add(1); return time.Now() }
 	db := OpenStore(t, "store", opts, OnFS(fsys), SoonIdle)
 	PutRange(t, db, 0, 1000, 1, make([]byte, 100))
 	s := db.NewSnapshot()
@@ -286,7 +294,8 @@ func TestMemoryStaysWithinTheBudget(t *testing.T) {
 	fsys.HideMap(true)                                                             // so that blocks are cached too
 	Together(t, 256, func(int) error { time.Sleep(time.Millisecond); return nil }) // the runtime keeps what goroutines took
 	before := liveHeap()
-	db, value := OpenStore(t, t.TempDir(), &winnow.Options{MemoryBudget: budget}, OnFS(fsys)), make([]byte, valueSize)
+	db := OpenStore(t, t.TempDir(), &winnow.Options{MemoryBudget: budget}, OnFS(fsys))
+	value := make([]byte, valueSize)
 	PutRange(t, db, 0, keys, 1, value)
 	Together(t, 256, func(id int) (err error) {
 		rng := rand.New(rand.NewPCG(4, uint64(id)))

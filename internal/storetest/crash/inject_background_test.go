@@ -41,7 +41,8 @@ func injectFill(db *winnow.DB, entries []winnow.Entry) (int, error) {
 func TestPeriodicSyncFollowsEachWrite(t *testing.T) {
 	injectInBubble(t, func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector) {
 		const interval = 3 * time.Second
-		db, entries := OpenStore(t, "store", &winnow.Options{MemtableSize: 64 << 10, SyncInterval: interval}, OnFS(fsys)), numberedEntries(6)
+		db := OpenStore(t, "store", &winnow.Options{MemtableSize: 64 << 10, SyncInterval: interval}, OnFS(fsys))
+		entries := numberedEntries(6)
 		for i := 0; i < len(entries); i += 2 {
 			if i == 2 {
 				fsys.SetHook(faultfs.FailOnce(faultfs.On("*.log", faultfs.OpSync), syscall.EIO))
@@ -67,7 +68,8 @@ func TestFullDiskRefusesWritesUntilThereIsSpace(t *testing.T) {
 	full := faultfs.On("*", faultfs.OpCreate, faultfs.OpWrite, faultfs.OpReserve, faultfs.OpTruncate)
 	for _, sync := range []bool{false, true} {
 		injectInBubble(t, func(t *testing.T, disk *faultfs.Disk, fsys *faultfs.Injector) {
-			opts, entries := Tiny(), numberedEntries(600)
+			opts := Tiny()
+			entries := numberedEntries(600)
 			opts.Sync = sync
 			db := OpenStore(t, "store", opts, OnFS(fsys))
 			putAll(t, db, entries[:200])
@@ -96,7 +98,9 @@ func TestStalledWriterGetsTheError(t *testing.T) {
 	for name, kind := range map[string]faultfs.Kind{"flush": faultfs.OpCreate, "compaction": faultfs.OpOpen} {
 		t.Run(name, func(t *testing.T) {
 			injectInBubble(t, func(t *testing.T, _ *faultfs.Disk, fsys *faultfs.Injector) {
-				db, entries, stuck := OpenStore(t, "store", Tiny(), OnFS(fsys)), numberedEntries(20), make(chan struct{})
+				db := OpenStore(t, "store", Tiny(), OnFS(fsys))
+				entries := numberedEntries(20)
+				stuck := make(chan struct{})
 				fsys.SetHook(func(op faultfs.Op) error {
 					if !faultfs.On("*.sst", kind)(op) {
 						return nil

@@ -172,7 +172,8 @@ func (j *injection) finish() {
 
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
-	s, at := newSimulation(seed, faultfs.Options{}), 0
+	s := newSimulation(seed, faultfs.Options{})
+	at := 0
 	s.hook = func(op faultfs.Op) error {
 		for _, c := range injectCauses {
 			if c.affects(op.Kind) {
@@ -192,7 +193,8 @@ func injections(t *testing.T, seed uint64) (all []injection) {
 func TestInjectAtEveryOperation(t *testing.T) {
 	stride := scale(151, 41, 1) // odd, or it would meet only one of the two durations
 	total := forSeeds(t, scale(2, 6, 6), func(t *testing.T, seed uint64) simTally {
-		tally, all := simTally{}, injections(t, seed)
+		tally := simTally{}
+		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
 			j := &all[i]
 			j.simulation = newSimulation(seed, faultfs.Options{})

@@ -31,11 +31,14 @@ func TestFailureUnderSyncedWritersReachesTheWholeGroup(t *testing.T) {
 		"short write": {faultfs.OpWrite, faultfs.Short(syscall.EIO), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			disk, value := faultfs.NewDisk(faultfs.Options{Reserve: true}), []byte("value")
+			disk := faultfs.NewDisk(faultfs.Options{Reserve: true})
+			value := []byte("value")
 			fsys := faultfs.Inject(disk, nil)
 			db := OpenStore(t, "store", &winnow.Options{MemtableSize: 1 << 20, Sync: true}, OnFS(fsys))
 			Must(t, db.Put(Key(0), value))
-			each, syncing, fail := db.Stats().UserBytesWritten, make(chan struct{}), faultfs.FailOnce(faultfs.On("*.log", c.kind), c.err)
+			each := db.Stats().UserBytesWritten
+			syncing := make(chan struct{})
+			fail := faultfs.FailOnce(faultfs.On("*.log", c.kind), c.err)
 			fsys.SetHook(func(op faultfs.Op) error {
 				if op.Kind != faultfs.OpSync {
 					return nil
@@ -47,7 +50,8 @@ func TestFailureUnderSyncedWritersReachesTheWholeGroup(t *testing.T) {
 				return fail(op)
 			})
 			var wg sync.WaitGroup
-			errs, want := make([]error, writers), []winnow.Entry{{Key: Key(0), Value: value}}
+			errs := make([]error, writers)
+			want := []winnow.Entry{{Key: Key(0), Value: value}}
 			for i := range writers {
 				wg.Go(func() { errs[i] = db.Put(Key(1+i), value) })
 				<-syncing
@@ -136,9 +140,13 @@ func stormCheck(image *faultfs.Disk, least [stormWriters]int64) error {
 func TestInjectAndCrashUnderConcurrentWriters(t *testing.T) {
 	const batches = 40
 	total := forSeeds(t, scale(2, 6, 60), func(t *testing.T, seed uint64) simTally {
-		disk, opts := faultfs.NewDisk(faultfs.Options{MapWritable: seed%3 == 0, Reserve: seed%3 == 1}), Tiny()
-		fsys, s := faultfs.Inject(disk, nil), &storm{sync: seed%2 == 1}
-		opts.Sync, opts.SyncInterval, opts.Filter.Uniform = s.sync, time.Millisecond, true
+		disk := faultfs.NewDisk(faultfs.Options{MapWritable: seed%3 == 0, Reserve: seed%3 == 1})
+		opts := Tiny()
+		fsys := faultfs.Inject(disk, nil)
+		s := &storm{sync: seed%2 == 1}
+		opts.Sync = s.sync
+		opts.SyncInterval = time.Millisecond
+		opts.Filter.Uniform = true
 		s.db = OpenStore(t, "store", opts, OnFS(fsys), ManifestRoom(200))
 		var mu sync.Mutex
 		var checks []func() error

@@ -84,7 +84,8 @@ func withFile(t *testing.T, disk *faultfs.Disk, path string, data []byte) *fault
 }
 
 func TestLogCutAtAnyByteKeepsWholeBatchesAndLaterWrites(t *testing.T) {
-	disk, entries := faultfs.NewDisk(faultfs.Options{}), numberedEntries(6)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	entries := numberedEntries(6)
 	db := openOn(t, disk, false)
 	var ends []int
 	for _, pair := range [][]winnow.Entry{entries[:2], entries[2:4], entries[4:]} {
@@ -95,12 +96,14 @@ func TestLogCutAtAnyByteKeepsWholeBatchesAndLaterWrites(t *testing.T) {
 		Must(t, db.Write(&b))
 		ends = append(ends, len(readFile(t, disk, firstLog)))
 	}
-	log, whole := readFile(t, disk, firstLog), 0
+	log := readFile(t, disk, firstLog)
+	whole := 0
 	for cut := range len(log) + 1 {
 		if cut == ends[whole/2] {
 			whole += 2
 		}
-		image, later := withFile(t, disk, firstLog, log[:cut]), winnow.Entry{Key: Key(9), Value: []byte("later")}
+		image := withFile(t, disk, firstLog, log[:cut])
+		later := winnow.Entry{Key: Key(9), Value: []byte("later")}
 		db := openOn(t, image, false)
 		putAll(t, db, []winnow.Entry{later})
 		wantRecovered(t, image.ProcessDeath(), append(entries[:whole:whole], later))
@@ -109,7 +112,8 @@ func TestLogCutAtAnyByteKeepsWholeBatchesAndLaterWrites(t *testing.T) {
 }
 
 func TestLogThatEndsInZerosOrIsEmptyOpens(t *testing.T) {
-	disk, entries := faultfs.NewDisk(faultfs.Options{}), numberedEntries(10)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	entries := numberedEntries(10)
 	putAll(t, openOn(t, disk, false), entries)
 	log := readFile(t, disk, firstLog)
 	for _, zeros := range []int{0, 1, 4, 5, 21, 4096, 1 << 20} {
@@ -120,7 +124,8 @@ func TestLogThatEndsInZerosOrIsEmptyOpens(t *testing.T) {
 
 func TestFlippedBitInASyncedRecordIsErrCorrupt(t *testing.T) {
 	for _, sync := range []bool{false, true} {
-		disk, entries := faultfs.NewDisk(faultfs.Options{}), numberedEntries(1000)
+		disk := faultfs.NewDisk(faultfs.Options{})
+		entries := numberedEntries(1000)
 		db := openOn(t, disk, sync)
 		putAll(t, db, entries[:9])
 		from := len(readFile(t, disk, firstLog))
@@ -140,7 +145,8 @@ func TestFlippedBitInASyncedRecordIsErrCorrupt(t *testing.T) {
 }
 
 func TestEmptyOrZeroedManifestIsNeverAnEmptyStore(t *testing.T) {
-	disk, path := faultfs.NewDisk(faultfs.Options{}), filepath.Join("store", manifest.FileName)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	path := filepath.Join("store", manifest.FileName)
 	wantRefusal := func() {
 		t.Helper()
 		missing := disk.ProcessDeath()
@@ -161,7 +167,8 @@ func TestEmptyOrZeroedManifestIsNeverAnEmptyStore(t *testing.T) {
 }
 
 func TestUnreadableLogIsNotTakenForAnUnusedOne(t *testing.T) {
-	disk, path := faultfs.NewDisk(faultfs.Options{}), filepath.Join("store", manifest.FileName)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	path := filepath.Join("store", manifest.FileName)
 	db := openOn(t, disk, true)
 	early := readFile(t, disk, path)
 	putAll(t, db, numberedEntries(10))
@@ -176,7 +183,8 @@ func TestUnreadableLogIsNotTakenForAnUnusedOne(t *testing.T) {
 
 func TestSyncedWritesSurviveTheLossOfUnsyncedNames(t *testing.T) {
 	backEnds(t, func(t *testing.T, disk *faultfs.Disk) {
-		db, entries := openOn(t, disk, false), numberedEntries(3)
+		db := openOn(t, disk, false)
+		entries := numberedEntries(3)
 		for i, persist := range []func() error{db.Sync, db.Flush, db.Close} {
 			putAll(t, db, entries[i:i+1])
 			Must(t, persist())
@@ -189,7 +197,8 @@ func TestSyncedWritesSurviveTheLossOfUnsyncedNames(t *testing.T) {
 
 func TestUnsyncedPutSurvivesTheProcess(t *testing.T) {
 	backEnds(t, func(t *testing.T, disk *faultfs.Disk) {
-		db, entries := openOn(t, disk, false), numberedEntries(5)
+		db := openOn(t, disk, false)
+		entries := numberedEntries(5)
 		for i := range entries {
 			putAll(t, db, entries[i:i+1])
 			wantRecovered(t, disk.ProcessDeath(), entries[:i+1])
@@ -198,7 +207,8 @@ func TestUnsyncedPutSurvivesTheProcess(t *testing.T) {
 }
 
 func TestOpenFreesADiskThatADeadLoadHasFilled(t *testing.T) {
-	disk, entries := faultfs.NewDisk(faultfs.Options{}), numberedEntries(10_000)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	entries := numberedEntries(10_000)
 	db := openOn(t, disk, false)
 	putAll(t, db, entries[:10])
 	load := db.NewLoader()

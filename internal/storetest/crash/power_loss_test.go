@@ -36,7 +36,8 @@ func scale(short, usual, long int) int {
 func forSeeds(t *testing.T, seeds int, run func(t *testing.T, seed uint64) simTally) simTally {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // a small heap, and megabytes of garbage for each log
 	var mu sync.Mutex
-	total, done := simTally{}, 0
+	total := simTally{}
+	done := 0
 	t.Run("seed", func(t *testing.T) {
 		for seed := range uint64(seeds) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -37,7 +37,9 @@ func fillAndFree(t *testing.T, dir string, sync bool) {
 	ballast, store := filepath.Join(dir, "ballast"), filepath.Join(dir, "store")
 	Must(t, os.WriteFile(ballast, make([]byte, 18<<20), 0o600))
 	opts := &winnow.Options{MemoryBudget: 2 << 20, Sync: sync}
-	db, want, random := OpenStore(t, store, opts), Model{}, rand.NewChaCha8([32]byte{})
+	db := OpenStore(t, store, opts)
+	want := Model{}
+	random := rand.NewChaCha8([32]byte{})
 	put := func() error {
 		e := winnow.Entry{Key: Key(len(want)), Value: make([]byte, 2000)}
 		_, _ = random.Read(e.Value)

@@ -66,7 +66,8 @@ func TestChildWritesRounds(t *testing.T) {
 		t.Skip("runs only as a child of other tests")
 	}
 	opts := Tiny()
-	opts.MemtableSize, opts.Sync = 16<<10, filepath.Base(dir) == "synced"
+	opts.MemtableSize = 16 << 10
+	opts.Sync = filepath.Base(dir) == "synced"
 	fmt.Println(-1)
 	db := OpenStore(t, dir, opts)
 	for n := LastRound(t, db) + 1; ; n++ {
@@ -141,7 +142,9 @@ func TestWritesSurviveSIGKILL(t *testing.T) {
 	}
 	for mode, rounds := range map[string]int{"synced": 100, "unsynced": 1000} {
 		t.Run(mode, func(t *testing.T) {
-			dir, random, stored := filepath.Join(t.TempDir(), mode), rand.New(rand.NewPCG(9, 9)), -1
+			dir := filepath.Join(t.TempDir(), mode)
+			random := rand.New(rand.NewPCG(9, 9))
+			stored := -1
 			for i := range kills {
 				w := startChildWriter(t, dir)
 				if i%3 == 2 { // while it recovers from the last kill
@@ -230,8 +233,10 @@ func TestHundredsOfTablesUnderALimitOf64Descriptors(t *testing.T) {
 	}
 	const keys = 6000
 	Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 64}))
-	db, want := OpenStore(t, dir, Tiny()), Model{}
-	loader, random := db.NewLoader(), rand.NewChaCha8([32]byte{})
+	db := OpenStore(t, dir, Tiny())
+	want := Model{}
+	loader := db.NewLoader()
+	random := rand.NewChaCha8([32]byte{})
 	for i := range keys {
 		e := winnow.Entry{Key: Key(i), Value: make([]byte, 24)}
 		_, _ = random.Read(e.Value)

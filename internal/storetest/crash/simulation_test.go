@@ -142,7 +142,9 @@ func (s *simulation) abandon() {
 func (s *simulation) step() error { return s.perform(s.deal()) }
 
 func (s *simulation) perform(a simAction) error {
-	s.steps, s.action, s.copy = s.steps+1, a.name, nil
+	s.steps++
+	s.action = a.name
+	s.copy = nil
 	s.tally[a.name]++
 	if a.name == "background work" {
 		defer func(before int64) { s.tally[tallyCompaction] += int(s.db.Stats().Compactions - before) }(s.db.Stats().Compactions)
@@ -164,7 +166,9 @@ func (s *simulation) judge(got []winnow.Entry, kind crashKind) {
 
 func (s *simulation) openOn(fsys vfs.FS, dir string, readOnly bool) (*winnow.DB, error) {
 	opts := Tiny()
-	opts.Now, opts.Sync, opts.ReadOnly = s.clock.Now, s.sync, readOnly
+	opts.Now = s.clock.Now
+	opts.Sync = s.sync
+	opts.ReadOnly = readOnly
 	opts.Filter.Uniform = true // sharing out bits would take a sixth of the time
 	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200))
 }

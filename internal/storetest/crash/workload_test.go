@@ -100,7 +100,8 @@ func (s *simulation) randomOp() (winnow.Op, []winnow.PutOption) {
 func (s *simulation) randomOps(w Writable) (ops []winnow.Op, err error) {
 	for range 2 + s.rng.IntN(8) {
 		op, opts := s.randomOp()
-		ops, err = append(ops, op), errors.Join(err, Perform(w, op, opts...))
+		ops = append(ops, op)
+		err = errors.Join(err, Perform(w, op, opts...))
 	}
 	return ops, err
 }
@@ -246,7 +247,9 @@ func (s *simulation) open() (err error) {
 	entries, err := s.readOnly(s.disk, simDir)
 	Must(s, err)
 	s.judge(entries, s.lastEnd)
-	s.ledger, s.created, s.lastEnd = ledgerOf(entries), true, processDeath
+	s.ledger = ledgerOf(entries)
+	s.created = true
+	s.lastEnd = processDeath
 	return nil
 }
 
@@ -263,7 +266,8 @@ func (s *simulation) close() error {
 func (s *simulation) crash() error {
 	image := s.disk.ProcessDeath()
 	if s.rng.IntN(2) == 0 {
-		image, s.lastEnd = s.disk.PowerLoss(s.rng.Uint64()), powerLoss
+		image = s.disk.PowerLoss(s.rng.Uint64())
+		s.lastEnd = powerLoss
 	}
 	s.abandon()
 	s.mount(image)

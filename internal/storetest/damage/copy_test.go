@@ -39,7 +39,8 @@ var copiers = map[string]copier{
 
 // largeStore returns a store in memory with 3 MB that do not compress.
 func largeStore(t *testing.T) *winnow.DB {
-	db, value := MemStore(t, &winnow.Options{MemoryBudget: 4 << 20}), make([]byte, 10<<10)
+	db := MemStore(t, &winnow.Options{MemoryBudget: 4 << 20})
+	value := make([]byte, 10<<10)
 	random := rand.NewChaCha8([32]byte{})
 	for i := range 300 {
 		_, _ = random.Read(value)
@@ -49,7 +50,8 @@ func largeStore(t *testing.T) *winnow.DB {
 }
 
 func TestACopyHoldsWhatItsSourceHeld(t *testing.T) {
-	v, dir := newVictim(t), t.TempDir()
+	v := newVictim(t)
+	dir := t.TempDir()
 	v.image.WriteTo(t, vfs.OS, dir)
 	readOnly, err := openDamaged(vfs.OS, dir, true)
 	Must(t, err)
@@ -128,7 +130,8 @@ func TestACopyIsOneMomentWhileWritesGoOn(t *testing.T) {
 	})
 	for range 4 {
 		for _, copyTo := range copiers {
-			dir, before := t.TempDir(), LastRound(t, db)
+			dir := t.TempDir()
+			before := LastRound(t, db)
 			Must(t, copyTo(context.Background(), db, dir))
 			clone := OpenStore(t, dir, Tiny())
 			if got := WantWholeRounds(t, clone); got < before {
@@ -187,7 +190,8 @@ func (f copyTap) Write(b []byte) (int, error) { return len(b), f() }
 
 func TestBackupAndRestoreStopWhenTheyAreToldTo(t *testing.T) {
 	db := largeStore(t)
-	stream, dir := BackupOf(t, db), filepath.Join(t.TempDir(), "copy")
+	stream := BackupOf(t, db)
+	dir := filepath.Join(t.TempDir(), "copy")
 
 	ctx, cancel := context.WithCancel(context.Background())
 	writes := 0
@@ -217,7 +221,9 @@ func TestBackupAndRestoreStopWhenTheyAreToldTo(t *testing.T) {
 }
 
 func TestCheckpointLinksTablesAndOutlivesThem(t *testing.T) {
-	v, src, dst := newVictim(t), t.TempDir(), t.TempDir()
+	v := newVictim(t)
+	src := t.TempDir()
+	dst := t.TempDir()
 	v.image.WriteTo(t, vfs.OS, src)
 	db, err := openDamaged(vfs.OS, src, false)
 	Must(t, err)

@@ -142,7 +142,8 @@ func newVictim(t Tester) *victim {
 // closed returns the victim after a clean Close.
 func (v *victim) closed() *victim {
 	Must(v.t, v.db.Close())
-	v.image, v.lastLog = ReadImage(v.t, v.fsys, "store"), ""
+	v.image = ReadImage(v.t, v.fsys, "store")
+	v.lastLog = ""
 	return v
 }
 
@@ -214,7 +215,8 @@ func (v *victim) flips(name string) (all []damage) {
 }
 
 func (v *victim) mutilations(name string) []damage {
-	data, regions := v.image[name], v.image.Regions(v.t, name)
+	data := v.image[name]
+	regions := v.image.Regions(v.t, name)
 	all := []damage{{what: "remove " + name, files: DirImage{name: nil}}}
 	last := regions[len(regions)-1]
 	for _, at := range []int64{0, 10, regions[len(regions)/2].Offset + 1, last.Offset, last.Offset + 6} {

@@ -19,9 +19,11 @@ import (
 // withNextVersion returns a table or a log as the next format would stamp it.
 func withNextVersion(name string, data []byte) []byte {
 	data = bytes.Clone(data)
-	sealed, versionAt := data[:32], 8
+	sealed := data[:32]
+	versionAt := 8
 	if filepath.Ext(name) == manifest.TableExt {
-		sealed, versionAt = data[len(data)-28:len(data)-8], 12
+		sealed = data[len(data)-28 : len(data)-8]
+		versionAt = 12
 	}
 	binary.LittleEndian.PutUint32(sealed[versionAt:], base.FormatVersion+1)
 	binary.LittleEndian.PutUint32(sealed[len(sealed)-4:], base.Checksum(0, sealed[:len(sealed)-4]))
@@ -123,7 +125,8 @@ func TestOpenRefusesAnotherProgramsStore(t *testing.T) {
 }
 
 func TestAStoreIsMadeBesideUnrelatedFiles(t *testing.T) {
-	fsys, notes := vfs.NewMem(), DirImage{"notes.txt": []byte("keep me")}
+	fsys := vfs.NewMem()
+	notes := DirImage{"notes.txt": []byte("keep me")}
 	notes.WriteTo(t, fsys, "store")
 	db := OpenStore(t, "store", Tiny(), OnFS(fsys))
 	Must(t, db.Put(Key(1), nil))

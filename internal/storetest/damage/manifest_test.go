@@ -14,7 +14,8 @@ import (
 // A manifest whose tail is zeroed has lost its markers too, and looks like one torn by a
 // crash. Open must not then take the tables of the lost edits for leftovers, and remove them.
 func TestAManifestThatLostSyncedEditsNeverGivesASmallerStore(t *testing.T) {
-	fsys, want := vfs.NewMem(), Model{}
+	fsys := vfs.NewMem()
+	want := Model{}
 	db := OpenStore(t, "store", storeOptions(), OnFS(fsys), Stepped)
 	for i, step := range []string{"flush", "flush", "load", "flush", "sync", "load", "load", "compact", "flush"} {
 		e := winnow.Entry{Key: Key(i), Value: make([]byte, 20<<10)} // enough to have a spare log prepared

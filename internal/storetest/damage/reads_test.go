@@ -148,7 +148,8 @@ func (j *judge) everything(db *winnow.DB, readOnly bool) {
 
 func TestDamageGivesTheRightAnswerOrErrCorrupt(t *testing.T) {
 	forEachDamage(t, func(t *testing.T, v *victim, d damage) {
-		before, image := allocatedBytes(), d.applyTo(v.image)
+		before := allocatedBytes()
+		image := d.applyTo(v.image)
 		fsys := image.Mount(t)
 		for _, readOnly := range []bool{true, false} {
 			j := &judge{T: t, damage: d, want: v.want}

@@ -74,7 +74,8 @@ func wantRepaired(t *testing.T, fsys vfs.FS, want Model, n int) (report winnow.R
 
 func TestRepairKeepsEveryKeyOutsideTheReportedRanges(t *testing.T) {
 	forEachDamage(t, func(t *testing.T, v *victim, d damage) {
-		image, want := d.applyTo(v.image), v.want
+		image := d.applyTo(v.image)
+		want := v.want
 		if d.torn != nil {
 			want = d.torn
 		}
@@ -196,7 +197,8 @@ func TestRepairFindsTablesThatTheManifestHasForgotten(t *testing.T) {
 }
 
 func TestRepairUnderSeveralDamagesAtOnce(t *testing.T) {
-	v, random := newVictim(t), rand.New(rand.NewPCG(1, 2))
+	v := newVictim(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	tables := v.image.Names(manifest.TableExt)
 	for range 60 {
 		image := maps.Clone(v.image)
@@ -210,7 +212,8 @@ func TestRepairUnderSeveralDamagesAtOnce(t *testing.T) {
 
 // Repair orders versions by sequence number, which compactions zero and bulk loads shift.
 func TestRepairAgreesWithTheStoreWhateverItsHistory(t *testing.T) {
-	ctx, seeds := context.Background(), uint64(8)
+	ctx := context.Background()
+	seeds := uint64(8)
 	if testing.Short() {
 		seeds = 2
 	}
@@ -255,7 +258,8 @@ func TestRepairAgreesWithTheStoreWhateverItsHistory(t *testing.T) {
 
 func TestRepairReportsARecordThatIsWholeButMalformed(t *testing.T) {
 	v := newVictim(t)
-	fsys, path := v.image.Mount(t), filepath.Join("store", v.lastLog)
+	fsys := v.image.Mount(t)
+	path := filepath.Join("store", v.lastLog)
 	start := v.image.Regions(t, v.lastLog)[1]
 	Must(t, fsys.Remove(path))
 	log, err := wal.Create(fsys, path, wal.Options{})
@@ -273,7 +277,8 @@ func TestRepairReportsARecordThatIsWholeButMalformed(t *testing.T) {
 }
 
 func TestRepairChecksItsDirectories(t *testing.T) {
-	ctx, root := context.Background(), t.TempDir()
+	ctx := context.Background()
+	root := t.TempDir()
 	src, dst := filepath.Join(root, "src"), filepath.Join(root, "new", "dst")
 	_, err := winnow.Repair(ctx, src, dst)
 	WantErr(t, err, fs.ErrNotExist)

@@ -42,7 +42,9 @@ var registerModel = porcupine.Model{
 	},
 	Init: func() any { return "" },
 	Step: func(state, input, output any) (bool, any) {
-		call, result, applies := input.(registerCall), output.(registerResult), true
+		call := input.(registerCall)
+		result := output.(registerResult)
+		applies := true
 		switch call.method {
 		case "Get", "Scan", "Snapshot":
 			return result.value == state, state
@@ -89,9 +91,11 @@ func (c *registerCall) run(db *winnow.DB) (r registerResult, err error) {
 	case "Put":
 		err = db.Put(k, value)
 	case "Delete":
-		c.value, err = "", db.Delete(k)
+		c.value = ""
+		err = db.Delete(k)
 	case "DeleteRange":
-		c.value, err = "", db.DeleteRange(winnow.Prefix(k))
+		c.value = ""
+		err = db.DeleteRange(winnow.Prefix(k))
 	case "PutIfAbsent":
 		r.done, err = db.PutIfAbsent(k, value)
 	case "CompareAndSwap":
@@ -112,7 +116,8 @@ func TestSingleOperationsAreLinearizable(t *testing.T) {
 			histories := make([][]porcupine.Operation, 6)
 			var ticks, swaps atomic.Int64
 			Together(t, len(histories), func(id int) error {
-				rng, seen := rand.New(rand.NewPCG(1, uint64(id))), [registerKeys]string{}
+				rng := rand.New(rand.NewPCG(1, uint64(id)))
+				seen := [registerKeys]string{}
 				for i := range Sized(4000, 600) {
 					call := registerCall{method: registerMethods[rng.IntN(len(registerMethods))], key: rng.IntN(registerKeys)}
 					call.old, call.value = seen[call.key], fmt.Sprint(id, "/", i)

@@ -126,7 +126,8 @@ func (m *machine) drawOp(t *rapid.T) (winnow.Op, []winnow.PutOption) {
 
 func (m *machine) open(t *rapid.T) {
 	opts := Tiny()
-	opts.Now, opts.Sync = m.clock.Now, rapid.Bool().Draw(t, "sync")
+	opts.Now = m.clock.Now
+	opts.Sync = rapid.Bool().Draw(t, "sync")
 	opts.Compression = rapid.SampledFrom([]winnow.Compression{winnow.S2, winnow.NoCompression, winnow.NoCompression, winnow.Zstd}).Draw(t, "compression")
 	opts.Filter = rapid.SampledFrom([]winnow.FilterOptions{
 		{}, {Keyed: true}, {Disabled: true}, {BitsPerKey: 1, Uniform: true}, {WastedReadsPerMiss: 0.01},
@@ -218,14 +219,19 @@ func (m *machine) Load(t *rapid.T) {
 	var opts []winnow.LoadOption
 	var ops []winnow.Op
 	if rapid.IntRange(0, 7).Draw(t, "replace") == 7 {
-		opts, ops = append(opts, winnow.ReplaceAll()), append(ops, winnow.Op{Kind: winnow.OpDeleteRange})
+		opts = append(opts, winnow.ReplaceAll())
+		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange})
 	}
-	l, distinct, puts := m.db.NewLoader(opts...), map[string]bool{}, 0
+	l := m.db.NewLoader(opts...)
+	distinct := map[string]bool{}
+	puts := 0
 	defer l.Close()
 	for range rapid.IntRange(0, 40).Draw(t, "puts") {
 		if op, opts := m.drawPut(t); !op.KeepTTL {
 			Must(t, l.Put(op.Key, op.Value, opts...))
-			ops, distinct[string(op.Key)], puts = append(ops, op), true, puts+1
+			ops = append(ops, op)
+			distinct[string(op.Key)] = true
+			puts++
 		}
 	}
 	if rapid.IntRange(0, 5).Draw(t, "abandon") == 5 {
@@ -266,21 +272,28 @@ func (m *machine) Reopen(t *rapid.T) {
 		t.Skip()
 	}
 	Must(t, m.db.Close())
-	m.snapshots, m.cursors, m.txns = nil, nil, nil
+	m.snapshots = nil
+	m.cursors = nil
+	m.txns = nil
 	m.open(t)
 	m.compareAll(t, m.present())
 }
 
 // Copy compares a second reader, a checkpoint or a restored backup with the model.
 func (m *machine) Copy(t *rapid.T) {
-	ctx, dir, fsys, want := context.Background(), "store", m.fsys, m.present()
+	ctx := context.Background()
+	dir := "store"
+	fsys := m.fsys
+	want := m.present()
 	switch rapid.IntRange(0, 30).Draw(t, "how") {
 	case 29:
-		dir, fsys = filepath.Join(m.scratch(), "checkpoint"), vfs.OS
+		dir = filepath.Join(m.scratch(), "checkpoint")
+		fsys = vfs.OS
 		defer os.RemoveAll(dir)
 		Must(t, m.db.Checkpoint(ctx, dir))
 	case 30:
-		dir, fsys = m.scratch(), vfs.OS
+		dir = m.scratch()
+		fsys = vfs.OS
 		defer os.RemoveAll(dir)
 		var stream bytes.Buffer
 		Must(t, errors.Join(m.db.Backup(ctx, &stream), winnow.Restore(ctx, dir, &stream)))
@@ -396,23 +409,30 @@ func (c *cursor) move(t *rapid.T) {
 	var ok bool
 	switch move := rapid.IntRange(0, 9).Draw(t, "move"); {
 	case move == 6:
-		ok, c.at = c.First(), ends[c.step]
+		ok = c.First()
+		c.at = ends[c.step]
 	case move == 7:
-		ok, c.at = c.Last(), ends[-c.step]
+		ok = c.Last()
+		c.at = ends[-c.step]
 	case move == 8 || !c.valid() && move < 3:
 		key := drawKey(t)
-		ok, c.at = c.SeekGE(key), seek(key)
+		ok = c.SeekGE(key)
+		c.at = seek(key)
 	case move == 9 || !c.valid() && move < 5:
 		key := drawKey(t)
-		ok, c.at = c.SeekLT(key), seek(key)-1
+		ok = c.SeekLT(key)
+		c.at = seek(key) - 1
 	case !c.moved && move == 5:
-		ok, c.at = c.Next(), ends[c.step]
+		ok = c.Next()
+		c.at = ends[c.step]
 	case !c.valid():
 		ok = c.Next() || c.Prev()
 	case move%2 == 0:
-		ok, c.at = c.Next(), c.at+c.step
+		ok = c.Next()
+		c.at += c.step
 	default:
-		ok, c.at = c.Prev(), c.at-c.step
+		ok = c.Prev()
+		c.at -= c.step
 	}
 	c.moved = true
 	if Must(t, c.Err()); ok != c.valid() || ok != c.Valid() {

@@ -30,7 +30,8 @@ func keyRange(key []byte) winnow.Range {
 func (x *trackedTxn) readKey(key []byte) {
 	if !slices.ContainsFunc(x.ops, func(op winnow.Op) bool { return touches(op, keyRange(key)) }) {
 		e, _ := x.model.Get(key, x.time)
-		x.read, x.expiries = append(x.read, keyRange(key)), append(x.expiries, e.Expiry)
+		x.read = append(x.read, keyRange(key))
+		x.expiries = append(x.expiries, e.Expiry)
 	}
 }
 
@@ -74,7 +75,8 @@ func (m *machine) writeIn(t *rapid.T, x *trackedTxn) {
 	if op.KeepTTL {
 		x.readKey(op.Key)
 		old, _ := x.model.Get(op.Key, x.time)
-		op.KeepTTL, op.Expiry = false, old.Expiry
+		op.KeepTTL = false
+		op.Expiry = old.Expiry
 	}
 	if x.model.Apply(op, x.time); op.Kind != winnow.OpDeleteRange || touches(op, winnow.Range{}) {
 		x.ops = append(x.ops, op)
@@ -84,7 +86,9 @@ func (m *machine) writeIn(t *rapid.T, x *trackedTxn) {
 // scanSome reads the first few entries of a range from either end, which must count as
 // reading that far and no further.
 func (x *trackedTxn) scanSome(t *rapid.T) {
-	r, limit, reverse := drawRange(t), rapid.IntRange(1, 4).Draw(t, "limit"), rapid.Bool().Draw(t, "reverse")
+	r := drawRange(t)
+	limit := rapid.IntRange(1, 4).Draw(t, "limit")
+	reverse := rapid.Bool().Draw(t, "reverse")
 	want := x.model.Scan(r, x.time)
 	var opts []winnow.IterOption
 	if reverse {
