@@ -174,7 +174,7 @@ func (b *blockBuilder) add(e *base.Entry) {
 	b.raw = append(b.raw, e.Value...)
 }
 
-// size is about what finish would return.
+// size is about what finish would return if the keys shared nothing.
 func (b *blockBuilder) size() int { return len(b.raw) + 3*len(b.entries) }
 
 func (b *blockBuilder) key(i int) []byte { return b.raw[b.entries[i].start:b.entries[i].keyEnd] }

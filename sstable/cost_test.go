@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
@@ -9,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
 func put(key string, seq int, value []byte) base.Entry {
@@ -119,5 +123,22 @@ func TestVersionsOfOneKeyCostTheirLogarithm(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestScanOfAClosedReaderReadsEachIndexPageOnce(t *testing.T) {
+	data, fsys := write(t, WriterOptions{}, puts("a", 5000, 1, noise(100))), faultfs.Inject(vfs.NewMem(), nil)
+	file, err := fsys.Create("table")
+	must(t, err)
+	_, err = file.WriteAt(data, 0)
+	must(t, errors.Join(err, file.Close()))
+	r, err := Open(cache.NewFiles(fsys, 1).File("table", int64(len(data))), cache.New(1<<20), ReaderOptions{Unmapped: true})
+	must(t, err)
+	defer r.file.Close()
+	r.Close()
+	fsys.ResetReads()
+	got, _ := scan(t, r, base.Range{}, 1, false)
+	if read := fsys.Reads()["table"].Bytes; len(got) != 5000 || read > int64(len(data))*11/10 {
+		t.Errorf("%d keys for %d bytes of a table of %d", len(got), read, len(data))
 	}
 }

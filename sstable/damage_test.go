@@ -164,3 +164,20 @@ func TestPropertiesOfALaterReleaseAreIgnored(t *testing.T) {
 		t.Errorf("decoded %+v, and left %+v", p, d)
 	}
 }
+
+func TestVerifyFindsAWrongKindFenceOrProfile(t *testing.T) {
+	large := make([]byte, 2*largeValue)
+	f := newForger(t, write(t, WriterOptions{}, []base.Entry{put("a", 1, nil), put("b", 1, nil), put("c", 2, large), put("c", 1, large)}))
+	kinds, meta := f.find("index").Offset+int64(suffixesAt(3)), f.find("metadata")
+	for i, data := range [][]byte{
+		f.patched(kinds, []byte{byte(largeNewest)}),
+		f.patched(kinds+1, []byte{byte(largeOlder)}),
+		f.patched(kinds+2, []byte{byte(largeNewest)}),
+		f.patched(meta.Offset+meta.Size-checksumSize-1, []byte{0}),
+		f.patched(kinds+2, []byte("\x00acc\x01")), // an ordinary block, whose fence is above the successor
+	} {
+		if err := open(t, data, ReaderOptions{}).Verify(context.Background()); !errors.Is(err, base.ErrCorrupt) {
+			t.Errorf("forgery %d gives %v", i, err)
+		}
+	}
+}

@@ -32,7 +32,7 @@ func (f *fetcher) fetch(r *Reader, x extent, scanning bool, reads *Reads) ([]byt
 	reads.Blocks++
 	reads.Bytes += int64(x.size)
 	if r.cacheBlocks {
-		if block := r.cache.Block(r.id, x.offset); block != nil {
+		if block := r.cache.Block(r.fileID, x.offset); block != nil {
 			f.decoded = append(f.decoded[:0], block...)
 			return f.decoded, nil
 		}
@@ -59,7 +59,7 @@ func (f *fetcher) fetch(r *Reader, x extent, scanning bool, reads *Reads) ([]byt
 		}
 	}
 	if f.decoded = block; r.cacheBlocks && !scanning {
-		r.cache.AddBlock(r.id, x.offset, block)
+		r.cache.AddBlock(r.fileID, x.offset, block)
 	}
 	return block, nil
 }

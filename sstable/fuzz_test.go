@@ -20,6 +20,9 @@ func FuzzTable(f *testing.F) {
 			f.Add(uint8(c), uint8(i), uint16(5), []byte{0})
 		}
 	}
+	// The fence, and the head, of a block that goes on with a key's versions.
+	f.Add(uint8(S2), uint8(4), uint16(43), []byte("8"))
+	f.Add(uint8(S2), uint8(4), uint16(16), []byte{1})
 	f.Fuzz(func(t *testing.T, table, region uint8, at uint16, patch []byte) {
 		forger := forgers[int(table)%len(forgers)]
 		in := forger.regions[int(region)%len(forger.regions)]
@@ -34,6 +37,8 @@ func FuzzTable(f *testing.F) {
 		}
 		_, layoutErr := r.Layout()
 		_, sizeErr := r.BytesIn(base.Range{Start: []byte("0/0001"), End: []byte("0/0005")})
+		_, _, estimateErr := r.Estimate(base.Range{Start: []byte("0/0001"), End: []byte("0/0005")})
+		_, sampleErr := r.Sample(3)
 		verdict := r.Verify(context.Background())
 		var it Iterator
 		it.Init(r, base.MaxSeq)
@@ -44,8 +49,20 @@ func FuzzTable(f *testing.F) {
 				t.Fatalf("a scan finds %v, and a lookup %v", e, got)
 			}
 		}
-		for _, err := range []error{layoutErr, sizeErr, verdict, it.Err()} {
+		for _, err := range []error{layoutErr, sizeErr, estimateErr, sampleErr, verdict, it.Err()} {
 			check(err)
+		}
+		it.InitScan(r, 30)
+		for _, move := range [][2]func() *base.Entry{{func() *base.Entry { return it.SeekGE(nil) }, it.Next}, {it.Last, it.Prev}} {
+			for e, steps := move[0](), 0; e != nil && steps < 500; e, steps = move[1](), steps+1 {
+				if e.Seq == base.MaxSeq || verdict != nil {
+					continue
+				}
+				if got, _ := get(t, r, e.Key, 30); !same(got, e) {
+					t.Fatalf("a scan of keys finds %v, and a lookup %v", e, got)
+				}
+			}
+			check(it.Err())
 		}
 	})
 }
@@ -92,7 +109,7 @@ func FuzzIndexPage(f *testing.F) {
 	f.Add(builder.finish(0, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
 	f.Add(make([]byte, 22), uint8(1), []byte{}, []byte{})
 	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, prefix, key []byte) {
-		page := indexPage{&pageInfo{blocks: int(blocks), firstBlock: 8, prefix: prefix}, data}
+		page := indexPage{&pageInfo{firstBlock: 8}, int(blocks), prefix, data}
 		// The directory's decoder refuses the first two.
 		if blocks == 0 || len(data) < suffixesAt(page.blocks)+checksumSize || !page.valid(dataEnd) {
 			return

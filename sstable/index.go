@@ -3,7 +3,6 @@ package sstable
 import (
 	"bytes"
 	"math/bits"
-	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/prefetch"
@@ -40,54 +39,47 @@ const (
 	largeOlder            // one entry, an older version of the key whose successor is the fence
 )
 
-// pageInfo is a page's row in the directory, which stays in memory.
-type pageInfo struct {
-	extent
-	blocks     int
-	before     int   // blocks in the pages before it
-	firstBlock int64 // the offset from which the page's block offsets count
-	prefix     []byte
-}
-
 // indexPage is a loaded page.
 type indexPage struct {
 	*pageInfo
-	data []byte
+	blocks int
+	prefix []byte
+	data   []byte
 }
 
 func suffixesAt(blocks int) int { return 8*(blocks+1) + 2*blocks }
 
-func (p indexPage) head(i int) uint32 { return le.Uint32(p.data[8*i:]) }
+func (p *indexPage) head(i int) uint32 { return le.Uint32(p.data[8*i:]) }
 
-func (p indexPage) block(i int) extent {
+func (p *indexPage) block(i int) extent {
 	start, end := le.Uint32(p.data[8*i+4:]), le.Uint32(p.data[8*i+12:])
 	return extent{p.firstBlock + int64(start), int(end - start)}
 }
 
-func (p indexPage) suffixOffset(i int) int {
+func (p *indexPage) suffixOffset(i int) int {
 	if i == p.blocks {
 		return len(p.data) - checksumSize - suffixesAt(p.blocks)
 	}
 	return int(le.Uint16(p.data[8*(p.blocks+1)+2*i:]))
 }
 
-func (p indexPage) suffix(i int) []byte {
+func (p *indexPage) suffix(i int) []byte {
 	return p.data[suffixesAt(p.blocks):][p.suffixOffset(i):p.suffixOffset(i+1)]
 }
 
-func (p indexPage) kind(i int) blockKind {
+func (p *indexPage) kind(i int) blockKind {
 	if p.suffixOffset(0) < p.blocks {
 		return ordinary
 	}
 	return blockKind(p.data[suffixesAt(p.blocks)+i])
 }
 
-func (p indexPage) appendFence(dst []byte, i int) []byte {
+func (p *indexPage) appendFence(dst []byte, i int) []byte {
 	return append(append(dst, p.prefix...), p.suffix(i)...)
 }
 
 // compareFence compares block i's fence with key.
-func (p indexPage) compareFence(i int, key []byte) int {
+func (p *indexPage) compareFence(i int, key []byte) int {
 	rest, side := base.CutPrefix(key, p.prefix)
 	if side != 0 {
 		return -side
@@ -96,7 +88,7 @@ func (p indexPage) compareFence(i int, key []byte) int {
 }
 
 // valid reports whether the accessors stay in bounds, and the blocks below dataEnd.
-func (p indexPage) valid(dataEnd int64) bool {
+func (p *indexPage) valid(dataEnd int64) bool {
 	for i := range p.blocks {
 		if b := p.block(i); b.size <= checksumSize || b.size > 2*maxDecoded || b.end() > dataEnd ||
 			p.suffixOffset(i) > p.suffixOffset(i+1) {
@@ -107,7 +99,7 @@ func (p indexPage) valid(dataEnd int64) bool {
 }
 
 // search returns the last block whose fence is at or below key, or else the first.
-func (p indexPage) search(key []byte) int {
+func (p *indexPage) search(key []byte) int {
 	prefetch.Lines(&p.data[0], p.blocks/8+1)
 	rest, side := base.CutPrefix(key, p.prefix)
 	if side != 0 {
@@ -129,124 +121,4 @@ func (p indexPage) search(key []byte) int {
 		}
 	}
 	return at
-}
-
-// An indexBuilder collects the pages, which are written after the last data block.
-type indexBuilder struct {
-	pages     []byte // each followed by room for its checksum
-	sizes     []int
-	directory base.Encoder
-
-	fences  []byte // of the open page
-	ends    []int
-	offsets []int64
-	kinds   []blockKind
-}
-
-func (b *indexBuilder) reset() {
-	*b = indexBuilder{b.pages[:0], b.sizes[:0], b.directory[:0], b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0]}
-}
-
-// add starts the block at offset, whose first key is next, after one that ended with last.
-func (b *indexBuilder) add(last, next []byte, offset int64, large bool) {
-	first := len(b.ends)+len(b.sizes) == 0
-	if n := len(b.ends); n == maxPageBlocks || n > 0 && (len(b.fences) > maxPageKeys || offset-b.offsets[0] > maxPageSpan) {
-		b.finishPage(offset)
-	}
-	kind := ordinary
-	switch shared := base.SharedLen(last, next); {
-	case !first && shared == len(next):
-		b.fences = append(append(b.fences, next...), 0)
-		if large {
-			kind = largeOlder
-		}
-	case large:
-		b.fences = append(b.fences, next...)
-		kind = largeNewest
-	case first:
-		b.fences = append(b.fences, next...)
-	default:
-		b.fences = append(b.fences, next[:shared+1]...)
-	}
-	b.ends = append(b.ends, len(b.fences))
-	b.offsets = append(b.offsets, offset)
-	b.kinds = append(b.kinds, kind)
-}
-
-func (b *indexBuilder) fence(i int) []byte {
-	if i == 0 {
-		return b.fences[:b.ends[0]]
-	}
-	return b.fences[b.ends[i-1]:b.ends[i]]
-}
-
-// finishPage closes the open page, whose last block ends at dataEnd.
-func (b *indexBuilder) finishPage(dataEnd int64) {
-	blocks, start := len(b.ends), len(b.pages)
-	if blocks == 0 {
-		return
-	}
-	shared := base.SharedLen(b.fence(0), b.fence(blocks-1))
-	for i, offset := range b.offsets {
-		b.pages = le.AppendUint32(b.pages, uint32(base.Head(b.fence(i)[shared:])>>32))
-		b.pages = le.AppendUint32(b.pages, uint32(offset-b.offsets[0]))
-	}
-	b.pages = le.AppendUint64(b.pages, uint64(dataEnd-b.offsets[0])<<32)
-	if slices.Max(b.kinds) == ordinary {
-		b.kinds = b.kinds[:0]
-	}
-	for i := range blocks {
-		b.pages = le.AppendUint16(b.pages, uint16(len(b.kinds)+b.ends[i]-len(b.fence(i))-i*shared))
-	}
-	for _, kind := range b.kinds {
-		b.pages = append(b.pages, byte(kind))
-	}
-	for i := range blocks {
-		b.pages = append(b.pages, b.fence(i)[shared:]...)
-	}
-	b.pages = le.AppendUint32(b.pages, 0)
-	b.sizes = append(b.sizes, len(b.pages)-start)
-
-	b.directory.Size(int64(len(b.pages) - start))
-	b.directory.Size(int64(blocks))
-	b.directory.Size(b.offsets[0])
-	b.directory.Bytes(b.fence(0))
-	b.directory.Size(int64(shared))
-	b.fences, b.ends, b.offsets, b.kinds = b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0]
-}
-
-// finish returns the pages, to be stored at dataEnd.
-func (b *indexBuilder) finish(s salt, dataEnd int64) []byte {
-	b.finishPage(dataEnd)
-	at := 0
-	for _, size := range b.sizes {
-		s.seal(b.pages[:at+size-checksumSize], at, dataEnd+int64(at))
-		at += size
-	}
-	return b.pages
-}
-
-func (b *indexBuilder) encodeDirectory(e *base.Encoder) {
-	e.Size(int64(len(b.sizes)))
-	*e = append(*e, b.directory...)
-}
-
-// decodeDirectory reads the rows of the pages, which lie from offset to at most limit.
-func decodeDirectory(d *base.Decoder, offset, limit int64) ([]pageInfo, base.Fences) {
-	pages := make([]pageInfo, d.Count())
-	fences := make([][]byte, len(pages))
-	blocks := 0
-	for i := range pages {
-		p := &pages[i]
-		p.extent = extent{offset, int(d.UpTo(min(limit-offset, 1<<20)))}
-		p.blocks, p.firstBlock, fences[i] = int(d.UpTo(maxPageBlocks)), d.UpTo(offset), d.Bytes()
-		p.prefix = fences[i][:d.UpTo(int64(len(fences[i])))]
-		if p.blocks == 0 || p.size < suffixesAt(p.blocks)+checksumSize {
-			d.Fail()
-		}
-		p.before = blocks
-		blocks += p.blocks
-		offset = p.end()
-	}
-	return pages, base.NewFences(fences[min(1, len(fences)):])
 }

@@ -13,20 +13,21 @@ type Iterator struct {
 	// Reads accumulates until the caller clears it.
 	Reads Reads
 
-	r       *Reader
-	seq     uint64
-	baseSeq uint64
-	pos     position // of block
-	offset  int64    // of block
-	block   block    // empty if none is loaded
-	at      int
-	entry   base.Entry
-	scan    scanState
-	fetcher fetcher
-	scratch []byte // for an index page that the cache has no room for
-	key     []byte // whose versions are being searched
-	err     error
-	tried   int64 // the offset of the last block, or first under an index page, that it went to read
+	r         *Reader
+	seq       uint64
+	baseSeq   uint64
+	pos       position // of block
+	offset    int64    // of block
+	block     block    // empty if none is loaded
+	at        int
+	entry     base.Entry
+	scan      scanState
+	fetcher   fetcher
+	scratch   []byte    // for an index page that the cache has no room for
+	inScratch *pageInfo // that page, or nil
+	key       []byte    // whose versions are being searched
+	err       error
+	tried     int64 // the offset of the last block, or first under an index page, that it went to read
 }
 
 // Init points the iterator at r, keeping its buffers.
@@ -39,7 +40,7 @@ func (it *Iterator) Init(r *Reader, seq uint64) {
 
 // Release drops the iterator's hold on its table.
 func (it *Iterator) Release() {
-	it.r = nil
+	it.r, it.inScratch = nil, nil
 	it.block, it.entry.Value = block{}, nil
 	it.err = nil
 	it.fetcher.reset()
@@ -137,7 +138,7 @@ func (it *Iterator) Next() *base.Entry {
 			return &it.entry
 		}
 		if it.scan.on {
-			return it.placeholder(it.entry.Key)
+			return it.hide()
 		}
 	}
 }
@@ -164,7 +165,7 @@ func (it *Iterator) Prev() *base.Entry {
 			return &it.entry
 		}
 		if it.scan.on {
-			return it.placeholder(it.entry.Key)
+			return it.hide()
 		}
 	}
 }

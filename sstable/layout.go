@@ -26,13 +26,10 @@ func (r *Reader) Layout() (regions []Region, err error) {
 	}
 	add("magic", extent{0, len(Magic)}, nil)
 	for n, info := range r.pages {
-		page, pageErr := r.page(n, nil)
+		page, pageErr := r.page(n)
 		if pageErr != nil {
-			end := r.dataEnd
-			if err = pageErr; n+1 < len(r.pages) {
-				end = r.pages[n+1].firstBlock
-			}
-			add("data", extent{info.firstBlock, int(end - info.firstBlock)}, r.pageFence(n))
+			err = pageErr
+			add("data", extent{info.firstBlock, int(r.bytesUnder(n))}, r.pageFence(n))
 			continue
 		}
 		for i := range page.blocks {
@@ -40,7 +37,7 @@ func (r *Reader) Layout() (regions []Region, err error) {
 		}
 	}
 	for n, info := range r.pages {
-		add("index", info.extent, r.pageFence(n))
+		add("index", info.extent(), r.pageFence(n))
 	}
 	add("padding", r.padding(), nil)
 	add("filter", extent{r.padding().end(), int(r.props.FilterBytes)}, nil)
@@ -61,10 +58,7 @@ func (r *Reader) pageFence(n int) []byte {
 
 // padding returns the zeros that align the filter.
 func (r *Reader) padding() extent {
-	start := r.dataEnd
-	if n := len(r.pages); n > 0 {
-		start = r.pages[n-1].end()
-	}
+	start := r.end().offset
 	return extent{start, int(min(max(r.filterHeader.offset-r.props.FilterBytes-start, 0), 63))}
 }
 

@@ -22,17 +22,15 @@ const (
 // while one in pread gives it up. So only resident bytes are read through the mapping.
 // Asking the kernel costs as much as a pread, but answers for 64 regions at once.
 type mappedFile struct {
-	data      []byte // nil if the file is not mapped
-	resident  []atomic.Uint64
-	readWhole []atomic.Bool
-	mapping   vfs.Mapping
+	data     []byte // nil if the file is not mapped
+	resident []atomic.Uint64
+	mapping  *cache.Mapping
 }
 
 func (m *mappedFile) init(file *cache.File) {
 	if m.mapping = file.Map(); m.mapping != nil {
 		m.data = m.mapping.Bytes()
 		m.resident = make([]atomic.Uint64, len(m.data)/(64*vfs.RegionSize)+1)
-		m.readWhole = make([]atomic.Bool, len(m.resident))
 	}
 }
 
@@ -62,7 +60,7 @@ func (m *mappedFile) bytes(x extent) []byte {
 // store quickly. It does so only once, or a store that is larger than memory would pay for
 // 64 regions at every miss.
 func (m *mappedFile) missed(group int, resident uint64) {
-	if done := &m.readWhole[group]; bits.OnesCount64(resident) >= worthReadingWhole && !done.Load() && !done.Swap(true) {
-		m.mapping.StartRead(group)
+	if bits.OnesCount64(resident) >= worthReadingWhole {
+		m.mapping.StartReadOnce(group)
 	}
 }

@@ -6,12 +6,12 @@ import "sort"
 type position struct{ page, block int }
 
 // ordinal returns how many blocks come before p.
-func (r *Reader) ordinal(p position) int { return r.pages[p.page].before + p.block }
+func (r *Reader) ordinal(p position) int { return int(r.pages[p.page].before) + p.block }
 
 // positionOf undoes ordinal.
 func (r *Reader) positionOf(ordinal int) position {
-	n := sort.Search(len(r.pages), func(n int) bool { return r.pages[n].before > ordinal }) - 1
-	return position{n, ordinal - r.pages[n].before}
+	n := sort.Search(len(r.pages), func(n int) bool { return int(r.pages[n].before) > ordinal }) - 1
+	return position{n, ordinal - int(r.pages[n].before)}
 }
 
 // A blockRef is a position with its index page. It is good while the iterator that set it
@@ -34,13 +34,35 @@ func (b *blockRef) excludes(key []byte) bool {
 
 // refer sets b to the block at p.
 func (it *Iterator) refer(b *blockRef, p position) bool {
-	page, err := it.r.page(p.page, &it.scratch)
-	if err != nil {
-		it.tried = page.firstBlock
-		return it.fail(err)
+	data := it.r.cachedPage(p.page)
+	if data == nil {
+		if data = it.loadPage(p.page); data == nil {
+			return false
+		}
 	}
-	b.position, b.index = p, page
+	b.position = p
+	it.r.setPage(&b.index, p.page, data)
 	return true
+}
+
+// loadPage returns an index page that is not in the cache, or nil after an error. If the cache
+// does not take the page, as it never does from a closed reader, a scan still reads it only once.
+func (it *Iterator) loadPage(n int) []byte {
+	info := &it.r.pages[n]
+	if it.inScratch == info {
+		return it.scratch[:info.size]
+	}
+	it.inScratch = nil
+	data, err := it.r.loadPage(n, &it.scratch)
+	if err != nil {
+		it.tried = info.firstBlock
+		it.fail(err)
+		return nil
+	}
+	if len(it.scratch) > 0 && &it.scratch[0] == &data[0] {
+		it.inScratch = info
+	}
+	return data
 }
 
 // locate sets b to the last block whose fence is at or below key, or else the first.
@@ -54,14 +76,13 @@ func (it *Iterator) locate(b *blockRef, key []byte) bool {
 
 // step sets b to the block that comes next to from in a direction.
 func (it *Iterator) step(b *blockRef, from position, direction int) bool {
-	pages := it.r.pages
 	switch n, i := from.page, from.block+direction; {
 	case i < 0:
-		return n > 0 && it.refer(b, position{n - 1, pages[n-1].blocks - 1})
-	case i < pages[n].blocks:
+		return n > 0 && it.refer(b, position{n - 1, it.r.blocksIn(n-1) - 1})
+	case i < it.r.blocksIn(n):
 		return it.refer(b, position{n, i})
 	default:
-		return n+1 < len(pages) && it.refer(b, position{n + 1, 0})
+		return n+1 < len(it.r.pages) && it.refer(b, position{n + 1, 0})
 	}
 }
 

@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"errors"
-	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
@@ -29,8 +28,7 @@ type Reader struct {
 	filter     filter
 	tombstones *base.Tombstones
 
-	fences    base.Fences
-	pages     []pageInfo
+	directory
 	pageSlots []cache.Slot
 	mapped    mappedFile
 	salt      salt
@@ -39,7 +37,7 @@ type Reader struct {
 	// hasLarge is false if every block is ordinary, which spares a lookup the cache line with the kinds.
 	hasLarge bool
 
-	id           uint64 // names the table in the cache
+	fileID       uint64
 	cache        *cache.Cache
 	charge       int64
 	file         *cache.File
@@ -48,13 +46,12 @@ type Reader struct {
 	meta         extent
 	opts         ReaderOptions
 	props        Properties
+	profile      []byte // encoded, and empty in a table of an older release
 }
-
-var readerIDs atomic.Uint64
 
 // Open reads the table's metadata. The file stays the caller's to close, after the reader.
 func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error) {
-	r := &Reader{id: readerIDs.Add(1), file: file, cache: c, opts: opts}
+	r := &Reader{fileID: file.ID, file: file, cache: c, opts: opts}
 	if err := r.readMetadata(); err != nil {
 		return nil, err
 	}
@@ -71,13 +68,21 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 	r.cacheBlocks = r.mapped.data == nil || Compression(r.props.Compression) == Zstd
 	r.hasLarge = r.props.LargestEntry > largeValue
 	r.pageSlots = make([]cache.Slot, len(r.pages))
-
-	const readerSize, pageRowSize, spanSize = 1024, 88, 56
-	r.charge = readerSize + int64(r.meta.size+r.filterHeader.size) + int64(len(r.pages))*(pageRowSize+cache.SlotSize) +
-		int64(len(r.filter.pieces))*cache.SlotSize + min(r.props.RangeDeletions, int64(r.meta.size))*spanSize
+	r.charge = r.heapSize()
 	c.Charge(r.charge)
 	return r, nil
 }
+
+// heapSize adds an eighth to the arrays, for what the allocator rounds them up by.
+func (r *Reader) heapSize() int64 {
+	const readerSize, pageRowSize = 1024, 64 // a row is a pageInfo and a fence
+	arrays := r.meta.size + r.filterHeader.size + 8*len(r.mapped.resident) +
+		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize
+	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()
+}
+
+// Size returns the bytes of memory that the reader keeps, and has charged to the cache.
+func (r *Reader) Size() int64 { return r.charge }
 
 func (r *Reader) readMetadata() error {
 	footerAt := r.file.Size - footerSize
@@ -102,15 +107,17 @@ func (r *Reader) readMetadata() error {
 	r.dataEnd = d.UpTo(r.meta.offset)
 	headerSize := d.UpTo(min(r.meta.offset-r.dataEnd, 1<<30))
 	r.filterHeader = extent{r.meta.offset - headerSize, int(headerSize)}
-	r.pages, r.fences = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset)
+	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset)
 	r.tombstones = base.Stack(decodeSpans(&d, r.opts.BaseSeq))
+	r.profile = d.Rest
 	if d.Failed {
 		return r.corrupt(r.meta.offset, "the metadata is malformed")
 	}
 	return nil
 }
 
-// Close gives the reader's memory back to the cache. Nobody may still be reading.
+// Close gives the reader's memory back to the cache. Those who still use the reader may
+// go on for as long as its file is open, though what they load is no longer cached.
 func (r *Reader) Close() {
 	r.cache.Drop(r.filter.pieces)
 	r.cache.Drop(r.pageSlots)
@@ -147,48 +154,29 @@ func (r *Reader) read(p []byte, offset int64) error {
 	return r.file.ReadAt(p, offset)
 }
 
-// page returns index page n, which is good while the caller holds its pin and leaves scratch,
-// which may be nil, alone.
-func (r *Reader) page(n int, scratch *[]byte) (indexPage, error) {
-	info := &r.pages[n]
-	if data := r.pageSlots[n].Page(info.size); data != nil {
-		return indexPage{info, data}, nil
+// page returns index page n, which is good while the caller holds its pin.
+func (r *Reader) page(n int) (page indexPage, err error) {
+	data := r.cachedPage(n)
+	if data == nil {
+		data, err = r.loadPage(n, nil)
 	}
-	data, err := r.cache.Load(&r.pageSlots[n], info.size, scratch, func(data []byte) error {
-		if err := r.read(data, info.offset); err != nil {
+	r.setPage(&page, n, data)
+	return page, err
+}
+
+func (r *Reader) cachedPage(n int) []byte { return r.pageSlots[n].Page(int(r.pages[n].size)) }
+
+// loadPage reads index page n into the cache, or else into scratch, which may be nil.
+func (r *Reader) loadPage(n int, scratch *[]byte) ([]byte, error) {
+	x := r.pages[n].extent()
+	return r.cache.Load(&r.pageSlots[n], x.size, scratch, func(data []byte) error {
+		if err := r.read(data, x.offset); err != nil {
 			return err
 		}
-		if r.salt.unseal(data, info.offset) == nil || !(indexPage{info, data}).valid(r.dataEnd) {
-			return r.corrupt(info.offset, "an index page fails its checks")
+		var page indexPage
+		if r.setPage(&page, n, data); r.salt.unseal(data, x.offset) == nil || !page.valid(r.dataEnd) {
+			return r.corrupt(x.offset, "an index page fails its checks")
 		}
 		return nil
 	})
-	return indexPage{info, data}, err
-}
-
-// BytesIn estimates how many bytes of data blocks lie in span.
-func (r *Reader) BytesIn(span base.Range) (int64, error) {
-	pin, err := r.cache.Enter()
-	if err != nil {
-		return 0, err
-	}
-	defer pin.Leave()
-	from, err := r.offsetOf(span.Start)
-	if err != nil || span.End == nil {
-		return r.dataEnd - from, err
-	}
-	to, err := r.offsetOf(span.End)
-	return to - from, err
-}
-
-// offsetOf returns the offset of the block in which key would be.
-func (r *Reader) offsetOf(key []byte) (int64, error) {
-	if len(r.pages) == 0 || !base.Below(key, r.props.Bounds.End) {
-		return r.dataEnd, nil
-	}
-	page, err := r.page(r.fences.Part(key), nil)
-	if err != nil {
-		return 0, err
-	}
-	return page.block(page.search(key)).offset, nil
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -15,13 +16,14 @@ type coldMapping struct {
 	started  []int
 }
 
+func (m *coldMapping) Bytes() []byte       { return make([]byte, 2*64*vfs.RegionSize) }
 func (m *coldMapping) Resident(int) uint64 { return m.resident }
 func (m *coldMapping) StartRead(group int) { m.started = append(m.started, group) }
 
 func TestColdGroupIsReadWholeOnceAndOnlyWhenMissesAddUp(t *testing.T) {
 	const groupSize = 64 * vfs.RegionSize
 	disk := new(coldMapping)
-	m := mappedFile{make([]byte, 2*groupSize), make([]atomic.Uint64, 2), make([]atomic.Bool, 2), disk}
+	m := mappedFile{disk.Bytes(), make([]atomic.Uint64, 2), cache.NewMapping(disk)}
 	for region := range 2 * worthReadingWhole {
 		x := extent{groupSize + int64(region)*vfs.RegionSize, 100}
 		if m.bytes(x) != nil {

@@ -14,6 +14,7 @@ import "github.com/winnow/winnow/internal/base"
 func (it *Iterator) InitScan(r *Reader, seq uint64) {
 	it.Init(r, seq)
 	it.scan.on, it.scan.versions = true, r.props.OldVersions > 0
+	it.scan.bound.Seq, it.scan.bound.Expiry = base.MaxSeq, base.Never
 }
 
 // scanState is what an iterator needs after InitScan.
@@ -21,30 +22,30 @@ type scanState struct {
 	on       bool
 	versions bool // some key has several
 	stage    scanStage
-	ahead    position // for beforeBlock
-	bound    base.Entry
+	ahead    position   // for beforeBlock
+	bound    base.Entry // the placeholder
 }
 
 // A scanStage says how a scan goes on from the entry that it last returned.
 type scanStage uint8
 
 const (
-	inBlock        scanStage = iota // from it.at
-	beforeBlock                     // by loading the block ahead
-	beforeVersions                  // by searching later blocks for a version of it.key
-	afterVersions                   // by seeking past it.key
+	inBlock          scanStage = iota // from it.at
+	inBlockWithBound                  // likewise, and ahead and bound are set for the block's end, which saves a pin
+	beforeBlock                       // by loading the block ahead
+	beforeVersions                    // by searching later blocks for a version of it.key
+	afterVersions                     // by seeking past it.key
 )
 
 func (it *Iterator) placeholder(key []byte) *base.Entry {
 	it.scan.bound.Key = append(it.scan.bound.Key[:0], key...)
-	return it.bound()
+	return &it.scan.bound
 }
 
-// bound returns the placeholder whose key has been set.
-func (it *Iterator) bound() *base.Entry {
-	e := &it.scan.bound
-	e.Seq, e.Expiry = base.MaxSeq, base.Never
-	return e
+// hide turns the present entry into a placeholder.
+func (it *Iterator) hide() *base.Entry {
+	it.entry = base.Entry{Key: it.entry.Key, Seq: base.MaxSeq, Expiry: base.Never}
+	return &it.entry
 }
 
 // boundAtFence makes b's fence the key of the placeholder, and returns that key.
@@ -57,7 +58,7 @@ func (it *Iterator) boundAtFence(b *blockRef) []byte {
 func (it *Iterator) stopBefore(b *blockRef, direction int) *base.Entry {
 	it.scan.stage, it.scan.ahead = beforeBlock, b.position
 	it.at = max(direction, 0) * it.block.len()
-	return it.bound()
+	return &it.scan.bound
 }
 
 // cutZero returns the key whose successor is key, and true, or else key itself.
@@ -117,28 +118,39 @@ func (it *Iterator) leaveForward(from position) *base.Entry {
 	return nil
 }
 
-// crossForward is Next at the end of a block, or before one. It takes a pin.
-func (it *Iterator) crossForward() (e *base.Entry) {
-	it.pinned(func() bool {
-		switch {
-		case it.scan.stage == inBlock:
-			e = it.leaveForward(it.pos)
-		case !it.loadAhead():
-		case it.scan.versions:
-			e = it.arriveAtOrAbove(it.scan.bound.Key)
-		default:
-			it.at = 0
-			e = it.arrive()
-		}
-		return true
-	})
-	return e
+// crossForward is Next at the end of a block, or before one. It takes a pin if it needs one.
+func (it *Iterator) crossForward() *base.Entry {
+	if it.scan.stage == inBlockWithBound {
+		it.scan.stage = beforeBlock
+		return &it.scan.bound
+	}
+	pin, err := it.r.cache.Enter()
+	if err != nil {
+		it.fail(err)
+		return nil
+	}
+	defer pin.Leave()
+	if it.scan.stage == inBlock {
+		return it.leaveForward(it.pos)
+	}
+	var b blockRef
+	if !it.loadAhead(&b) {
+		return nil
+	}
+	if it.scan.versions {
+		return it.arriveAtOrAbove(it.scan.bound.Key)
+	}
+	if b.block++; b.block < b.index.blocks {
+		it.boundAtFence(&b)
+		it.scan.stage, it.scan.ahead = inBlockWithBound, b.position
+	}
+	it.at = 0
+	return it.arrive()
 }
 
-func (it *Iterator) loadAhead() bool {
-	var b blockRef
+func (it *Iterator) loadAhead(b *blockRef) bool {
 	it.scan.stage = inBlock
-	return it.refer(&b, it.scan.ahead) && it.load(&b, true)
+	return it.refer(b, it.scan.ahead) && it.load(b, true)
 }
 
 func (it *Iterator) scanLT(key []byte) *base.Entry {
@@ -201,18 +213,31 @@ func (it *Iterator) leaveBackward() *base.Entry {
 	return it.stopBefore(&b, -1)
 }
 
-// crossBackward is Prev at the start of a block, or before one. It takes a pin.
-func (it *Iterator) crossBackward() (e *base.Entry) {
-	it.pinned(func() bool {
-		if it.scan.stage == inBlock {
-			e = it.leaveBackward()
-		} else if it.loadAhead() {
-			it.at = it.block.len() - 1
-			e = it.arriveBackward()
-		}
-		return true
-	})
-	return e
+// crossBackward is Prev at the start of a block, or before one. It takes a pin if it needs one.
+func (it *Iterator) crossBackward() *base.Entry {
+	if it.scan.stage == inBlockWithBound {
+		it.scan.stage = beforeBlock
+		return &it.scan.bound
+	}
+	pin, err := it.r.cache.Enter()
+	if err != nil {
+		it.fail(err)
+		return nil
+	}
+	defer pin.Leave()
+	if it.scan.stage == inBlock {
+		return it.leaveBackward()
+	}
+	var b blockRef
+	if !it.loadAhead(&b) {
+		return nil
+	}
+	if !it.scan.versions && b.block > 0 && b.index.kind(b.block-1) == ordinary {
+		it.scan.bound.Key, _ = cutZero(it.boundAtFence(&b))
+		it.scan.stage, it.scan.ahead = inBlockWithBound, position{b.page, b.block - 1}
+	}
+	it.at = it.block.len() - 1
+	return it.arriveBackward()
 }
 
 // arriveBackward is arrive for any version of a key. It takes a pin if it needs one.
@@ -243,7 +268,7 @@ func (it *Iterator) arrive() *base.Entry {
 	case it.entry.Seq <= it.seq:
 		return &it.entry
 	case !it.scan.versions:
-		return it.placeholder(it.entry.Key)
+		return it.hide()
 	}
 	it.key = append(it.key[:0], it.entry.Key...)
 	e, settled := it.versionInBlock()
@@ -278,7 +303,7 @@ func (it *Iterator) nextKey() *base.Entry {
 	case afterVersions:
 		it.key = append(it.key, 0)
 		return it.SeekGE(it.key)
-	case beforeBlock:
+	case beforeBlock, inBlockWithBound:
 	}
 	return it.crossForward()
 }
@@ -297,7 +322,7 @@ func (it *Iterator) prevKey() *base.Entry {
 		fallthrough
 	case afterVersions:
 		return it.SeekLT(it.key)
-	case beforeBlock:
+	case beforeBlock, inBlockWithBound:
 	}
 	return it.crossBackward()
 }

@@ -19,6 +19,11 @@ func (r *Reader) Verify(ctx context.Context) error {
 	if err := r.verifyFilter(); err != nil {
 		return err
 	}
+	if len(r.profile) > 0 {
+		if _, err := r.decodeProfile(); err != nil {
+			return err
+		}
+	}
 	for span := range r.tombstones.All() {
 		if !r.props.Bounds.Covers(span.Range) || span.Seq > r.lastSeq() {
 			return r.corrupt(r.meta.offset, "a range deletion is outside the table's bounds")
@@ -49,7 +54,7 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 			}
 		}
 		if it.at == 0 {
-			if err := cmp.Or(context.Cause(ctx), r.verifyKind(&it, entries == 0 || order != 0)); err != nil {
+			if err := cmp.Or(context.Cause(ctx), r.verifyBlock(&it, entries == 0 || order != 0)); err != nil {
 				return err
 			}
 		}
@@ -91,22 +96,28 @@ func (r *Reader) verifyFilter() error {
 	return nil
 }
 
-// verifyKind checks what the index says of the block on whose first entry it stands.
-func (r *Reader) verifyKind(it *Iterator, newest bool) error {
+// verifyBlock checks what the index says of the block on whose first entry it stands.
+func (r *Reader) verifyBlock(it *Iterator, newest bool) error {
 	pin, err := r.cache.Enter()
 	if err != nil {
 		return err
 	}
 	defer pin.Leave()
-	page, err := r.page(it.pos.page, nil)
-	if err != nil || page.kind(it.pos.block) == ordinary {
+	page, err := r.page(it.pos.page)
+	if err != nil {
 		return err
 	}
-	kind, fence := largeNewest, it.entry.Key
+	large, fence := largeNewest, it.entry.Key
 	if !newest {
-		kind, fence = largeOlder, base.Successor(fence)
+		large, fence = largeOlder, base.Successor(fence)
 	}
-	if page.kind(it.pos.block) != kind || it.block.len() != 1 || page.compareFence(it.pos.block, fence) != 0 {
+	kind, exact := page.kind(it.pos.block), page.compareFence(it.pos.block, fence) == 0
+	switch {
+	case page.head(it.pos.block) != uint32(base.Head(page.suffix(it.pos.block))>>32):
+		return r.corrupt(page.offset, "a head in the index does not match its fence")
+	case !newest && !exact:
+		return r.corrupt(page.offset, "the index does not lead to an old version")
+	case kind != ordinary && (kind != large || !exact || it.block.len() != 1):
 		return r.corrupt(page.offset, "the index is wrong about a large value")
 	}
 	return nil
@@ -118,7 +129,7 @@ func (r *Reader) verifyKey(key []byte, pos position) error {
 		return err
 	}
 	defer pin.Leave()
-	page, err := r.page(pos.page, nil)
+	page, err := r.page(pos.page)
 	if err != nil {
 		return err
 	}

@@ -39,9 +39,10 @@ func (it *Iterator) versionInBlock() (e *base.Entry, settled bool) {
 // The caller holds a pin.
 func (it *Iterator) laterBlocks() int {
 	var b blockRef
-	successor := append(it.key, 0)
-	it.key = successor[:len(it.key)]
-	if !it.locate(&b, successor) {
+	it.key = append(it.key, 0)
+	found := it.locate(&b, it.key)
+	it.key = it.key[:len(it.key)-1]
+	if !found {
 		return 0
 	}
 	n := it.r.ordinal(b.position) - it.r.ordinal(it.pos)

@@ -42,6 +42,7 @@ type Writer struct {
 	props Properties
 	*buffers
 	blockSize          int
+	blockKeys          int64 // live keys in the open block
 	written, writeback int64
 	err                error
 }
@@ -52,6 +53,7 @@ type buffers struct {
 	index   indexBuilder
 	filter  filterBuilder
 	expiry  expirySample
+	profile profile
 	lastKey []byte // of the last finished block
 	out     []byte // follows what has been written
 }
@@ -61,7 +63,10 @@ var bufferPool = sync.Pool{New: func() any { return &buffers{out: make([]byte, 0
 // NewWriter returns a writer to the empty file, which it will close.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b := bufferPool.Get().(*buffers)
-	b.block.raw, b.block.entries, b.lastKey, b.out = b.block.raw[:0], b.block.entries[:0], b.lastKey[:0], append(b.out[:0], Magic...)
+	b.block.raw, b.block.entries = b.block.raw[:0], b.block.entries[:0]
+	b.lastKey = b.lastKey[:0]
+	b.out = append(b.out[:0], Magic...)
+	b.profile = b.profile[:0]
 	b.filter.count, b.filter.lastPrefix = 0, b.filter.lastPrefix[:0]
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
 	b.index.reset()
@@ -97,8 +102,8 @@ func (w *Writer) Add(e *base.Entry) error {
 	}
 	if p.Entries > 0 && bytes.Equal(last, e.Key) {
 		p.OldVersions++
-	} else if w.opts.Filter.BitsPerKey > 0 {
-		w.filter.add(e.Key, &w.opts.Filter) // deletions too, or an older table would answer
+	} else {
+		w.addKey(e)
 	}
 	if e.Kind == base.KindDelete {
 		p.Deletions++
@@ -113,6 +118,16 @@ func (w *Writer) Add(e *base.Entry) error {
 	return w.err
 }
 
+// addKey takes the newest version of each key.
+func (w *Writer) addKey(e *base.Entry) {
+	if w.opts.Filter.BitsPerKey > 0 {
+		w.filter.add(e.Key, &w.opts.Filter) // deletions too, or an older table would answer
+	}
+	if e.Kind != base.KindDelete {
+		w.blockKeys++
+	}
+}
+
 func (w *Writer) finishBlock() {
 	if len(w.block.entries) == 0 {
 		return
@@ -122,6 +137,8 @@ func (w *Writer) finishBlock() {
 	block := w.block.finish()
 	w.out = w.salt.seal(w.opts.Compression.compress(w.out, block), at, offset)
 	w.blockSize = w.opts.Compression.nextBlockSize(len(block), len(w.out)-at)
+	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset})
+	w.blockKeys = 0
 	if len(w.out) >= writeSize {
 		// Whole, aligned writes let the kernel cache the file in large pages.
 		whole := len(w.out) / writeSize * writeSize
@@ -166,6 +183,7 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	meta.Size(int64(filterHeaderSize))
 	w.index.encodeDirectory(&meta)
 	encodeSpans(&meta, deletions)
+	w.profile.encode(&meta)
 	sealed := w.salt.seal(meta, 0, w.Size())
 	w.append(appendFooter(sealed, len(sealed), w.salt))
 	w.write(w.out)
@@ -177,14 +195,17 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 
 func (w *Writer) finishProperties(deletions []base.Fragments) {
 	p := &w.props
-	p.Salt, p.Compression, p.StaleAt = int64(w.salt), int64(w.opts.Compression), w.expiry.staleAt(p.RawBytes)
+	p.Salt = int64(w.salt)
+	p.Compression = int64(w.opts.Compression)
+	p.StaleAt = w.expiry.staleAt(p.RawBytes)
 	p.Bounds.End = base.Successor(w.lastKey)
 	for _, layer := range deletions {
 		for _, span := range layer {
 			if p.Entries+p.RangeDeletions == 0 {
 				p.Bounds = span.Range
 			}
-			p.Bounds, p.MaxSeq = p.Bounds.Union(span.Range), max(p.MaxSeq, int64(span.Seq))
+			p.Bounds = p.Bounds.Union(span.Range)
+			p.MaxSeq = max(p.MaxSeq, int64(span.Seq))
 			p.RangeDeletions++
 		}
 	}
@@ -199,7 +220,9 @@ func (w *Writer) finishFilter() (headerSize int) {
 	w.out = append(w.out, padding[:-w.Size()&(bloom.BlockSize-1)]...)
 	data, header := w.filter.finish(&w.opts.Filter, w.salt, w.Size())
 	p := &w.props
-	p.FilterKeys, p.FilterBytes, p.FilterK, p.FilterSetBits = header.keys, int64(len(data)), header.k, int64(bloom.Ones(w.filter.blocks[:header.blocks]))
+	p.FilterKeys, p.FilterK = header.keys, header.k
+	p.FilterBytes = int64(len(data))
+	p.FilterSetBits = int64(bloom.Ones(w.filter.blocks[:header.blocks]))
 	p.FilterBudget = w.opts.Filter.Budget
 	w.append(data)
 	var e base.Encoder
@@ -211,7 +234,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 
 // Abandon closes the file as it is. The caller removes it.
 func (w *Writer) Abandon() error {
-	if cap(w.out) <= maxKeptBuffer && cap(w.block.raw) <= maxKeptBuffer {
+	if max(cap(w.out), cap(w.block.raw), cap(w.index.fences)) <= maxKeptBuffer {
 		bufferPool.Put(w.buffers)
 	}
 	w.buffers = nil
@@ -232,7 +255,9 @@ func encodeSpans(e *base.Encoder, layers []base.Fragments) {
 func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Fragments {
 	layers := make([]base.Fragments, d.Count())
 	for i := range layers {
-		for range d.Count() {
+		count := d.Count()
+		layers[i] = make(base.Fragments, 0, count)
+		for range count {
 			span := base.RangeTombstone{Range: d.Range(), Seq: baseSeq + d.Uint()}
 			if n := len(layers[i]); d.Failed || n > 0 && base.Below(span.Start, layers[i][n-1].End) {
 				d.Fail()

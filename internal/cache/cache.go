@@ -15,6 +15,8 @@ import (
 	"github.com/winnow/winnow/internal/pin"
 )
 
+var le = binary.LittleEndian
+
 // A cached data block starts with the table and offset that it came from, and its length.
 const blockHeader = 24
 
@@ -33,18 +35,18 @@ type Cache struct {
 	closed   atomic.Bool
 
 	_        [64]byte
-	mu       sync.Mutex // guards what follows, and every Slot's size and index
+	mu       sync.Mutex // guards what follows, and every Slot's plain fields
 	metadata clock
 	data     clock
 	charged  int64
-	pages    recycler
+	pages    pagePool
 }
 
 // New returns a cache of the given size in bytes.
 func New(capacity int64) *Cache {
 	pins := pin.NewSet()
 	spare := capacity / 16
-	return &Cache{Pins: pins, capacity: capacity - spare, spare: spare, pages: recycler{pins: pins, limit: spare}}
+	return &Cache{Pins: pins, capacity: capacity - spare, spare: spare, pages: pagePool{pins: pins, limit: spare}}
 }
 
 // Enter pins the cache's pages and the tables' mappings, unless the cache is closed.
@@ -69,7 +71,7 @@ func (c *Cache) Close() {
 		}
 		*slots = clock{}
 	}
-	c.pages = recycler{pins: c.Pins}
+	c.pages = pagePool{pins: c.Pins}
 	if slots := c.blocks.Swap(nil); slots != nil {
 		c.charged -= int64(len(*slots)) * SlotSize
 	}
@@ -82,11 +84,19 @@ func (c *Cache) Bytes() int64 {
 	return c.charged + c.metadata.bytes + c.data.bytes
 }
 
-// Charge counts n more bytes, or fewer, of memory that cannot be evicted.
+// Capacity returns the most that pages and charges should take together.
+func (c *Cache) Capacity() int64 { return c.capacity }
+
+// Charge counts n more bytes, or fewer, of memory that the cache cannot evict. Pages make room for it.
 func (c *Cache) Charge(n int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.charged += n
+	c.evict(&c.data, 0)
+	c.evict(&c.metadata, 0)
+	if !c.closed.Load() {
+		c.balance()
+	}
 }
 
 // excess returns how many bytes must go before n more fit. Pages always keep a
@@ -95,7 +105,7 @@ func (c *Cache) excess(n int) int64 {
 	return c.metadata.bytes + c.data.bytes + int64(n) - max(c.capacity-c.charged, c.capacity/4)
 }
 
-// balance lends the recycler the room that is not in use, so that the pages of a table
+// balance lends the pool the room that is not in use, so that the pages of a table
 // that a compaction has replaced serve its successor instead of becoming garbage.
 func (c *Cache) balance() {
 	c.pages.limit = c.spare - min(c.excess(0), 0)
@@ -112,15 +122,19 @@ func (c *Cache) evict(slots *clock, n int) {
 // Load fills the empty slot s with n bytes of metadata from read, and returns them.
 //
 // While a slow reader keeps evicted pages from being used again, each new page would become
-// garbage. The bytes then go to scratch, unless that is nil, and s stays empty.
+// garbage. The bytes then go to scratch, unless that is nil, and s stays empty. So they do
+// if s has been dropped.
 func (c *Cache) Load(s *Slot, n int, scratch *[]byte, read func(page []byte) error) ([]byte, error) {
 	c.mu.Lock()
-	page := c.pages.take(n)
-	stalled := page == nil && scratch != nil && n <= maxRecycled && c.pages.stalled()
+	var page []byte
+	if !s.dropped {
+		page = c.pages.take(n)
+	}
+	uncached := page == nil && scratch != nil && (s.dropped || n <= maxRecycled && c.pages.stalled())
 	c.mu.Unlock()
-	if stalled {
+	if uncached {
 		if len(*scratch) < n {
-			*scratch = newPage(maxRecycled)
+			*scratch = newPage(max(n, maxRecycled))
 		}
 		return (*scratch)[:n], read((*scratch)[:n])
 	}
@@ -131,7 +145,7 @@ func (c *Cache) Load(s *Slot, n int, scratch *[]byte, read func(page []byte) err
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil || s.page.Load() != nil {
+	if err != nil || s.dropped || s.page.Load() != nil {
 		c.pages.retire(page)
 		return page[:n], err
 	}
@@ -142,11 +156,13 @@ func (c *Cache) Load(s *Slot, n int, scratch *[]byte, read func(page []byte) err
 	return page[:n], nil
 }
 
-// Drop empties the metadata slots of a table that is being closed.
+// Drop empties the metadata slots of a reader that is being closed, for good. They may
+// still be in use.
 func (c *Cache) Drop(slots []Slot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range slots {
+		slots[i].dropped = true
 		if slots[i].page.Load() != nil {
 			page := c.metadata.remove(&slots[i])
 			c.balance()
@@ -167,7 +183,7 @@ func (c *Cache) Block(table uint64, offset int64) []byte {
 	if slots == nil {
 		return nil
 	}
-	le, pair := binary.LittleEndian, set(*slots, table, offset)
+	pair := set(*slots, table, offset)
 	for i := range pair {
 		page := pair[i].page.Load()
 		if h := pageBytes(page, blockHeader); h != nil && le.Uint64(h) == table && le.Uint64(h[8:]) == uint64(offset) {
@@ -190,7 +206,7 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 	slots := c.roomySlots()
 	page := c.pages.take(n)
 	if page == nil {
-		if c.pages.backlogged() {
+		if c.pages.stalled() {
 			return
 		}
 		page = newPage(n)
@@ -200,7 +216,6 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		c.pages.retire(page)
 		return
 	}
-	le := binary.LittleEndian
 	le.PutUint64(page, table)
 	le.PutUint64(page[8:], uint64(offset))
 	le.PutUint64(page[16:], uint64(len(block)))
@@ -235,7 +250,7 @@ func (c *Cache) roomySlots() []Slot {
 	slots := make([]Slot, n)
 	for i := range old {
 		if old[i].page.Load() != nil {
-			le, page := binary.LittleEndian, c.data.remove(&old[i])
+			page := c.data.remove(&old[i])
 			c.data.add(c.vacate(set(slots, le.Uint64(page), int64(le.Uint64(page[8:])))), page)
 		}
 	}

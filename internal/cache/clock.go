@@ -7,10 +7,11 @@ const SlotSize = 32
 
 // Slot is the place for one page. The zero value is empty.
 type Slot struct {
-	page  atomic.Pointer[byte]
-	used  atomic.Bool
-	size  int32
-	index int32 // in its clock's ring
+	page    atomic.Pointer[byte]
+	used    atomic.Bool
+	size    int32
+	index   int32 // in its clock's ring
+	dropped bool  // it stays empty
 }
 
 // Page returns the first n bytes of the slot's page, or nil if it is empty.

@@ -12,11 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// maxMappings keeps well below the kernel's limit for a process, which the Go
-// runtime needs too. Further files are read with pread.
-const maxMappings = 16 << 10
-
-var mappings atomic.Int64
+var fileIDs atomic.Uint64
 
 // Files reads any number of immutable files through a bounded number of descriptors.
 // Reading one that is open takes no lock.
@@ -43,6 +39,7 @@ func NewFiles(fsys vfs.FS, limit int) *Files {
 type File struct {
 	Name string
 	Size int64
+	ID   uint64 // names the file's blocks in a Cache
 	set  *Files
 
 	holds   atomic.Int32 // 0 without a descriptor, and otherwise 1 more than the reads under way
@@ -50,11 +47,15 @@ type File struct {
 	file    vfs.File
 	place   *list.Element
 	opening bool
-	mapping vfs.Mapping
+
+	mapMu   sync.Mutex // guards mapping
+	mapping *Mapping
 }
 
 // File returns the file with the given name, which should have the given size.
-func (s *Files) File(name string, size int64) *File { return &File{Name: name, Size: size, set: s} }
+func (s *Files) File(name string, size int64) *File {
+	return &File{Name: name, Size: size, ID: fileIDs.Add(1), set: s}
+}
 
 // Open opens the file now, rather than at the first read.
 func (f *File) Open() error { return f.use(func(vfs.File) error { return nil }) }
@@ -73,30 +74,9 @@ func (f *File) ReadAt(p []byte, offset int64) error {
 	})
 }
 
-// Map maps the file until Close. It returns nil where that cannot be done. It may be called once.
-func (f *File) Map() vfs.Mapping {
-	if mappings.Load() >= maxMappings {
-		return nil
-	}
-	// Without a mapping the file is read with pread, which reports any lasting error.
-	_ = f.use(func(file vfs.File) error {
-		mapping, err := file.Map(f.Size)
-		if err == nil {
-			f.mapping = mapping
-			mappings.Add(1)
-		}
-		return err
-	})
-	return f.mapping
-}
-
 // Close releases the descriptor and the mapping. Nobody may still be reading.
 func (f *File) Close() {
-	if f.mapping != nil {
-		_ = f.mapping.Close() // nothing was written, so nothing can be lost
-		f.mapping = nil
-		mappings.Add(-1)
-	}
+	f.unmap()
 	f.set.mu.Lock()
 	defer f.set.mu.Unlock()
 	f.shut()
@@ -150,7 +130,8 @@ func (f *File) acquire() (vfs.File, error) {
 // openHeld releases the set's lock while it waits for the file system.
 func (f *File) openHeld() (vfs.File, error) {
 	s := f.set
-	s.open, f.opening = s.open+1, true
+	s.open++
+	f.opening = true
 	s.mu.Unlock()
 	file, err := s.fsys.Open(f.Name)
 	s.mu.Lock()

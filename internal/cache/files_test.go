@@ -31,7 +31,9 @@ func makeFiles(t *testing.T, count, limit int) (*faultfs.Injector, []*File) {
 
 func TestManyFilesShareFewDescriptors(t *testing.T) {
 	fsys, files := makeFiles(t, 40, 3)
-	files[0].Map()
+	if first := files[0].Map(); first == nil || files[0].Map() != first {
+		t.Error("the file is not mapped exactly once")
+	}
 	var readers sync.WaitGroup
 	for id := range 16 {
 		readers.Go(func() {

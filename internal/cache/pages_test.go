@@ -155,3 +155,17 @@ func TestLoadsBehindASlowReaderMakeNoGarbage(t *testing.T) {
 		t.Error("nothing is cached after the reader has left")
 	}
 }
+
+func TestLoadIntoADroppedSlotIsServedButNotCached(t *testing.T) {
+	c, slots := New(1<<20), make([]Slot, 2)
+	for i, scratch := range []*[]byte{nil, new([]byte)} { // the second slot is dropped before its load begins
+		page, err := c.Load(&slots[i], 10_000, scratch, func(page []byte) error {
+			c.Drop(slots)
+			page[9999] = 7
+			return nil
+		})
+		if err != nil || page[9999] != 7 || slots[i].Page(1) != nil || c.Bytes() != 0 {
+			t.Errorf("load %d: error %v, with %d bytes cached", i, err, c.Bytes())
+		}
+	}
+}

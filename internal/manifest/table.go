@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"container/list"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 // it is in a version.
 type Table struct {
 	reader atomic.Pointer[sstable.Reader]
+	used   atomic.Bool // the reader has been asked for since the set last looked
 	sstable.Properties
 	Number  uint64
 	Size    int64
@@ -31,11 +33,18 @@ type Table struct {
 		Dead    atomic.Int64 // bytes that the sample found dead
 	}
 
-	damage   atomic.Pointer[error]
-	set      *TableSet
-	versions atomic.Int32
-	opening  sync.Mutex // guards file
+	damage         atomic.Pointer[error]
+	set            *TableSet
+	versions       atomic.Int32
+	filterReported atomic.Bool
+
+	opening  sync.Mutex // guards what follows
 	file     *cache.File
+	fileRead bool // a reader has been given out, which may still be using file
+
+	// Guarded by set.mu.
+	queued    *list.Element
+	idleSince uint64 // the epoch in which used was cleared
 }
 
 // LastSeq returns the highest sequence number in the table.
@@ -70,12 +79,19 @@ func (t *Table) NoteError(err error) error {
 	return err
 }
 
-// Opened returns the table's reader if it is open, or nil.
-func (t *Table) Opened() *sstable.Reader { return t.reader.Load() }
+// Opened returns the table's reader if it is open, or nil. A caller that holds one pin
+// throughout, gets nil and then opens the table with Reader does not get nil again.
+func (t *Table) Opened() *sstable.Reader {
+	if !t.used.Load() {
+		t.used.Store(true)
+	}
+	return t.reader.Load()
+}
 
-// Reader returns the table's reader, which is opened on first use.
+// Reader returns the table's reader, which is opened whenever it is needed. The set may close
+// it to save memory, but it can be used until the table is closed.
 func (t *Table) Reader() (*sstable.Reader, error) {
-	if r := t.reader.Load(); r != nil {
+	if r := t.Opened(); r != nil {
 		return r, nil
 	}
 	r, err := t.open()
@@ -95,17 +111,44 @@ func (t *Table) open() (*sstable.Reader, error) {
 	}
 	opts := t.set.Options
 	opts.BaseSeq = t.BaseSeq
+	opts.FilterDamaged = t.filterDamaged
 	r, err := sstable.Open(t.fileLocked(), t.set.Cache, opts)
 	if err != nil {
 		return nil, err
 	}
 	if r.Properties().Salt != t.Salt {
 		r.Close()
-		t.file.Close()
+		if !t.fileRead {
+			t.file.Close() // so that the right file is found if it is put back
+		}
 		return nil, base.Corrupt(t.file.Name, 0, "not the table that the manifest names")
 	}
-	t.reader.Store(r)
+	t.fileRead = true
+	t.set.addReader(t, r)
 	return r, nil
+}
+
+// filterDamaged reports once for the table, however many readers it has had.
+func (t *Table) filterDamaged(err error) {
+	if report := t.set.Options.FilterDamaged; report != nil && !t.filterReported.Swap(true) {
+		report(err)
+	}
+}
+
+// Estimate returns about how many of the table's bytes and live keys lie in span. It reads no data block.
+func (t *Table) Estimate(span base.Range) (bytes, keys int64, err error) {
+	switch {
+	case span.Empty() || !span.Overlaps(t.Bounds):
+		return 0, 0, nil
+	case span.Covers(t.Bounds) && min(t.Deletions, t.OldVersions) == 0: // or an entry may be counted in both
+		return t.Size, max(t.Entries-t.Deletions-t.OldVersions, 0), nil
+	}
+	r, err := t.Reader()
+	if err != nil {
+		return 0, 0, err
+	}
+	bytes, keys, err = r.Estimate(span)
+	return bytes, keys, t.NoteError(err)
 }
 
 // Share estimates how much of the table lies in span, from 0 to 1.
@@ -144,37 +187,10 @@ func (t *Table) fileLocked() *cache.File {
 func (t *Table) Close() {
 	t.opening.Lock()
 	defer t.opening.Unlock()
-	if r := t.reader.Swap(nil); r != nil {
-		r.Close()
-	}
 	if t.file != nil {
+		t.set.closeReader(t)
 		t.file.Close()
-		t.file = nil
+		t.file, t.fileRead = nil, false
 		t.set.open.Delete(t)
 	}
 }
-
-// TableSet is what the tables of one store share.
-type TableSet struct {
-	Dir     string
-	Files   *cache.Files
-	Cache   *cache.Cache
-	Options sstable.ReaderOptions
-	open    sync.Map // the keys are the tables that have a file
-}
-
-// NewTable returns the table that has been written under number.
-func (s *TableSet) NewTable(number uint64, size int64, props sstable.Properties) *Table {
-	return &Table{set: s, Number: number, Size: size, Properties: props}
-}
-
-// Close closes the cache, which waits for readers, and then every table.
-func (s *TableSet) Close() {
-	s.Cache.Close()
-	for t := range s.open.Range {
-		t.(*Table).Close()
-	}
-}
-
-// Shelf is the name by which the API of package compaction knows a TableSet.
-type Shelf = TableSet

@@ -44,10 +44,12 @@ type Totals struct {
 // Sum returns the totals of tables.
 func Sum(tables []*Table) (sum Totals) {
 	for _, t := range tables {
-		sum = Totals{
-			sum.Bytes + t.Size, sum.Entries + t.Entries, sum.OldVersions + t.OldVersions,
-			sum.RangeDeletions + t.RangeDeletions, sum.FilterKeys + t.FilterKeys, sum.FilterBytes + t.FilterBytes,
-		}
+		sum.Bytes += t.Size
+		sum.Entries += t.Entries
+		sum.OldVersions += t.OldVersions
+		sum.RangeDeletions += t.RangeDeletions
+		sum.FilterKeys += t.FilterKeys
+		sum.FilterBytes += t.FilterBytes
 	}
 	return sum
 }

@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"container/list"
+	"sync"
+
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/sstable"
+)
+
+// TableSet is what the tables of one store share.
+type TableSet struct {
+	Dir     string
+	Files   *cache.Files
+	Cache   *cache.Cache
+	Options sstable.ReaderOptions
+	open    sync.Map // the keys are the tables that have a file
+
+	mu          sync.Mutex // guards what follows, and every change of a table's reader
+	readers     list.List  // of *Table with a reader, the next to lose it first
+	readerBytes int64
+}
+
+// NewTable returns the table that has been written under number.
+func (s *TableSet) NewTable(number uint64, size int64, props sstable.Properties) *Table {
+	return &Table{set: s, Number: number, Size: size, Properties: props}
+}
+
+// Close closes the cache, which waits for readers, and then every table.
+func (s *TableSet) Close() {
+	s.Cache.Close()
+	for t := range s.open.Range {
+		t.(*Table).Close()
+	}
+}
+
+// addReader gives t its reader, and closes others if they take more than two thirds of the cache.
+// A reader costs more to bring back than a page, so it has the larger share.
+//
+// A reader is closed only if nobody has asked for it since the queue last came round, and the
+// pins of that time have ended. So one that is opened under a pin stays open until that ends, and
+// one that every lookup needs is never closed, however large it is.
+func (s *TableSet) addReader(t *Table, r *sstable.Reader) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.used.Store(true)
+	t.reader.Store(r)
+	t.queued = s.readers.PushBack(t)
+	s.readerBytes += r.Size()
+	for range 2 * s.readers.Len() {
+		if s.readerBytes <= s.Cache.Capacity()/3*2 {
+			return
+		}
+		switch next := s.readers.Front().Value.(*Table); {
+		case next.used.Swap(false):
+			next.idleSince = s.Cache.Pins.Epoch()
+			s.readers.MoveToBack(next.queued)
+		case s.Cache.Pins.Drained(next.idleSince):
+			s.closeReaderLocked(next)
+		default:
+			return
+		}
+	}
+}
+
+func (s *TableSet) closeReader(t *Table) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeReaderLocked(t)
+}
+
+// closeReaderLocked leaves the file and its mapping alone, for those who still use the reader.
+func (s *TableSet) closeReaderLocked(t *Table) {
+	if r := t.reader.Swap(nil); r != nil {
+		s.readers.Remove(t.queued)
+		t.queued = nil
+		s.readerBytes -= r.Size()
+		r.Close()
+	}
+}
+
+// Shelf is the name by which the API of package compaction knows a TableSet.
+type Shelf = TableSet
