@@ -14,8 +14,8 @@ const (
 // FormatVersion is the newest format that this library reads, and the one it writes.
 const FormatVersion = 1
 
-// Kind says what an entry does. The values are stored in files. Those from 3 to 7
-// are free for later formats: merge operands, values kept in separate files.
+// Kind says what an entry does. The values are stored in files. Those from 4 to 7
+// are free for later formats.
 type Kind uint8
 
 // The kinds of entry.
@@ -23,7 +23,11 @@ const (
 	KindDelete      Kind = 0
 	KindPut         Kind = 1
 	KindDeleteRange Kind = 2 // only in batches: Key is the start and Value the end
+	KindBlob        Kind = 3 // only in tables of format 2: a put whose Value says where in a blob file the value is
 )
+
+// IsPut reports whether the kind gives its key a value, wherever that is kept.
+func (k Kind) IsPut() bool { return k == KindPut || k == KindBlob }
 
 const (
 	// Never is the expiry of an entry that does not expire.
