@@ -69,6 +69,16 @@ var format1Steps = []formatStep{
 	}},
 }
 
+// manyBlocks gives the present writer a table of several index pages, which the long keys of
+// format1Steps do not: it sizes a page without their shared prefix.
+var manyBlocks = formatStep{winnow.Options{}, func(w *formatWriter) {
+	b := new(winnow.Batch)
+	for i := range 150 {
+		b.Put(fmt.Appendf(nil, "e/%03d", i), bytes.Repeat([]byte{byte(i)}, 5000))
+	}
+	w.write(b)
+}}
+
 // A formatWriter applies steps to a model and, if it has one, to a store.
 type formatWriter struct {
 	t    *testing.T
@@ -127,19 +137,19 @@ func (w *formatWriter) load(b *winnow.Batch) {
 	})
 }
 
-func format1Content(t *testing.T) Model {
+func format1Content(t *testing.T, steps []formatStep) Model {
 	w := formatWriter{t: t, want: Model{}}
-	for _, step := range format1Steps {
+	for _, step := range steps {
 		step.do(&w)
 	}
 	return w.want
 }
 
-// buildFormat1 returns the store and the backup that the present code makes of format1Steps.
-func buildFormat1(t *testing.T) (store DirImage, backup []byte) {
+// buildFormat1 returns the store and the backup that the present code makes of steps.
+func buildFormat1(t *testing.T, steps []formatStep) (store DirImage, backup []byte) {
 	fsys := vfs.NewMem()
 	w := formatWriter{t: t, want: Model{}}
-	for _, step := range format1Steps {
+	for _, step := range steps {
 		step.opts.MemoryBudget = 4 << 20
 		step.opts.Now = func() time.Time { return format1Time }
 		w.db = OpenStore(t, "store", &step.opts, OnFS(fsys), Stepped, ManifestRoom(1<<10))
@@ -153,8 +163,9 @@ func buildFormat1(t *testing.T) (store DirImage, backup []byte) {
 }
 
 func TestWriteFormat1(t *testing.T) {
-	store, backup := buildFormat1(t)
-	wantFormat1(t, store, backup)
+	steps := append([]formatStep{manyBlocks}, format1Steps...)
+	store, backup := buildFormat1(t, steps)
+	wantFormat1(t, steps, store, backup)
 	if !*writeFormat {
 		return
 	}
@@ -169,11 +180,11 @@ func TestWriteFormat1(t *testing.T) {
 func TestFormat1StaysReadable(t *testing.T) {
 	backup, err := os.ReadFile(filepath.Join(format1Dir, "backup"))
 	Must(t, err)
-	wantFormat1(t, ReadImage(t, vfs.OS, filepath.Join(format1Dir, "store")), backup)
+	wantFormat1(t, format1Steps, ReadImage(t, vfs.OS, filepath.Join(format1Dir, "store")), backup)
 }
 
-func wantFormat1(t *testing.T, store DirImage, backup []byte) {
-	want := format1Content(t)
+func wantFormat1(t *testing.T, steps []formatStep, store DirImage, backup []byte) {
+	want := format1Content(t, steps)
 	dir := t.TempDir()
 	restored := t.TempDir()
 	store.WriteTo(t, vfs.OS, dir)

@@ -17,6 +17,12 @@ const (
 	storedBlockSize = 512
 	// Zstd is chosen for its ratio, and its blocks are cached.
 	zstdBlockSize = 7 << 10
+
+	// Up to this much of a block's shared prefix counts toward its size once for each entry,
+	// which keeps the blocks of ordinary keys small. The rest does not count.
+	shortPrefix = 32
+	// maxUnencodedBlock bounds the whole keys that a builder holds.
+	maxUnencodedBlock = 512 << 10
 )
 
 // largeValue is above every limit for a block, so a longer value is alone in its own.
@@ -176,6 +182,17 @@ func (b *blockBuilder) add(e *base.Entry) {
 
 // size is about what finish would return if the keys shared nothing.
 func (b *blockBuilder) size() int { return len(b.raw) + 3*len(b.entries) }
+
+// fits reports whether e belongs in this block, if blocks are to have limit bytes.
+func (b *blockBuilder) fits(e *base.Entry, limit int) bool {
+	size := b.size() + len(e.Key) + len(e.Value)
+	if size <= limit || len(b.entries) == 0 {
+		return true
+	}
+	// A block that is smaller than its prefix would be little faster to decode.
+	saved := base.SharedLen(b.key(0), e.Key) - shortPrefix
+	return saved > 0 && size <= maxUnencodedBlock && size-saved*(len(b.entries)+1) <= max(limit, min(saved, largeValue))
+}
 
 func (b *blockBuilder) key(i int) []byte { return b.raw[b.entries[i].start:b.entries[i].keyEnd] }
 

@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -105,6 +106,21 @@ func TestSampleFollowsTheBytes(t *testing.T) {
 		}
 		if math.Abs(float64(hot)/float64(n)-0.2) > 0.02 || math.Abs(float64(large)/float64(n)-0.4) > 0.15 {
 			t.Errorf("of %d ranges, %d have the hot key and %d a large value", n, hot, large)
+		}
+	}
+}
+
+func TestLongSharedPrefixesStayOutOfTheDirectory(t *testing.T) {
+	for _, c := range []struct{ length, groups, keys int }{{4 << 10, 1, 5000}, {4 << 10, 100, 50}, {60 << 10, 1, 300}} {
+		var entries []base.Entry
+		for group := range c.groups {
+			entries = append(entries, puts(fmt.Sprintf("%03d%s", group, noise(c.length)), c.keys, 1, noise(100))...)
+		}
+		data := write(t, WriterOptions{}, entries)
+		r := open(t, data, ReaderOptions{})
+		must(t, r.Verify(context.Background()))
+		if raw := r.props.RawBytes; r.Size() > raw/50 || int64(len(data)) > raw/4 {
+			t.Errorf("%+v: %d bytes take %d in the file and %d in memory", c, raw, len(data), r.Size())
 		}
 	}
 }

@@ -25,8 +25,12 @@ import (
 // reader that does not know of them passes over them.
 const (
 	maxPageBlocks = 128
-	maxPageKeys   = 4 << 10 // bytes of whole fences before the last
-	maxPageSpan   = 1 << 30 // bytes of blocks before the last
+	// A page has up to pageSuffixes bytes of suffixes before its last. It has more if that
+	// keeps a long fence out of the directory, as far as its offsets reach.
+	pageSuffixes    = 4 << 10
+	maxPageSuffixes = 60 << 10
+	maxPageFences   = 1 << 20 // bytes of whole fences that a builder holds
+	maxPageSpan     = 1 << 30 // bytes of blocks before the last
 )
 
 // A blockKind lets a search pass over a large value without decoding it.

@@ -41,7 +41,7 @@ func (b *indexBuilder) add(last, next []byte, offset int64, large bool) {
 	default:
 		b.next = append(b.next[:0], next[:shared+1]...)
 	}
-	if !b.fits(offset) {
+	if !b.fits(b.next, offset) {
 		b.finishPage(offset)
 	}
 	b.fences = append(b.fences, b.next...)
@@ -51,9 +51,14 @@ func (b *indexBuilder) add(last, next []byte, offset int64, large bool) {
 }
 
 // fits reports whether the open page has room for the block at offset.
-func (b *indexBuilder) fits(offset int64) bool {
+func (b *indexBuilder) fits(fence []byte, offset int64) bool {
 	n := len(b.ends)
-	return n == 0 || n < maxPageBlocks && offset-b.offsets[0] <= maxPageSpan && len(b.fences) <= maxPageKeys
+	if n == 0 {
+		return true
+	}
+	suffixes := len(b.fences) - n*base.SharedLen(b.fence(0), fence)
+	return n < maxPageBlocks && offset-b.offsets[0] <= maxPageSpan && len(b.fences) <= maxPageFences &&
+		suffixes <= min(max(pageSuffixes, 16*len(fence)), maxPageSuffixes)
 }
 
 func (b *indexBuilder) fence(i int) []byte {

@@ -90,7 +90,7 @@ func (w *Writer) LastKey() []byte {
 // Add appends a put or a deletion. Entries come in the order of base.Iterator.
 func (w *Writer) Add(e *base.Entry) error {
 	size := len(e.Key) + len(e.Value)
-	if w.block.size()+size > w.blockSize {
+	if !w.block.fits(e, w.blockSize) {
 		w.finishBlock()
 	}
 	p, last := &w.props, w.LastKey()
