@@ -1,6 +1,10 @@
 package workload
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+	"sync/atomic"
+)
 
 // A Chooser picks the record for each operation. Give every goroutine its own.
 // Constructors take the number of records, which must be at least 1, and a seed.
@@ -93,4 +97,26 @@ func (h *Hotspot) Next() uint64 {
 		return h.rng.Below(h.hot)
 	}
 	return h.hot + h.rng.Below(h.n-h.hot)
+}
+
+// Exponential picks the newest record most often, and each older one less often by the same factor.
+type Exponential struct {
+	rng     Rand
+	records *atomic.Uint64
+	meanAge float64
+}
+
+// NewExponential returns a chooser over the first records.Load() records, as [NewLatest] does.
+// In a store without end, opFraction of its picks would be among the newest dataFraction of the
+// records that there are now. Both must be above 0, and opFraction below 1.
+func NewExponential(records *atomic.Uint64, dataFraction, opFraction float64, seed uint64) *Exponential {
+	return &Exponential{NewRand(seed), records, float64(records.Load()) * dataFraction / -math.Log1p(-opFraction)}
+}
+
+// Next returns the next record. An age beyond the oldest record wraps around, which for this
+// distribution is the same as drawing again.
+func (e *Exponential) Next() uint64 {
+	n := e.records.Load()
+	age := min(-math.Log(1-e.rng.Float64())*e.meanAge, 1<<62)
+	return n - 1 - uint64(age)%n
 }

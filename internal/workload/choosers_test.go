@@ -17,6 +17,7 @@ func choosers(n, seed uint64) map[string]Chooser {
 		"hotspot":     NewHotspot(n, 0.2, 0.8, seed),
 		"zipfian":     NewZipfian(n, seed),
 		"scrambled":   NewScrambledZipfian(n, seed),
+		"exponential": NewExponential(records, 0.5, 0.75, seed),
 		"latest":      NewLatest(records, seed),
 	}
 }
@@ -80,6 +81,8 @@ func TestDistributionsHaveTheirShape(t *testing.T) {
 	wantShare(t, "uniform: a tenth", shares(all["uniform"], n)[:n/10], 0.1)
 	wantShare(t, "hotspot: the hot fifth", shares(all["hotspot"], n)[:n/5], 0.8)
 	wantShare(t, "scrambled: the hottest", []float64{slices.Max(shares(all["scrambled"], n))}, 1/26.469)
+	// The newer half would get 3/4 and the older 3/16. The last 1/16 is drawn again.
+	wantShare(t, "exponential: the newer half", shares(all["exponential"], n)[n/2:], 0.8)
 
 	zeta := make([]float64, n+1)
 	for rank := 1; rank <= n; rank++ {
@@ -103,6 +106,14 @@ func TestLatestFollowsInserts(t *testing.T) {
 	if got := shares(latest, 1000); slices.Max(got) != got[999] || got[0] == 0 {
 		t.Errorf("the newest record got %.4f of the picks and the oldest %.6f", got[999], got[0])
 	}
+}
+
+func TestExponentialFollowsInserts(t *testing.T) {
+	var records atomic.Uint64
+	records.Store(100)
+	exponential := NewExponential(&records, 0.1, 0.95, 1)
+	records.Store(1000)
+	wantShare(t, "the newest ten", shares(exponential, 1000)[990:], 0.95)
 }
 
 func TestGeneratingAllocatesNothing(t *testing.T) {

@@ -15,11 +15,21 @@ const (
 	minReach  = 128 << 10
 )
 
+const (
+	// MaxVersion is so small that only one stamp in 2^24 stands for a version of a given key.
+	MaxVersion = 1<<40 - 1
+	// VersionedSize is the least size of a value that carries a version.
+	VersionedSize = stampSize
+
+	versionStep        = 0xbf58476d1ce4e5b9 // what each version adds to the stamp
+	versionStepInverse = 0x96de1b173f119089 // modulo 2^64
+)
+
 // Values derives a value from its key. It is safe for concurrent use.
 //
-// A value is a stamp, which is a hash of the key and the value's length, followed by a stretch of
-// a fixed pool that the stamp selects. So a value that is damaged, cut short or stored under
-// another key fails [Values.Check], at the cost of one hash of the key and one comparison.
+// A value is a stamp, which is a hash of the key and the value's length plus its version, followed
+// by a stretch of a fixed pool that the stamp selects. So a value that is damaged, cut short or stored
+// under another key fails [Values.Check], at the cost of one hash of the key and one comparison.
 type Values struct {
 	size  int
 	ratio float64
@@ -57,13 +67,18 @@ func fillPiece(piece []byte, random int, rng *Rand) {
 func (v *Values) Size() int { return v.size }
 
 // Append appends the value of key to dst.
-func (v *Values) Append(dst, key []byte) []byte {
-	stamp, start := locate(key, v.size)
+func (v *Values) Append(dst, key []byte) []byte { return v.AppendVersion(dst, key, v.size, 0) }
+
+// AppendVersion appends a value of key that has size bytes, at most [Values.Size], and carries a
+// version of at most [MaxVersion]. A value below [VersionedSize] has no room for one, and carries 0.
+func (v *Values) AppendVersion(dst, key []byte, size int, version uint64) []byte {
+	stamp := firstStamp(key, size)
 	n := len(dst)
-	if v.size < stampSize {
-		return binary.LittleEndian.AppendUint64(dst, stamp)[:n+v.size]
+	if size < stampSize {
+		return binary.LittleEndian.AppendUint64(dst, stamp)[:n+size]
 	}
-	dst = append(dst, v.pool[start:start+v.size]...)
+	stamp += version * versionStep
+	dst = append(dst, v.pool[poolOffset(stamp):][:size]...)
 	binary.LittleEndian.PutUint64(dst[n:], stamp)
 	return dst
 }
@@ -76,24 +91,30 @@ func (v *Values) Check(key, value []byte) bool {
 // CheckAnySize is Check for a store that holds values of several sizes, all of v's ratio.
 // An empty value has no room for a stamp, and passes.
 func (v *Values) CheckAnySize(key, value []byte) bool {
-	stamp, start := locate(key, len(value))
-	if len(value) < stampSize {
-		var want [stampSize]byte
-		binary.LittleEndian.PutUint64(want[:], stamp)
-		return bytes.Equal(value, want[:len(value)])
-	}
-	if binary.LittleEndian.Uint64(value) != stamp {
-		return false
-	}
-	pool, end := v.pool, start+len(value)
-	if end > len(pool) {
-		pool = NewValues(len(value), v.ratio).pool // a longer pool starts with the shorter one
-	}
-	return bytes.Equal(value[stampSize:], pool[start+stampSize:end])
+	version, ok := v.Version(key, value)
+	return ok && version == 0
 }
 
-// locate returns the stamp of a value and its offset in the pool.
-func locate(key []byte, size int) (stamp uint64, start int) {
-	stamp = xxhash.Sum64(key) + uint64(size)*golden
-	return stamp, int(scale(stamp, starts)) * pieceSize
+// Version reports whether value is one that AppendVersion gives for key, and its version.
+func (v *Values) Version(key, value []byte) (version uint64, ok bool) {
+	first := firstStamp(key, len(value))
+	if len(value) < stampSize {
+		var want [stampSize]byte
+		binary.LittleEndian.PutUint64(want[:], first)
+		return 0, bytes.Equal(value, want[:len(value)])
+	}
+	stamp := binary.LittleEndian.Uint64(value)
+	if version = (stamp - first) * versionStepInverse; version > MaxVersion {
+		return 0, false
+	}
+	pool, start := v.pool, poolOffset(stamp)
+	if start+len(value) > len(pool) {
+		pool = NewValues(len(value), v.ratio).pool // a longer pool starts with the shorter one
+	}
+	return version, bytes.Equal(value[stampSize:], pool[start+stampSize:start+len(value)])
 }
+
+// firstStamp returns the stamp of version 0.
+func firstStamp(key []byte, size int) uint64 { return xxhash.Sum64(key) + uint64(size)*golden }
+
+func poolOffset(stamp uint64) int { return int(scale(stamp, starts)) * pieceSize }

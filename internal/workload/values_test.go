@@ -30,6 +30,29 @@ func TestCheckCatchesEveryKindOfWrongValue(t *testing.T) {
 	}
 }
 
+func TestAValueCarriesItsVersion(t *testing.T) {
+	key := []byte("key")
+	values := NewValues(100, 0.5)
+	for _, size := range []int{VersionedSize, 10, 100} {
+		for _, want := range []uint64{0, 1, 2, 12345, MaxVersion} {
+			value := values.AppendVersion(nil, key, size, want)
+			if got, ok := values.Version(key, value); !ok || got != want || len(value) != size {
+				t.Fatalf("size %d: version %d reads as %d, %v", size, want, got, ok)
+			}
+			if values.CheckAnySize(key, value) != (want == 0) {
+				t.Errorf("size %d: CheckAnySize misjudges version %d", size, want)
+			}
+			for bit := range 8 * size {
+				damaged := bytes.Clone(value)
+				damaged[bit/8] ^= 1 << (bit % 8)
+				if _, ok := values.Version(key, damaged); ok {
+					t.Errorf("size %d, version %d: damage at bit %d passes", size, want, bit)
+				}
+			}
+		}
+	}
+}
+
 func TestValuesCompressAsAsked(t *testing.T) {
 	for _, size := range []int{100, 1000} {
 		for _, ratio := range []float64{0.1, 0.25, 0.5, 0.75, 1} {
