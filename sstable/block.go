@@ -31,6 +31,10 @@ const largeValue = 8 << 10
 // isLarge reports whether e's block is worth its whole key in the index.
 func isLarge(e *base.Entry) bool { return len(e.Value) > max(largeValue, 64*len(e.Key)) }
 
+// maxBlockBlobBytes bounds what a block of several entries refers to, since estimates and samples
+// take a block whole.
+const maxBlockBlobBytes = 64 << 10
+
 // nextBlockSize returns the limit for a block, given how the one before it compressed.
 func (c Compression) nextBlockSize(raw, stored int) int {
 	if c == Zstd {
@@ -118,7 +122,7 @@ func (b *block) read(i int, e *base.Entry) bool {
 		rest = rest[n:]
 	}
 	e.Value = rest
-	return e.Kind <= base.KindPut
+	return true
 }
 
 // search returns the first entry at or above key, which may be b.len().

@@ -158,9 +158,12 @@ func TestPropertiesOfALaterReleaseAreIgnored(t *testing.T) {
 	for i := range int64(20) {
 		e.Int(i + 1)
 	}
+	e.Uint(2)
+	e.Bytes([]byte("files"))
+	e.Bytes([]byte("unknown"))
 	var p Properties
 	d := base.Decoder{Rest: e}
-	if p.Decode(&d); d.Failed || d.More() || p.Salt != 1 || p.FilterBudget != 14 {
+	if p.Decode(&d); d.Failed || d.More() || p.Salt != 1 || p.FilterBudget != 14 || string(p.BlobFiles) != "files" {
 		t.Errorf("decoded %+v, and left %+v", p, d)
 	}
 }

@@ -10,6 +10,7 @@ import (
 type pageInfo struct {
 	offset     int64
 	firstBlock int64 // the offset from which the page's block offsets count
+	blobBytes  int64 // that the blocks before it refer to
 	size       int32
 	before     int32  // blocks in the pages before it
 	fenceAt    uint32 // where its first fence is in the directory
@@ -36,6 +37,12 @@ func (d *directory) bytesUnder(n int) int64 {
 	return rows[1].firstBlock - rows[0].firstBlock
 }
 
+// blobBytesUnder returns the size of the blobs that page n's blocks refer to.
+func (d *directory) blobBytesUnder(n int) int64 {
+	rows := d.pages[n : n+2]
+	return rows[1].blobBytes - rows[0].blobBytes
+}
+
 // end returns the row after the last page's.
 func (d *directory) end() *pageInfo { return &d.pages[:len(d.pages)+1][len(d.pages)] }
 
@@ -43,19 +50,20 @@ func (d *directory) end() *pageInfo { return &d.pages[:len(d.pages)+1][len(d.pag
 func (d *directory) setPage(p *indexPage, n int, data []byte) {
 	p.pageInfo, p.data = &d.pages[n], data
 	p.blocks = d.blocksIn(n)
+	p.suffixesEnd = len(data) - checksumSize - blobSumsSize(p.blocks, d.blobBytesUnder(n))
 	p.prefix = d.encoded[p.fenceAt:][:p.prefixLen]
 }
 
 func (p *pageInfo) extent() extent { return extent{p.offset, int(p.size)} }
 
 // decodeDirectory reads the rows of the pages, which lie from dataEnd to at most limit.
-func decodeDirectory(d *base.Decoder, dataEnd, limit int64) directory {
+func decodeDirectory(d *base.Decoder, dataEnd, limit, format int64) directory {
 	encoded := d.Rest
 	count := d.Count()
 	pages := make([]pageInfo, count+1)
 	fences := make([][]byte, count)
 	offset := dataEnd
-	var before int64
+	var before, blobBytes int64
 	for i := range count {
 		size := d.UpTo(min(limit-offset, 1<<20))
 		blocks := d.UpTo(min(maxPageBlocks, math.MaxInt32-before))
@@ -63,13 +71,18 @@ func decodeDirectory(d *base.Decoder, dataEnd, limit int64) directory {
 		fences[i] = d.Bytes()
 		fenceAt := len(encoded) - len(d.Rest) - len(fences[i])
 		prefixLen := d.UpTo(int64(len(fences[i])))
-		if blocks == 0 || int(size) < suffixesAt(int(blocks))+checksumSize {
+		var blobs int64
+		if format >= base.Format2 {
+			blobs = d.UpTo(math.MaxInt64/2 - blobBytes)
+		}
+		if blocks == 0 || int(size) < suffixesAt(int(blocks))+blobSumsSize(int(blocks), blobs)+checksumSize {
 			d.Fail()
 		}
-		pages[i] = pageInfo{offset, firstBlock, int32(size), int32(before), uint32(fenceAt), int32(prefixLen)}
+		pages[i] = pageInfo{offset, firstBlock, blobBytes, int32(size), int32(before), uint32(fenceAt), int32(prefixLen)}
 		offset += size
 		before += blocks
+		blobBytes += blobs
 	}
-	pages[count] = pageInfo{offset: offset, firstBlock: dataEnd, before: int32(before)}
+	pages[count] = pageInfo{offset: offset, firstBlock: dataEnd, blobBytes: blobBytes, before: int32(before)}
 	return directory{base.NewFences(fences[min(1, count):]), pages[:count], encoded}
 }

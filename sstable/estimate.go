@@ -11,19 +11,21 @@ import (
 
 // A boundary is the place before a data block, or after the last.
 type boundary struct {
-	blocks int64 // before it
-	offset int64
+	blocks    int64 // before it
+	offset    int64
+	blobBytes int64 // that those blocks refer to
 }
 
-func (p *pageInfo) start() boundary { return boundary{int64(p.before), p.firstBlock} }
+func (p *pageInfo) start() boundary { return boundary{int64(p.before), p.firstBlock, p.blobBytes} }
 
 // boundary returns the place before block i, which may be p.blocks.
 func (p *indexPage) boundary(i int) boundary {
-	return boundary{int64(p.before) + int64(i), p.firstBlock + int64(le.Uint32(p.data[8*i+4:]))}
+	return boundary{int64(p.before) + int64(i), p.firstBlock + int64(le.Uint32(p.data[8*i+4:])), p.blobBytes + p.blobBytesBefore(i)}
 }
 
-// weight returns the bytes that the entries before b take on disk. Estimates and samples go by it alone.
-func (b boundary) weight() int64 { return b.offset - int64(len(Magic)) }
+// weight returns the bytes that the entries before b take on disk, with their blobs. Estimates and
+// samples go by it alone.
+func (b boundary) weight() int64 { return b.offset - int64(len(Magic)) + b.blobBytes }
 
 // nextFence returns, in new memory, the key at which block i of page n ends. It is nil for no bound.
 func (r *Reader) nextFence(page *indexPage, n, i int) []byte {
@@ -78,7 +80,7 @@ func (r *Reader) boundaries(span base.Range) (from, to boundary, err error) {
 	return from, to, err
 }
 
-// BytesIn estimates how many bytes of data blocks lie in span.
+// BytesIn estimates how many bytes of data blocks, and of the blobs that they refer to, lie in span.
 func (r *Reader) BytesIn(span base.Range) (int64, error) {
 	pin, err := r.cache.Enter()
 	if err != nil {
@@ -92,8 +94,8 @@ func (r *Reader) BytesIn(span base.Range) (int64, error) {
 	return to.weight() - from.weight(), nil
 }
 
-// Estimate returns about how many bytes of the file and how many live keys lie in span. Each
-// block counts whole or not at all, with an equal share of the index and the filter. No block is read.
+// Estimate returns about how many bytes of the file and its blobs, and how many live keys, lie in span.
+// Each block counts whole or not at all, with an equal share of the index and the filter. No block is read.
 func (r *Reader) Estimate(span base.Range) (size, keys int64, err error) {
 	pin, err := r.cache.Enter()
 	if err != nil {

@@ -48,17 +48,24 @@ func (s salt) unseal(b []byte, offset int64) []byte {
 	return b[:n]
 }
 
-func appendFooter(b []byte, metaLen int, s salt) []byte {
+func appendFooter(b []byte, metaLen int, s salt, format int64) []byte {
 	at := len(b)
-	b = le.AppendUint32(le.AppendUint32(le.AppendUint64(b, uint64(metaLen)), uint32(s)), base.FormatVersion)
+	b = le.AppendUint32(le.AppendUint32(le.AppendUint64(b, uint64(metaLen)), uint32(s)), uint32(format))
 	return append(le.AppendUint32(b, base.Checksum(0, b[at:])), Magic...)
 }
 
-func decodeFooter(name string, offset int64, b []byte) (metaLen int64, s salt, err error) {
+type footer struct {
+	metaLen int64
+	salt    salt
+	format  uint32
+}
+
+func decodeFooter(name string, offset int64, b []byte) (footer, error) {
 	if string(b[20:]) != Magic || le.Uint32(b[16:]) != base.Checksum(0, b[:16]) || le.Uint64(b) > uint64(offset) {
-		return 0, 0, base.Corrupt(name, offset, "bad footer")
+		return footer{}, base.Corrupt(name, offset, "bad footer")
 	}
-	return int64(le.Uint64(b)), salt(le.Uint32(b[8:])), base.CheckVersion(name, le.Uint32(b[12:]))
+	f := footer{int64(le.Uint64(b)), salt(le.Uint32(b[8:])), le.Uint32(b[12:])}
+	return f, base.CheckVersion(name, f.format)
 }
 
 // extent is a part of the file, its checksum included.

@@ -109,7 +109,7 @@ func FuzzIndexPage(f *testing.F) {
 	f.Add(builder.finish(0, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
 	f.Add(make([]byte, 22), uint8(1), []byte{}, []byte{})
 	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, prefix, key []byte) {
-		page := indexPage{&pageInfo{firstBlock: 8}, int(blocks), prefix, data}
+		page := indexPage{&pageInfo{firstBlock: 8}, int(blocks), prefix, data, len(data) - checksumSize}
 		// The directory's decoder refuses the first two.
 		if blocks == 0 || len(data) < suffixesAt(page.blocks)+checksumSize || !page.valid(dataEnd) {
 			return

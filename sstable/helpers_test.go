@@ -30,7 +30,11 @@ func write(t tester, opts WriterOptions, entries []base.Entry, deletions ...base
 	must(t, err)
 	w := NewWriter(file, opts)
 	for i := range entries {
-		must(t, w.Add(&entries[i]))
+		if e := &entries[i]; e.Kind == base.KindBlob {
+			must(t, w.AddBlob(e, int64(le.Uint32(e.Value))))
+		} else {
+			must(t, w.Add(e))
+		}
 	}
 	_, size, err := w.Finish(deletions)
 	must(t, err)
@@ -104,5 +108,5 @@ var sampleSpans = base.Fragments{
 }
 
 func sampleOptions(c Compression) WriterOptions {
-	return WriterOptions{c, FilterOptions{BitsPerKey: 10, Prefix: base.PrefixRule{Count: 1, Separator: '/', Delimited: true}}}
+	return WriterOptions{Compression: c, Filter: FilterOptions{BitsPerKey: 10, Prefix: base.PrefixRule{Count: 1, Separator: '/', Delimited: true}}}
 }

@@ -18,11 +18,12 @@ import (
 //
 //	(head (4) | block offset (4)) for each block, and once more for the last one's end
 //	suffix offset (2) for each block
-//	[kind (1) for each block] | suffixes | checksum
+//	[kind (1) for each block] | suffixes | [blob bytes so far (8) for each block] | checksum
 //
 // A head is a suffix's first four bytes as an integer, and settles most comparisons.
 // The kinds are there only if a block is not ordinary. Suffix offsets count them, so a
-// reader that does not know of them passes over them.
+// reader that does not know of them passes over them. The blob bytes are there only
+// if the directory has any for the page.
 const (
 	maxPageBlocks = 128
 	// A page has up to pageSuffixes bytes of suffixes before its last. It has more if that
@@ -46,12 +47,23 @@ const (
 // indexPage is a loaded page.
 type indexPage struct {
 	*pageInfo
-	blocks int
-	prefix []byte
-	data   []byte
+	blocks      int
+	prefix      []byte
+	data        []byte
+	suffixesEnd int
 }
 
 func suffixesAt(blocks int) int { return 8*(blocks+1) + 2*blocks }
+
+func blobSumsSize(blocks int, blobBytes int64) int { return 8 * blocks * int(min(blobBytes, 1)) }
+
+// blobBytesBefore returns the size of the blobs that the page's first n blocks refer to.
+func (p *indexPage) blobBytesBefore(n int) int64 {
+	if sums := p.data[p.suffixesEnd : len(p.data)-checksumSize]; n > 0 && len(sums) > 0 {
+		return int64(le.Uint64(sums[8*(n-1):]))
+	}
+	return 0
+}
 
 func (p *indexPage) head(i int) uint32 { return le.Uint32(p.data[8*i:]) }
 
@@ -62,7 +74,7 @@ func (p *indexPage) block(i int) extent {
 
 func (p *indexPage) suffixOffset(i int) int {
 	if i == p.blocks {
-		return len(p.data) - checksumSize - suffixesAt(p.blocks)
+		return p.suffixesEnd - suffixesAt(p.blocks)
 	}
 	return int(le.Uint16(p.data[8*(p.blocks+1)+2*i:]))
 }
@@ -95,7 +107,7 @@ func (p *indexPage) compareFence(i int, key []byte) int {
 func (p *indexPage) valid(dataEnd int64) bool {
 	for i := range p.blocks {
 		if b := p.block(i); b.size <= checksumSize || b.size > 2*maxDecoded || b.end() > dataEnd ||
-			p.suffixOffset(i) > p.suffixOffset(i+1) {
+			p.suffixOffset(i) > p.suffixOffset(i+1) || p.blobBytesBefore(i) > p.blobBytesBefore(i+1) {
 			return false
 		}
 	}

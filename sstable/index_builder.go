@@ -8,19 +8,27 @@ import (
 
 // An indexBuilder collects the pages, which are written after the last data block.
 type indexBuilder struct {
+	format    int64
 	pages     []byte // each followed by room for its checksum
 	sizes     []int
 	directory base.Encoder
 
-	fences  []byte // of the open page
-	ends    []int
-	offsets []int64
-	kinds   []blockKind
-	next    []byte // the fence that is being added
+	fences   []byte // of the open page
+	ends     []int
+	offsets  []int64
+	kinds    []blockKind
+	blobSums []int64 // the blob bytes of the page, up to each block's end
+	next     []byte  // the fence that is being added
 }
 
-func (b *indexBuilder) reset() {
-	*b = indexBuilder{b.pages[:0], b.sizes[:0], b.directory[:0], b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0], b.next}
+func (b *indexBuilder) reset(format int64) {
+	b.format = format
+	b.pages, b.sizes, b.directory = b.pages[:0], b.sizes[:0], b.directory[:0]
+	b.resetPage()
+}
+
+func (b *indexBuilder) resetPage() {
+	b.fences, b.ends, b.offsets, b.kinds, b.blobSums = b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0], b.blobSums[:0]
 }
 
 // add starts the block at offset, whose first key is next, after one that ended with last.
@@ -48,6 +56,17 @@ func (b *indexBuilder) add(last, next []byte, offset int64, large bool) {
 	b.ends = append(b.ends, len(b.fences))
 	b.offsets = append(b.offsets, offset)
 	b.kinds = append(b.kinds, kind)
+	b.blobSums = append(b.blobSums, b.pageBlobBytes())
+}
+
+// addBlobBytes counts n bytes that the last block refers to.
+func (b *indexBuilder) addBlobBytes(n int64) { b.blobSums[len(b.blobSums)-1] += n }
+
+func (b *indexBuilder) pageBlobBytes() int64 {
+	if len(b.blobSums) == 0 {
+		return 0
+	}
+	return b.blobSums[len(b.blobSums)-1]
 }
 
 // fits reports whether the open page has room for the block at offset.
@@ -92,6 +111,11 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 	for i := range blocks {
 		b.pages = append(b.pages, b.fence(i)[shared:]...)
 	}
+	if b.pageBlobBytes() > 0 {
+		for _, sum := range b.blobSums {
+			b.pages = le.AppendUint64(b.pages, uint64(sum))
+		}
+	}
 	b.pages = le.AppendUint32(b.pages, 0)
 	b.sizes = append(b.sizes, len(b.pages)-start)
 
@@ -100,7 +124,10 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 	b.directory.Size(b.offsets[0])
 	b.directory.Bytes(b.fence(0))
 	b.directory.Size(int64(shared))
-	b.fences, b.ends, b.offsets, b.kinds = b.fences[:0], b.ends[:0], b.offsets[:0], b.kinds[:0]
+	if b.format >= base.Format2 {
+		b.directory.Size(b.pageBlobBytes())
+	}
+	b.resetPage()
 }
 
 // finish returns the pages, to be stored at dataEnd.

@@ -171,7 +171,7 @@ func (it *Iterator) Prev() *base.Entry {
 }
 
 func (it *Iterator) read() bool {
-	if !it.block.read(it.at, &it.entry) {
+	if !it.block.read(it.at, &it.entry) || it.r.kinds>>it.entry.Kind&1 == 0 {
 		return it.malformed(it.offset)
 	}
 	it.entry.Seq += it.baseSeq

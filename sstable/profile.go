@@ -16,7 +16,7 @@ type profile []segment
 type segment struct {
 	blocks int64
 	keys   int64 // whose newest version is no deletion
-	bytes  int64 // as stored
+	bytes  int64 // as stored, with the blobs that they refer to
 }
 
 func (s segment) plus(o segment) segment {
@@ -108,11 +108,12 @@ func (r *Reader) decodeProfile() (profile, error) {
 	d := base.Decoder{Rest: r.profile}
 	p := make(profile, d.Count())
 	var total segment
+	weight := r.end().start().weight()
 	for i := range p {
-		p[i] = segment{d.UpTo(math.MaxInt32), d.UpTo(r.props.Entries - total.keys), d.UpTo(r.dataEnd - total.bytes)}
+		p[i] = segment{d.UpTo(math.MaxInt32), d.UpTo(r.props.Entries - total.keys), d.UpTo(weight - total.bytes)}
 		total = total.plus(p[i])
 	}
-	if d.Failed || total.blocks != int64(r.end().before) || total.bytes != r.dataEnd-int64(len(Magic)) {
+	if d.Failed || total.blocks != int64(r.end().before) || total.bytes != weight {
 		return nil, r.corrupt(r.meta.offset, "the profile does not match the table")
 	}
 	return p, nil

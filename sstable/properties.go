@@ -1,6 +1,8 @@
 package sstable
 
 import (
+	"bytes"
+
 	"github.com/winnow/winnow/internal/base"
 )
 
@@ -28,33 +30,50 @@ type Properties struct {
 	// What follows is 0 if it is unknown. An older release neither writes it nor keeps it in a manifest.
 
 	LargestEntry int64 // raw bytes of key and value
+
+	// A table of format 1 stores nothing of what follows.
+
+	Format    int64  // base.Format1 or base.Format2
+	BlobBytes int64  // the sum of the sizes given to AddBlob, which RawBytes and LargestEntry leave out
+	BlobFiles []byte // what was given to SetBlobFiles
 }
 
 // requiredNumbers is how many of the numbers every release keeps.
 const requiredNumbers = 14
 
+// format1Numbers is how many of them a table of format 1 has.
+const format1Numbers = 15
+
 // numbers lists the fields by their stored tags. New ones go at the end.
-func (p *Properties) numbers() [15]*int64 {
+func (p *Properties) numbers() [17]*int64 {
 	return [...]*int64{
 		&p.Salt, &p.Entries, &p.Deletions, &p.OldVersions, &p.RangeDeletions, &p.RawBytes, &p.MaxSeq,
 		&p.StaleAt, &p.Compression, &p.FilterKeys, &p.FilterBytes, &p.FilterK, &p.FilterSetBits, &p.FilterBudget,
-		&p.LargestEntry,
+		&p.LargestEntry, &p.Format, &p.BlobBytes,
 	}
 }
 
 // Encode appends the properties to e.
 func (p *Properties) Encode(e *base.Encoder) {
 	e.Range(p.Bounds)
-	numbers := p.numbers()
-	e.Uint(uint64(len(numbers)))
+	all := p.numbers()
+	numbers := all[:]
+	if p.Format < base.Format2 {
+		numbers = all[:format1Numbers]
+	}
+	e.Size(int64(len(numbers)))
 	for _, n := range numbers {
 		e.Int(*n)
+	}
+	if p.Format >= base.Format2 {
+		e.Size(1) // the number of byte strings
+		e.Bytes(p.BlobFiles)
 	}
 }
 
 // Decode reads properties from d, ignoring any that a later release added.
 func (p *Properties) Decode(d *base.Decoder) {
-	*p = Properties{Bounds: d.Range().Clone()}
+	*p = Properties{Bounds: d.Range().Clone(), Format: base.Format1}
 	numbers := p.numbers()
 	for i := range d.Count() {
 		n := d.Int()
@@ -64,12 +83,20 @@ func (p *Properties) Decode(d *base.Decoder) {
 			}
 		}
 	}
+	if p.Format < base.Format2 {
+		return
+	}
+	for i := range d.Count() {
+		if b := d.Bytes(); i == 0 && len(b) > 0 {
+			p.BlobFiles = bytes.Clone(b)
+		}
+	}
 }
 
 // Equal reports whether p and o say the same, apart from what one of them does not know.
 func (p Properties) Equal(o Properties) bool {
 	ours, theirs := p.numbers(), o.numbers()
-	for i := requiredNumbers; i < len(ours); i++ {
+	for i := requiredNumbers; i < format1Numbers; i++ {
 		if *ours[i] == 0 || *theirs[i] == 0 {
 			*ours[i] = *theirs[i]
 		}

@@ -20,7 +20,7 @@ func TestPropertiesEqualThoseThatAnOlderReleaseKeeps(t *testing.T) {
 	if p.LargestEntry != 71 || kept.LargestEntry != 0 || !p.Equal(kept) || !kept.Equal(p) {
 		t.Errorf("%+v is kept as %+v", p, kept)
 	}
-	for i := range numbers {
+	for i := range numbers[:format1Numbers+1] {
 		other := p
 		if *other.numbers()[i] += 1; p.Equal(other) {
 			t.Errorf("a difference in value %d goes unnoticed", i)

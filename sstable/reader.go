@@ -36,6 +36,7 @@ type Reader struct {
 	cacheBlocks bool
 	// hasLarge is false if every block is ordinary, which spares a lookup the cache line with the kinds.
 	hasLarge bool
+	kinds    uint8 // a bit for each base.Kind that the format allows
 
 	fileID       uint64
 	cache        *cache.Cache
@@ -67,6 +68,10 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 	}
 	r.cacheBlocks = r.mapped.data == nil || Compression(r.props.Compression) == Zstd
 	r.hasLarge = r.props.LargestEntry > largeValue
+	r.kinds = 1<<base.KindDelete | 1<<base.KindPut
+	if r.props.Format >= base.Format2 {
+		r.kinds |= 1 << base.KindBlob
+	}
 	r.pageSlots = make([]cache.Slot, len(r.pages))
 	r.charge = r.heapSize()
 	c.Charge(r.charge)
@@ -75,8 +80,8 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 
 // heapSize adds an eighth to the arrays, for what the allocator rounds them up by.
 func (r *Reader) heapSize() int64 {
-	const readerSize, pageRowSize = 1024, 64 // a row is a pageInfo and a fence
-	arrays := r.meta.size + r.filterHeader.size + 8*len(r.mapped.resident) +
+	const readerSize, pageRowSize = 1024, 72 // a row is a pageInfo and a fence
+	arrays := r.meta.size + len(r.props.BlobFiles) + r.filterHeader.size + 8*len(r.mapped.resident) +
 		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize
 	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()
 }
@@ -89,15 +94,16 @@ func (r *Reader) readMetadata() error {
 	if footerAt < 0 {
 		return r.corrupt(0, "too short for a table")
 	}
-	footer := make([]byte, footerSize)
-	if err := r.file.ReadAt(footer, footerAt); err != nil {
+	encoded := make([]byte, footerSize)
+	if err := r.file.ReadAt(encoded, footerAt); err != nil {
 		return err
 	}
-	size, salt, err := decodeFooter(r.file.Name, footerAt, footer)
+	footer, err := decodeFooter(r.file.Name, footerAt, encoded)
 	if err != nil {
 		return err
 	}
-	r.salt, r.meta = salt, extent{footerAt - size, int(min(size, 1<<31-1))}
+	r.salt = footer.salt
+	r.meta = extent{footerAt - footer.metaLen, int(min(footer.metaLen, 1<<31-1))}
 	meta, err := r.readSealed(r.meta, "the metadata")
 	if err != nil {
 		return err
@@ -107,10 +113,10 @@ func (r *Reader) readMetadata() error {
 	r.dataEnd = d.UpTo(r.meta.offset)
 	headerSize := d.UpTo(min(r.meta.offset-r.dataEnd, 1<<30))
 	r.filterHeader = extent{r.meta.offset - headerSize, int(headerSize)}
-	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset)
+	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset, r.props.Format)
 	r.tombstones = base.Stack(decodeSpans(&d, r.opts.BaseSeq))
 	r.profile = d.Rest
-	if d.Failed {
+	if d.Failed || r.props.Format != int64(footer.format) || r.props.BlobBytes != r.end().blobBytes {
 		return r.corrupt(r.meta.offset, "the metadata is malformed")
 	}
 	return nil

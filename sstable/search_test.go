@@ -44,9 +44,10 @@ func TestEverySearchAgreesWithASortedList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		keys := keys(bytes.Repeat([]byte("k"), rapid.SampledFrom([]int{0, 3, 900}).Draw(t, "stem")))
 		entries := drawEntries(t, keys)
-		opts := WriterOptions{Compression(rapid.IntRange(0, 2).Draw(t, "compression")), FilterOptions{
+		opts := WriterOptions{Compression: Compression(rapid.IntRange(0, 2).Draw(t, "compression")), Filter: FilterOptions{
 			BitsPerKey: rapid.SampledFrom([]float64{0, 1, 10}).Draw(t, "bits"), Prefix: base.PrefixRule{Count: 2},
 		}}
+		opts.Format = rapid.IntRange(1, 2).Draw(t, "format")
 		baseSeq, seq := rapid.SampledFrom([]uint64{0, 3}).Draw(t, "base"), rapid.Uint64Range(0, 12).Draw(t, "seq")
 		r := open(t, write(t, opts, entries), ReaderOptions{BaseSeq: baseSeq})
 		must(t, r.Verify(context.Background()))

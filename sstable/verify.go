@@ -115,6 +115,8 @@ func (r *Reader) verifyBlock(it *Iterator, newest bool) error {
 	switch {
 	case page.head(it.pos.block) != uint32(base.Head(page.suffix(it.pos.block))>>32):
 		return r.corrupt(page.offset, "a head in the index does not match its fence")
+	case page.blobBytesBefore(page.blocks) != r.blobBytesUnder(it.pos.page):
+		return r.corrupt(page.offset, "the index and the directory disagree about the size of blobs")
 	case !newest && !exact:
 		return r.corrupt(page.offset, "the index does not lead to an old version")
 	case kind != ordinary && (kind != large || !exact || it.block.len() != 1):

@@ -2,7 +2,9 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 
@@ -24,6 +26,7 @@ const (
 type WriterOptions struct {
 	Compression Compression
 	Filter      FilterOptions
+	Format      int // 1 or 2; 0 means 1
 }
 
 // FilterOptions say how a table's filter is built.
@@ -43,6 +46,7 @@ type Writer struct {
 	*buffers
 	blockSize          int
 	blockKeys          int64 // live keys in the open block
+	blockBlobBytes     int64 // that the open block refers to
 	written, writeback int64
 	err                error
 }
@@ -69,8 +73,13 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b.profile = b.profile[:0]
 	b.filter.count, b.filter.lastPrefix = 0, b.filter.lastPrefix[:0]
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
-	b.index.reset()
-	return &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
+	w := &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
+	w.props.Format = int64(max(opts.Format, base.Format1))
+	b.index.reset(w.props.Format)
+	if opts.Format < 0 || opts.Format > base.FormatVersion {
+		w.err = fmt.Errorf("winnow: a table of format %d: %w", opts.Format, errors.ErrUnsupported)
+	}
+	return w
 }
 
 // Size returns how many bytes of data blocks the table has so far.
@@ -89,13 +98,42 @@ func (w *Writer) LastKey() []byte {
 
 // Add appends a put or a deletion. Entries come in the order of base.Iterator.
 func (w *Writer) Add(e *base.Entry) error {
+	if e.Kind > base.KindPut {
+		w.err = cmp.Or(w.err, fmt.Errorf("winnow: Add of an entry of kind %d: %w", e.Kind, errors.ErrUnsupported))
+	}
+	return w.add(e, 0)
+}
+
+// AddBlob is Add for an entry of base.KindBlob, which needs format 2. Estimates, samples and
+// StaleAt weigh the entry by blobSize, the bytes that its value takes in the blob file.
+func (w *Writer) AddBlob(e *base.Entry, blobSize int64) error {
+	w.needFormat2()
+	return w.add(e, blobSize)
+}
+
+// SetBlobFiles sets the property BlobFiles, which needs format 2 unless it is empty. The table
+// does not look into it.
+func (w *Writer) SetBlobFiles(list []byte) {
+	if len(list) > 0 {
+		w.needFormat2()
+		w.props.BlobFiles = bytes.Clone(list)
+	}
+}
+
+func (w *Writer) needFormat2() {
+	if w.props.Format < base.Format2 {
+		w.err = cmp.Or(w.err, fmt.Errorf("winnow: a blob in a table of format 1: %w", errors.ErrUnsupported))
+	}
+}
+
+func (w *Writer) add(e *base.Entry, blobSize int64) error {
 	size := len(e.Key) + len(e.Value)
-	if !w.block.fits(e, w.blockSize) {
+	if !w.block.fits(e, w.blockSize) || w.blockBlobBytes+blobSize > maxBlockBlobBytes {
 		w.finishBlock()
 	}
 	p, last := &w.props, w.LastKey()
 	if len(w.block.entries) == 0 {
-		w.index.add(last, e.Key, w.Size(), isLarge(e))
+		w.index.add(last, e.Key, w.Size(), isLarge(e) || blobSize > maxBlockBlobBytes)
 	}
 	if p.Entries == 0 {
 		p.Bounds.Start = bytes.Clone(e.Key)
@@ -108,13 +146,15 @@ func (w *Writer) Add(e *base.Entry) error {
 	if e.Kind == base.KindDelete {
 		p.Deletions++
 	} else if e.Expiry != base.Never {
-		w.expiry.add(e.Expiry, int64(size)+1)
+		w.expiry.add(e.Expiry, int64(size)+blobSize+1)
 	}
 	p.Entries++
 	p.RawBytes += int64(size)
+	p.BlobBytes += blobSize
 	p.MaxSeq = max(p.MaxSeq, int64(e.Seq))
 	p.LargestEntry = max(p.LargestEntry, int64(size))
 	w.block.add(e)
+	w.blockBlobBytes += blobSize
 	return w.err
 }
 
@@ -137,8 +177,9 @@ func (w *Writer) finishBlock() {
 	block := w.block.finish()
 	w.out = w.salt.seal(w.opts.Compression.compress(w.out, block), at, offset)
 	w.blockSize = w.opts.Compression.nextBlockSize(len(block), len(w.out)-at)
-	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset})
-	w.blockKeys = 0
+	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset + w.blockBlobBytes})
+	w.index.addBlobBytes(w.blockBlobBytes)
+	w.blockKeys, w.blockBlobBytes = 0, 0
 	if len(w.out) >= writeSize {
 		// Whole, aligned writes let the kernel cache the file in large pages.
 		whole := len(w.out) / writeSize * writeSize
@@ -185,7 +226,7 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	encodeSpans(&meta, deletions)
 	w.profile.encode(&meta)
 	sealed := w.salt.seal(meta, 0, w.Size())
-	w.append(appendFooter(sealed, len(sealed), w.salt))
+	w.append(appendFooter(sealed, len(sealed), w.salt, w.props.Format))
 	w.write(w.out)
 	if w.err == nil {
 		w.err = w.file.Sync()
@@ -197,7 +238,7 @@ func (w *Writer) finishProperties(deletions []base.Fragments) {
 	p := &w.props
 	p.Salt = int64(w.salt)
 	p.Compression = int64(w.opts.Compression)
-	p.StaleAt = w.expiry.staleAt(p.RawBytes)
+	p.StaleAt = w.expiry.staleAt(p.RawBytes + p.BlobBytes)
 	p.Bounds.End = base.Successor(w.lastKey)
 	for _, layer := range deletions {
 		for _, span := range layer {

@@ -37,7 +37,7 @@ type header struct {
 }
 
 func (h header) encode() []byte {
-	b := le.AppendUint32([]byte(Magic), base.FormatVersion)
+	b := le.AppendUint32([]byte(Magic), base.Format1)
 	b = le.AppendUint64(le.AppendUint64(b, h.nonce), uint64(h.fixedSize))
 	return le.AppendUint32(b, base.Checksum(0, b))
 }

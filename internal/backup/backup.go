@@ -39,7 +39,7 @@ type Writer struct {
 
 // NewWriter returns a writer to w.
 func NewWriter(w io.Writer) *Writer {
-	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), base.FormatVersion)}
+	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), base.Format1)}
 	b.seal(0)
 	return b
 }

@@ -11,8 +11,12 @@ const (
 	MaxBatchSize = 1 << 30
 )
 
-// FormatVersion is the newest format that this library reads, and the one it writes.
-const FormatVersion = 1
+// The formats of files. FormatVersion is the newest that this library reads.
+const (
+	Format1       = 1
+	Format2       = 2
+	FormatVersion = Format2
+)
 
 // Kind says what an entry does. The values are stored in files. Those from 4 to 7
 // are free for later formats.
