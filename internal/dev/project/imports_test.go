@@ -15,6 +15,7 @@ var rows = [][]string{
 	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch"},
 	{"internal/bloom", "internal/batch", "internal/cache", "internal/merge", "wal", "memtable"},
 	{"filter", "sstable", "internal/backup"},
+	{"internal/blob"},
 	{"internal/manifest"},
 	{"compaction"},
 	{"internal/engine"},

@@ -1,0 +1,83 @@
+// Package blob writes and reads blob files, which hold large values apart from the tables, so
+// that compactions move only references.
+//
+//	file        magic (8) | version (4) | checksum (4) | values
+//	value       its bytes, or else pieces
+//	piece       length (4) | up to 256 KiB of the value, compressed
+//	reference   file | offset | stored size | size | method | checksum (4)
+//
+// A value's checksum is in its reference, and the file has no index. So damage costs only the
+// values that it touches, and bytes from another place or another file never pass for the value.
+package blob
+
+import (
+	"encoding/binary"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/sstable"
+)
+
+// Magic is how a blob file begins.
+const Magic = "winnowBL"
+
+// HeaderSize is the part of a file that holds no values.
+const HeaderSize = 16
+
+const (
+	// pieceSize bounds the memory that it takes to write, copy or check a value.
+	pieceSize = 256 << 10
+	// maxStoredPiece is more than any method makes of a piece.
+	maxStoredPiece = pieceSize + pieceSize/64
+	lengthSize     = 4
+)
+
+var le = binary.LittleEndian
+
+func appendHeader(b []byte, format uint32) []byte {
+	at := len(b)
+	b = le.AppendUint32(append(b, Magic...), format)
+	return le.AppendUint32(b, base.Checksum(0, b[at:]))
+}
+
+func checkHeader(name string, b []byte) error {
+	if string(b[:8]) != Magic || le.Uint32(b[12:]) != base.Checksum(0, b[:12]) {
+		return base.Corrupt(name, 0, "bad header")
+	}
+	return base.CheckVersion(name, le.Uint32(b[8:]))
+}
+
+// Ref says where a value is. Encoded, it is the Value of an entry of base.KindBlob.
+type Ref struct {
+	File   uint64
+	Offset int64
+	Stored int64 // bytes in the file
+	Size   int64 // of the value
+	Method sstable.Compression
+	Sum    uint32 // of the stored bytes
+}
+
+// Append appends the encoded reference to dst.
+func (r Ref) Append(dst []byte) []byte {
+	e := base.Encoder(dst)
+	e.Uint(r.File)
+	e.Size(r.Offset)
+	e.Size(r.Stored)
+	e.Size(r.Size)
+	e.Uint(uint64(r.Method))
+	return le.AppendUint32(e, r.Sum)
+}
+
+// ParseRef undoes Append.
+func ParseRef(b []byte) (r Ref, ok bool) {
+	d := base.Decoder{Rest: b}
+	r.File = d.Uint()
+	r.Offset = d.Size()
+	r.Stored = d.UpTo(2 * base.MaxValueSize)
+	r.Size = d.UpTo(base.MaxValueSize)
+	r.Method = sstable.Compression(d.UpTo(int64(sstable.Zstd)))
+	if len(d.Rest) != 4 || r.Offset < HeaderSize || r.Method == sstable.None && r.Stored != r.Size {
+		return Ref{}, false
+	}
+	r.Sum = le.Uint32(d.Rest)
+	return r, true
+}

@@ -1,0 +1,193 @@
+package blob
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/sstable"
+)
+
+// readSize is the most that one pread asks for.
+const readSize = 2 * maxStoredPiece
+
+// Reader reads a blob file, until that is closed. It is safe for concurrent use.
+type Reader struct {
+	file   *cache.File
+	mapped cache.Resident
+}
+
+// Open returns a reader of file. A damaged header is no obstacle, since each value vouches for itself.
+func Open(file *cache.File) (*Reader, error) {
+	if err := file.Open(); err != nil {
+		return nil, err
+	}
+	if err := CheckHeader(file); errors.Is(err, base.ErrVersion) {
+		return nil, err
+	}
+	r := &Reader{file: file}
+	r.mapped.Init(file)
+	return r, nil
+}
+
+// CheckHeader returns an error unless file begins as a blob file of a known format does.
+func CheckHeader(file *cache.File) error {
+	header := make([]byte, HeaderSize)
+	if err := file.ReadAt(header, 0); err != nil {
+		return err
+	}
+	return checkHeader(file.Name, header)
+}
+
+// Read appends a value to dst. After an error it returns dst as it was, though it may have
+// written beyond its length. The caller holds a pin.
+func (r *Reader) Read(dst []byte, ref Ref) ([]byte, error) {
+	c, err := r.cursor(ref)
+	if err != nil {
+		return dst, err
+	}
+	var out []byte
+	if mapped := c; r.mapped.Holds(ref.Offset, ref.Stored) {
+		mapped.window = r.mapped.Bytes()[ref.Offset:][:ref.Stored]
+		if vfs.Guard(func() { out, err = mapped.all(dst) }) == nil && err == nil {
+			return out, nil
+		}
+		r.mapped.Forget(ref.Offset) // and let pread name the cause
+	}
+	defer c.release()
+	if out, err = c.all(dst); err != nil {
+		return dst, err
+	}
+	return out, nil
+}
+
+// Verify reads a value from the file, and returns an ErrCorrupt if it is damaged.
+func (r *Reader) Verify(ref Ref) error { return r.pieces(ref, func([]byte) error { return nil }) }
+
+// pieces gives use each piece of a value. Only the nil that it returns vouches for them.
+func (r *Reader) pieces(ref Ref, use func([]byte) error) error {
+	c, err := r.cursor(ref)
+	if err != nil {
+		return err
+	}
+	defer c.release()
+	b := c.borrow()
+	for c.left > 0 {
+		piece, err := c.next(b.piece[:0])
+		if err == nil {
+			err = use(piece)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.check()
+}
+
+// A cursor goes through the stored bytes of one value.
+type cursor struct {
+	file    *cache.File
+	ref     Ref
+	at, end int64  // the stored bytes that have not been taken
+	window  []byte // those from at on that are in memory
+	left    int64  // bytes of the value that have not been given
+	sum     uint32
+	buffers *readBuffers // nil until they are needed
+}
+
+type readBuffers struct {
+	stored [readSize]byte
+	piece  [pieceSize]byte
+}
+
+var readBufferPool = sync.Pool{New: func() any { return new(readBuffers) }}
+
+func (r *Reader) cursor(ref Ref) (cursor, error) {
+	c := cursor{file: r.file, ref: ref, at: ref.Offset, end: ref.Offset + ref.Stored, left: ref.Size}
+	if c.end > r.file.Size {
+		return c, c.corrupt("a value goes past the end of the file")
+	}
+	return c, nil
+}
+
+func (c *cursor) corrupt(what string) error { return base.Corrupt(c.file.Name, c.ref.Offset, what) }
+
+func (c *cursor) borrow() *readBuffers {
+	if c.buffers == nil {
+		c.buffers = readBufferPool.Get().(*readBuffers)
+	}
+	return c.buffers
+}
+
+func (c *cursor) release() {
+	if c.buffers != nil {
+		readBufferPool.Put(c.buffers)
+	}
+}
+
+// all appends the value to dst.
+func (c *cursor) all(dst []byte) (_ []byte, err error) {
+	if c.left > pieceSize { // a single append need not clear the memory first
+		dst = slices.Grow(dst, int(c.left))
+	}
+	for c.left > 0 {
+		if dst, err = c.next(dst); err != nil {
+			return nil, err
+		}
+	}
+	return dst, c.check()
+}
+
+// next appends the next piece of the value to dst.
+func (c *cursor) next(dst []byte) ([]byte, error) {
+	size := int(min(c.left, pieceSize))
+	c.left -= int64(size)
+	if c.ref.Method == sstable.None {
+		piece, err := c.take(size)
+		return append(dst, piece...), err
+	}
+	length, err := c.take(lengthSize)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := c.take(int(min(le.Uint32(length), maxStoredPiece)))
+	if err != nil {
+		return nil, err
+	}
+	at := len(dst)
+	dst = slices.Grow(dst, size)[:at+size]
+	if !decodePiece(dst[at:], stored, c.ref.Method) {
+		return nil, c.corrupt("a value cannot be decoded")
+	}
+	return dst, nil
+}
+
+// take returns the next n stored bytes, valid until it is called again.
+func (c *cursor) take(n int) ([]byte, error) {
+	if int64(n) > c.end-c.at {
+		return nil, c.corrupt("a value is longer than its reference says")
+	}
+	if len(c.window) < n {
+		buf := c.borrow().stored[:min(c.end-c.at, readSize)]
+		had := copy(buf, c.window)
+		if err := c.file.ReadAt(buf[had:], c.at+int64(had)); err != nil {
+			return nil, err
+		}
+		c.window = buf
+	}
+	b := c.window[:n]
+	c.window = c.window[n:]
+	c.at += int64(n)
+	c.sum = base.Checksum(c.sum, b)
+	return b, nil
+}
+
+func (c *cursor) check() error {
+	if c.at != c.end || c.sum != c.ref.Sum {
+		return c.corrupt("a value fails its checksum")
+	}
+	return nil
+}
