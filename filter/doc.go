@@ -5,7 +5,8 @@
 // and all its bits lie in one 64-byte block. [Atomic] and [Sharded] are the same
 // filter for many goroutines, and the three share one encoding. The packages
 // below this one cover an unknown number of keys (scalable), expiry (rotating),
-// removal (counting, cuckoo) and the textbook filter (classic).
+// removal (counting, cuckoo), a set that never changes (fuse) and the textbook
+// filter (classic).
 //
 // Constructors take at least one key and a rate from 1e-9 up to, but not
 // including, 1. A filter may be as large as 16 GiB, or 1 GiB on a 32-bit

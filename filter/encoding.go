@@ -3,38 +3,26 @@ package filter
 import (
 	"io"
 
+	"github.com/winnow/winnow/filter/internal/blocked"
 	"github.com/winnow/winnow/filter/internal/frame"
 	"github.com/winnow/winnow/internal/bloom"
 )
 
-// The body of a blocked filter is its blocks, and its one parameter is k.
-func blockedHeader(layout *bloom.Layout, blocks int, hasher bloom.Hasher) frame.Header {
-	h := frame.Header{Kind: frame.Blocked, Fingerprint: hasher.Fingerprint(), Size: int64(blocks) * bloom.BlockSize}
-	if layout != nil {
-		h.Params[0] = uint64(layout.K())
-	}
-	return h
-}
-
-func (f *Filter) encoding() (frame.Header, frame.Body) {
-	return blockedHeader(f.layout, len(f.blocks), f.hasher), frame.Raw(bloom.Bytes(f.blocks))
-}
+func (f *Filter) header() frame.Header { return blocked.Header(f.layout, len(f.blocks), f.hasher) }
 
 func (f *Filter) format() frame.Format[Filter] {
 	decode := func(r *frame.Reader) (Filter, error) {
-		layout, err := r.Layout()
-		if err != nil {
-			return Filter{}, err
-		}
-		blocks, err := r.AllBlocks(1)
-		return Filter{blocks: blocks, layout: layout, hasher: f.hasher}, err
+		set, err := blocked.Decode(r)
+		return Filter{blocks: set.Blocks, layout: set.Layout, hasher: f.hasher}, err
 	}
 	return frame.Format[Filter]{Kind: frame.Blocked, Fingerprint: f.hasher.Fingerprint(), Params: 1, Decode: decode}
 }
 
 // MarshalBinary returns a versioned, checksummed encoding that is the same on
 // every architecture.
-func (f *Filter) MarshalBinary() ([]byte, error) { return frame.Marshal(f.encoding()) }
+func (f *Filter) MarshalBinary() ([]byte, error) {
+	return frame.Marshal(f.header(), frame.Raw(bloom.Bytes(f.blocks)))
+}
 
 // UnmarshalBinary replaces f with the encoded filter, of whatever size. The
 // encoding must be keyed by f's secret if f has one, and unkeyed otherwise.
@@ -43,8 +31,7 @@ func (f *Filter) UnmarshalBinary(data []byte) error { return f.format().Unmarsha
 
 // WriteTo writes the encoding to w, without making a copy in memory.
 func (f *Filter) WriteTo(w io.Writer) (int64, error) {
-	header, body := f.encoding()
-	return frame.Write(w, header, body)
+	return frame.Write(w, f.header(), frame.Raw(bloom.Bytes(f.blocks)))
 }
 
 // ReadFrom is [Filter.UnmarshalBinary] for a stream. It reads one encoding and
@@ -60,3 +47,9 @@ func ReadKeyed(r io.Reader, secret [16]byte) (*Filter, error) {
 	}
 	return f, nil
 }
+
+// MarshalText returns the encoding in base64, so that a filter can be a field in JSON.
+func (f Filter) MarshalText() ([]byte, error) { return frame.MarshalText(&f) }
+
+// UnmarshalText is [Filter.UnmarshalBinary] for the result of MarshalText.
+func (f *Filter) UnmarshalText(text []byte) error { return frame.UnmarshalText(f, text) }

@@ -23,8 +23,11 @@ const vectorKeys = 1100
 // format: if a test of them fails, change the code, never the file.
 func vector(k kind) []byte {
 	name := k.name
-	if name == atomicKind.name || name == shardedKind.name {
+	if k.is(atomicKind) || k.is(shardedKind) {
 		name = filterKind.name
+		if k.isKeyed() {
+			name = keyedKind.name
+		}
 	}
 	return must(os.ReadFile(filepath.Join("testdata", "v1", name+".bin")))
 }
@@ -64,8 +67,29 @@ func TestFixedVectors(t *testing.T) {
 	})
 }
 
+// withAWrongDate returns a rotating filter whose encoding has two times for each generation.
+func withAWrongDate() set {
+	s := fill(must(rotatingKind.make(100, 0.01)), textKey, 0, 10).(*rotatingSet)
+	s.Filter.Add([]byte("ahead"), epoch.AddDate(1, 0, 0))
+	return fill(s, textKey, 10, 100)
+}
+
+func TestFixedVectorWithAWrongDate(t *testing.T) {
+	data := vector(kind{name: "rotating-wrong-date"})
+	if !bytes.Equal(must(withAWrongDate().MarshalBinary()), data) {
+		t.Error("the encoding has changed")
+	}
+	s := rotatingKind.zero().(*rotatingSet)
+	if err := s.UnmarshalBinary(data); err != nil {
+		t.Fatal(err)
+	}
+	if passing(s, textKey, 0, 100) != 100 || !s.Filter.MayContain([]byte("ahead"), epoch.AddDate(1, 0, 0)) {
+		t.Error("the stored filter no longer holds its keys")
+	}
+}
+
 func TestDecodedFilterCarriesOn(t *testing.T) {
-	forKinds(t, allKinds, func(t *testing.T, k kind) {
+	forKinds(t, growingKinds, func(t *testing.T, k kind) {
 		original := fill(must(k.make(5000, 0.01)), textKey, 0, 1000)
 		decoded := k.zero()
 		data := must(original.MarshalBinary())
@@ -75,7 +99,7 @@ func TestDecodedFilterCarriesOn(t *testing.T) {
 		clear(data)
 		if r, ok := decoded.(*rotatingSet); ok {
 			r.perSpan = original.(*rotatingSet).perSpan
-			r.added = 1000
+			r.added.Store(1000)
 		}
 		if !sameBits(fill(original, textKey, 1000, 5000), fill(decoded, textKey, 1000, 5000)) {
 			t.Error("the two have diverged")
@@ -124,7 +148,7 @@ func TestImpossibleHeadersAreRefused(t *testing.T) {
 
 func TestNewerEncodingsAreRefused(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		for offset, value := range map[int]byte{4: 2, 6: 7} { // version, kind
+		for offset, value := range map[int]byte{4: 2, 6: 8} { // version, kind
 			data := vector(k)
 			data[offset] = value
 			if err := k.zero().UnmarshalBinary(reseal(data)); !errors.Is(err, filter.ErrVersion) {

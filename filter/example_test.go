@@ -87,3 +87,20 @@ func ExampleAtomic() {
 	fmt.Println(f.MayContain([]byte("from the feed")), f.Snapshot().EstimatedCount())
 	// Output: true 2
 }
+
+func ExampleAtomic_TestAndAdd() {
+	clicks, err := filter.NewAtomic(1000, 0.001)
+	if err != nil {
+		log.Fatal(err)
+	}
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			if !clicks.TestAndAdd([]byte("click 17")) {
+				fmt.Println("counted")
+			}
+		})
+	}
+	wg.Wait()
+	// Output: counted
+}

@@ -1,10 +1,11 @@
 package filter
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
+	"github.com/winnow/winnow/filter/internal/blocked"
+	"github.com/winnow/winnow/filter/internal/frame"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/prefetch"
@@ -49,8 +50,16 @@ func (f *Filter) AddString(key string) { f.AddHash(f.hasher.SumString(key)) }
 // MayContain returns false only if key was never added.
 func (f *Filter) MayContain(key []byte) bool {
 	h := f.hasher.Sum(key) // MayContainHash, spelled out because it is not inlined
-	b := blockOf(f.blocks, h)
+	b := blocked.BlockOf(f.blocks, h)
 	return b == nil || f.layout.MayContain(b, h)
+}
+
+// TestAndAdd adds key, and returns what [Filter.MayContain] would have said
+// before. It hashes once, and visits one cache line.
+func (f *Filter) TestAndAdd(key []byte) (seen bool) {
+	h := f.hasher.Sum(key)
+	b := blocked.BlockOf(f.blocks, h)
+	return b == nil || f.layout.TestAndAdd(b, h)
 }
 
 // MayContainString is [Filter.MayContain] for a string.
@@ -65,24 +74,15 @@ func (f *Filter) Hash(key []byte) uint64 { return f.hasher.Sum(key) }
 // AddHash adds the key whose hash is h. The hash may come from [Filter.Hash] or
 // from any function that mixes all 64 bits; a counter or an ID will not do.
 func (f *Filter) AddHash(h uint64) {
-	if b := blockOf(f.blocks, h); b != nil {
+	if b := blocked.BlockOf(f.blocks, h); b != nil {
 		f.layout.Add(b, h)
 	}
 }
 
 // MayContainHash returns false only if no key with hash h was added.
 func (f *Filter) MayContainHash(h uint64) bool {
-	b := blockOf(f.blocks, h)
+	b := blocked.BlockOf(f.blocks, h)
 	return b == nil || f.layout.MayContain(b, h)
-}
-
-// blockOf returns the block of hash h, or nil if there are none.
-func blockOf(blocks []bloom.Block, h uint64) *bloom.Block {
-	n := uint64(len(blocks))
-	if i := bloom.BlockIndex(h, n); i < n {
-		return &blocks[i]
-	}
-	return nil
 }
 
 // groupSize is how many keys a batch probe has in flight: enough that the first
@@ -108,7 +108,7 @@ func (f *Filter) probeGroup(answers []bool, keys [][]byte) {
 	}
 	for i, key := range keys {
 		h := f.hasher.Sum(key)
-		b := blockOf(f.blocks, h)
+		b := blocked.BlockOf(f.blocks, h)
 		if b != nil {
 			prefetch.Lines(&b[0], 1)
 		}
@@ -124,15 +124,11 @@ func (f *Filter) probeGroup(answers []bool, keys [][]byte) {
 // nothing, unless the two have the same size, layout and secret, as filters
 // made with the same arguments do.
 func (f *Filter) Merge(other *Filter) error {
-	switch {
-	case other == nil:
-		return fmt.Errorf("%w: the other filter is nil", ErrInvalid)
-	case len(f.blocks) != len(other.blocks):
-		return fmt.Errorf("%w: sizes of %d and %d bytes", ErrMismatch, f.SizeBytes(), other.SizeBytes())
-	case f.layout != other.layout:
-		return fmt.Errorf("%w: keys set %d bits in one and %d in the other", ErrMismatch, f.layout.K(), other.layout.K())
-	case f.hasher != other.hasher:
-		return fmt.Errorf("%w: they do not share a secret", ErrMismatch)
+	if other == nil {
+		return frame.ErrNil
+	}
+	if err := frame.Alike(f.header(), other.header()); err != nil {
+		return err
 	}
 	for i := range f.blocks {
 		f.blocks[i].Or(&other.blocks[i])

@@ -1,7 +1,6 @@
 package filter_test
 
 import (
-	"errors"
 	"math"
 	"slices"
 	"testing"
@@ -59,35 +58,6 @@ func TestBatchProbeAgreesWithSingleOnes(t *testing.T) {
 	})
 }
 
-func TestMergeIsUnion(t *testing.T) {
-	forKinds(t, plainAndKeyed, func(t *testing.T, k kind) {
-		a := fill(must(k.make(1000, 0.01)), textKey, 0, 600).(*filter.Filter)
-		b := fill(must(k.make(1000, 0.01)), textKey, 400, 1000).(*filter.Filter)
-		if err := errors.Join(a.Merge(b), a.Merge(a)); err != nil || !sameBits(a, k.filled(1000)) {
-			t.Errorf("not the union; error %v", err)
-		}
-	})
-}
-
-func TestMergeRefusesUnlikeFilters(t *testing.T) {
-	f := must(filter.NewKeyed(10, 0.01, secret))
-	for name, other := range map[string]*filter.Filter{
-		"size":    must(filter.NewKeyed(1000, 0.01, secret)),
-		"k":       must(filter.NewKeyed(10, 0.1, secret)),
-		"secret":  must(filter.NewKeyed(10, 0.01, [16]byte{})),
-		"unkeyed": must(filter.New(10, 0.01)),
-		"zero":    new(filter.Filter),
-	} {
-		other.AddString("key")
-		if err := f.Merge(other); !errors.Is(err, filter.ErrMismatch) || f.Occupancy() != 0 {
-			t.Errorf("%s: %v, occupancy %g", name, err, f.Occupancy())
-		}
-	}
-	if err := f.Merge(nil); !errors.Is(err, filter.ErrInvalid) {
-		t.Errorf("nil: %v", err)
-	}
-}
-
 func TestEstimatesFollowTheContents(t *testing.T) {
 	const (
 		capacity = 20_000
@@ -131,8 +101,7 @@ func TestEstimatesOfFullAndZeroFilters(t *testing.T) {
 // Keys that were picked to pass one filter must not pass a keyed one as well.
 func TestSecretChangesTheFalsePositives(t *testing.T) {
 	const n = 1000
-	keyed := keyedKind.filled(n)
-	for _, known := range []set{filterKind.filled(n), fill(must(filter.NewKeyed(n, 0.01, [16]byte{})), textKey, 0, n)} {
+	check := func(t *testing.T, known, keyed set) {
 		picked, passed := 0, 0
 		for i := n; picked < 500; i++ {
 			if passing(known, textKey, i, i+1) == 1 {
@@ -144,4 +113,10 @@ func TestSecretChangesTheFalsePositives(t *testing.T) {
 			t.Errorf("%d of %d picked keys pass", passed, picked)
 		}
 	}
+	check(t, filterKind.filled(n), keyedKind.filled(n))
+	check(t, fill(must(filter.NewKeyed(n, 0.01, [16]byte{})), textKey, 0, n), keyedKind.filled(n))
+	forKinds(t, append([]kind{keyedFuseKind}, keyedForms...), func(t *testing.T, k kind) {
+		plain := unkeyed(allKinds)
+		check(t, plain[slices.IndexFunc(plain, k.is)].filled(n), k.filled(n))
+	})
 }

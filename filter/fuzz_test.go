@@ -34,13 +34,26 @@ func fuzzDecoder(f *testing.F, k kind) {
 
 func checkUsable(t *testing.T, s set) {
 	key := []byte("new key")
-	if c, ok := s.(cuckooSet); !ok {
-		s.Add(key)
-	} else if c.Filter.Add(key) != nil {
-		return // full
+	if rate := s.FalsePositiveRate(); !(rate >= 0 && rate <= 1) {
+		t.Fatalf("the rate is %g", rate)
 	}
-	if !s.MayContain(key) {
+	found := false
+	switch s := s.(type) {
+	case *fuseSet:
+		s.MayContain(key) // it takes no key, but must not read past its slots
+		return
+	case *rotatingSet: // the decoded window may be shorter than the suite's
+		s.Filter.Add(key, epoch)
+		found = s.Filter.MayContain(key, epoch)
+	default:
+		found = !tryAdd(s, key) || s.MayContain(key)
+	}
+	if !found {
 		t.Fatal("false negative")
+	}
+	s.(resetter).Reset()
+	if err := s.UnmarshalBinary(must(s.MarshalBinary())); err != nil {
+		t.Fatalf("after Reset: %v", err)
 	}
 }
 
@@ -49,7 +62,12 @@ func FuzzKeyed(f *testing.F)    { fuzzDecoder(f, keyedKind) }
 func FuzzAtomic(f *testing.F)   { fuzzDecoder(f, atomicKind) }
 func FuzzSharded(f *testing.F)  { fuzzDecoder(f, shardedKind) }
 func FuzzScalable(f *testing.F) { fuzzDecoder(f, scalableKind) }
-func FuzzRotating(f *testing.F) { fuzzDecoder(f, rotatingKind) }
 func FuzzCounting(f *testing.F) { fuzzDecoder(f, countingKind) }
 func FuzzCuckoo(f *testing.F)   { fuzzDecoder(f, cuckooKind) }
 func FuzzClassic(f *testing.F)  { fuzzDecoder(f, classicKind) }
+func FuzzFuse(f *testing.F)     { fuzzDecoder(f, fuseKind) }
+
+func FuzzRotating(f *testing.F) {
+	f.Add(must(withAWrongDate().MarshalBinary()))
+	fuzzDecoder(f, rotatingKind)
+}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/binary"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/winnow/winnow/filter/classic"
 	"github.com/winnow/winnow/filter/counting"
 	"github.com/winnow/winnow/filter/cuckoo"
+	"github.com/winnow/winnow/filter/fuse"
 	"github.com/winnow/winnow/filter/rotating"
 	"github.com/winnow/winnow/filter/scalable"
 )
@@ -21,6 +25,7 @@ type set interface {
 	Add(key []byte)
 	MayContain(key []byte) bool
 	SizeBytes() int
+	FalsePositiveRate() float64
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
 }
@@ -32,6 +37,16 @@ type kind struct {
 	zero func() set                                // ready to be decoded into
 }
 
+// keyed returns the keyed form of a kind. What it decodes into is a small filter with the secret.
+func keyed(name string, build func(keys int, rate float64) (set, error)) kind {
+	return kind{name, build, func() set { return must(build(1, 0.5)) }}
+}
+
+func (k kind) isKeyed() bool { return strings.HasPrefix(k.name, keyedKind.name) }
+
+// is reports whether k is other, or its keyed form.
+func (k kind) is(other kind) bool { return strings.TrimPrefix(k.name, "keyed-") == other.name }
+
 var (
 	secret = [16]byte{'w', 'i', 'n', 'n', 'o', 'w', 15: 1}
 	epoch  = time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC)
@@ -41,9 +56,7 @@ var (
 	filterKind = kind{"filter",
 		func(n int, p float64) (set, error) { return filter.New(n, p) },
 		func() set { return new(filter.Filter) }}
-	keyedKind = kind{"keyed",
-		func(n int, p float64) (set, error) { return filter.NewKeyed(n, p, secret) },
-		func() set { return must(filter.NewKeyed(1, 0.5, secret)) }}
+	keyedKind  = keyed("keyed", func(n int, p float64) (set, error) { return filter.NewKeyed(n, p, secret) })
 	atomicKind = kind{"atomic",
 		func(n int, p float64) (set, error) { return filter.NewAtomic(n, p) },
 		func() set { return new(filter.Atomic) }}
@@ -75,20 +88,110 @@ var (
 		func() set { return new(classic.Filter) }}
 
 	blockedKinds = []kind{filterKind, atomicKind, shardedKind}
-	allKinds     = []kind{
+	// growingKinds take keys one by one.
+	growingKinds = append([]kind{
 		filterKind, keyedKind, atomicKind, shardedKind, scalableKind, rotatingKind, countingKind, cuckooKind, classicKind,
-	}
+	}, keyedForms...)
+	allKinds = append([]kind{fuseKind, keyedFuseKind}, growingKinds...)
 )
+
+var keyedForms = []kind{
+	keyed("keyed-atomic", func(n int, p float64) (set, error) { return filter.NewAtomicKeyed(n, p, secret) }),
+	keyed("keyed-sharded", func(n int, p float64) (set, error) { return filter.NewShardedKeyed(n, p, secret) }),
+	keyed("keyed-scalable", func(n int, p float64) (set, error) { return scalable.NewKeyed(min(n, n/31+1), p, secret) }),
+	keyed("keyed-rotating", func(n int, p float64) (set, error) {
+		perSpan := min(n, n/4+1)
+		f, err := rotating.NewKeyed(perSpan, p, 3*time.Hour, 3, secret)
+		return &rotatingSet{Filter: f, perSpan: perSpan}, err
+	}),
+	keyed("keyed-counting", func(n int, p float64) (set, error) { return counting.NewKeyed(n, p, secret) }),
+	keyed("keyed-cuckoo", func(n int, p float64) (set, error) {
+		f, err := cuckoo.NewKeyed(n, p, secret)
+		return cuckooSet{f}, err
+	}),
+	keyed("keyed-classic", func(n int, p float64) (set, error) { return classic.NewKeyed(n, p, secret) }),
+}
+
+var (
+	fuseKind = kind{"fuse",
+		func(_ int, p float64) (set, error) {
+			return newFuseSet(func(keys [][]byte) (*fuse.Filter, error) { return fuse.Build(slices.Values(keys), p) })
+		},
+		func() set { return &fuseSet{f: new(fuse.Filter)} }}
+	keyedFuseKind = keyed("keyed-fuse", func(_ int, p float64) (set, error) {
+		return newFuseSet(func(keys [][]byte) (*fuse.Filter, error) { return fuse.BuildKeyed(slices.Values(keys), p, secret) })
+	})
+)
+
+// A fuseSet collects keys, and builds their filter when it is asked anything.
+type fuseSet struct {
+	build func(keys [][]byte) (*fuse.Filter, error)
+	keys  [][]byte
+	f     *fuse.Filter // nil after an Add
+}
+
+func newFuseSet(build func(keys [][]byte) (*fuse.Filter, error)) (set, error) {
+	f, err := build(nil)
+	return &fuseSet{build: build, f: f}, err
+}
+
+func (s *fuseSet) built() *fuse.Filter {
+	if s.f == nil {
+		s.f = must(s.build(s.keys))
+	}
+	return s.f
+}
+
+func (s *fuseSet) Add(key []byte) {
+	s.keys = append(s.keys, bytes.Clone(key))
+	s.f = nil
+}
+
+func (s *fuseSet) MayContain(key []byte) bool        { return s.built().MayContain(key) }
+func (s *fuseSet) SizeBytes() int                    { return s.built().SizeBytes() }
+func (s *fuseSet) FalsePositiveRate() float64        { return s.built().FalsePositiveRate() }
+func (s *fuseSet) MarshalBinary() ([]byte, error)    { return s.built().MarshalBinary() }
+func (s *fuseSet) UnmarshalBinary(data []byte) error { return s.built().UnmarshalBinary(data) }
+
+// unwrap returns the filter itself, without the suite's adapter.
+func unwrap(s set) encoding.TextMarshaler {
+	switch s := s.(type) {
+	case *rotatingSet:
+		return s.Filter
+	case cuckooSet:
+		return s.Filter
+	case *fuseSet:
+		return s.built()
+	}
+	return s.(encoding.TextMarshaler)
+}
+
+func unkeyed(kinds []kind) []kind { return slices.DeleteFunc(slices.Clone(kinds), kind.isKeyed) }
+
+// without returns kinds, less some and their keyed forms.
+func without(kinds []kind, some ...kind) []kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return slices.ContainsFunc(some, k.is) })
+}
 
 // A rotatingSet fills each generation in turn, and probes while all are live.
 type rotatingSet struct {
 	*rotating.Filter
-	perSpan, added int
+	perSpan int
+	added   atomic.Int64
 }
 
-func (r *rotatingSet) Add(key []byte) {
-	r.Filter.Add(key, epoch.Add(time.Duration(min(3, r.added/r.perSpan))*time.Hour))
-	r.added++
+// next returns the time of the next add.
+func (r *rotatingSet) next() time.Time {
+	return epoch.Add(time.Duration(min(3, (r.added.Add(1)-1)/int64(r.perSpan))) * time.Hour)
+}
+
+func (r *rotatingSet) Add(key []byte) { r.Filter.Add(key, r.next()) }
+
+func (r *rotatingSet) TestAndAdd(key []byte) bool { return r.Filter.TestAndAdd(key, r.next()) }
+
+func (r *rotatingSet) Reset() {
+	r.Filter.Reset()
+	r.added.Store(0)
 }
 
 func (r *rotatingSet) MayContain(key []byte) bool {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/winnow/winnow/filter"
@@ -32,7 +33,7 @@ func bitsPerKey(s set, keys int) float64 { return 8 * float64(s.SizeBytes()) / f
 
 func TestAskedRateIsMet(t *testing.T) {
 	keys := effort(50_000)
-	forKinds(t, allKinds, func(t *testing.T, k kind) {
+	forKinds(t, slices.Concat(unkeyed(allKinds), []kind{keyedKind}), func(t *testing.T, k kind) {
 		for name, key := range map[string]keyFunc{"integer": integerKey, "strided": stridedKey, "text": textKey} {
 			if testing.Short() && name != "integer" {
 				continue
@@ -134,7 +135,7 @@ func TestNoFalseNegativesAtAnySizeOrRate(t *testing.T) {
 func TestOverfillingLosesNoKey(t *testing.T) {
 	forKinds(t, allKinds, func(t *testing.T, k kind) {
 		want := 1500
-		if k.name == cuckooKind.name {
+		if k.is(cuckooKind) {
 			want = 100 // it refuses the keys that do not fit
 		}
 		s := fill(must(k.make(100, 0.01)), integerKey, 0, 1500)
@@ -145,7 +146,7 @@ func TestOverfillingLosesNoKey(t *testing.T) {
 }
 
 func TestInvalidSizesAndRatesAreRefused(t *testing.T) {
-	forKinds(t, allKinds, func(t *testing.T, k kind) {
+	forKinds(t, growingKinds, func(t *testing.T, k kind) {
 		for _, rate := range []float64{0, -0.1, 1, 2, 1e-10, math.NaN(), math.Inf(1)} {
 			if _, err := k.make(100, rate); !errors.Is(err, filter.ErrInvalid) {
 				t.Errorf("rate %g: %v", rate, err)
@@ -156,7 +157,7 @@ func TestInvalidSizesAndRatesAreRefused(t *testing.T) {
 				t.Errorf("%d keys: %v", keys, err)
 			}
 		}
-		if k.name == scalableKind.name {
+		if k.is(scalableKind) {
 			return // its row divides the number of keys; see its own tests
 		}
 		if _, err := k.make(math.MaxInt, 0.01); !errors.Is(err, filter.ErrInvalid) {
@@ -166,8 +167,8 @@ func TestInvalidSizesAndRatesAreRefused(t *testing.T) {
 }
 
 func TestZeroValueRulesNothingOut(t *testing.T) {
-	forKinds(t, allKinds, func(t *testing.T, k kind) {
-		if k.name == keyedKind.name {
+	forKinds(t, growingKinds, func(t *testing.T, k kind) {
+		if k.isKeyed() {
 			t.Skip("a zero value has no secret")
 		}
 		s := k.zero()
@@ -181,7 +182,7 @@ func TestZeroValueRulesNothingOut(t *testing.T) {
 }
 
 func TestAddsAndProbesDoNotAllocate(t *testing.T) {
-	forKinds(t, allKinds, func(t *testing.T, k kind) {
+	forKinds(t, growingKinds, func(t *testing.T, k kind) {
 		s := must(k.make(1000, 0.01))
 		buf := make([]byte, 64)
 		i := 0
@@ -190,6 +191,9 @@ func TestAddsAndProbesDoNotAllocate(t *testing.T) {
 				i++
 				s.Add(textKey(buf, i))
 				s.MayContain(textKey(buf, -i))
+				if s, ok := s.(testAndAdder); ok && !k.is(rotatingKind) { // whose row counts its adds
+					s.TestAndAdd(textKey(buf, i))
+				}
 			}
 		})
 		if allocs != 0 {

@@ -6,6 +6,7 @@
 package classic
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 
@@ -23,8 +24,9 @@ const (
 // but a change must not overlap any other call. The zero value is there to be
 // decoded into, and until then may contain every key.
 type Filter struct {
-	bits []byte
-	k    uint64
+	bits   []byte
+	k      uint64
+	hasher bloom.Hasher
 }
 
 // New returns an empty filter that meets falsePositiveRate as long as it holds
@@ -44,11 +46,20 @@ func New(keys int, falsePositiveRate float64) (*Filter, error) {
 	return &Filter{bits: bloom.Bytes(bloom.Alloc(blocks)), k: uint64(k)}, nil
 }
 
+// NewKeyed is [New] with the secret hash of filter.NewKeyed.
+func NewKeyed(keys int, falsePositiveRate float64, secret [16]byte) (*Filter, error) {
+	f, err := New(keys, falsePositiveRate)
+	if err == nil {
+		f.hasher = bloom.Keyed(secret)
+	}
+	return f, err
+}
+
 // A walk yields a key's bits: a start, and a step from a second hash.
 type walk struct{ at, step, size uint64 }
 
 func (f *Filter) walk(key []byte) walk {
-	h := bloom.Hasher{}.Sum(key)
+	h := f.hasher.Sum(key)
 	return walk{at: h, step: bits.RotateLeft64(h, 32) * golden, size: 8 * uint64(len(f.bits))}
 }
 
@@ -79,26 +90,76 @@ func (f *Filter) MayContain(key []byte) bool {
 	return true
 }
 
+// TestAndAdd adds key, and returns what [Filter.MayContain] would have said before.
+func (f *Filter) TestAndAdd(key []byte) (seen bool) {
+	w := f.walk(key)
+	var missing byte
+	for range f.k {
+		bit := w.next()
+		missing |= 1 << (bit % 8) &^ f.bits[bit/8]
+		f.bits[bit/8] |= 1 << (bit % 8)
+	}
+	return missing == 0
+}
+
+// Merge adds every key of other to f. It returns filter.ErrMismatch, and changes
+// nothing, unless the two were made with the same arguments.
+func (f *Filter) Merge(other *Filter) error {
+	if other == nil {
+		return frame.ErrNil
+	}
+	if err := frame.Alike(f.header(), other.header()); err != nil {
+		return err
+	}
+	for i, b := range other.bits {
+		f.bits[i] |= b
+	}
+	return nil
+}
+
+// Reset empties the filter.
+func (f *Filter) Reset() { clear(f.bits) }
+
+// Occupancy returns the share of the bits that are set. It reads the whole filter.
+func (f *Filter) Occupancy() float64 {
+	var ones uint64
+	for i := 0; i < len(f.bits); i += 8 {
+		ones += uint64(bits.OnesCount64(binary.LittleEndian.Uint64(f.bits[i:])))
+	}
+	return float64(ones) / max(8*float64(len(f.bits)), 1)
+}
+
+// FalsePositiveRate returns the chance that an absent key passes the filter as
+// it is now. It reads the whole filter.
+func (f *Filter) FalsePositiveRate() float64 { return math.Pow(f.Occupancy(), float64(f.k)) }
+
 // SizeBytes returns the size of the filter's bits.
 func (f *Filter) SizeBytes() int { return len(f.bits) }
 
+func (f *Filter) header() frame.Header {
+	return frame.Header{Kind: frame.Classic, Fingerprint: f.hasher.Fingerprint(), Size: int64(len(f.bits)), Params: frame.Params{f.k}}
+}
+
 // MarshalBinary returns a versioned, checksummed encoding.
-func (f *Filter) MarshalBinary() ([]byte, error) {
-	header := frame.Header{Kind: frame.Classic, Size: int64(len(f.bits)), Params: frame.Params{f.k}}
-	return frame.Marshal(header, frame.Raw(f.bits))
-}
+func (f *Filter) MarshalBinary() ([]byte, error) { return frame.Marshal(f.header(), frame.Raw(f.bits)) }
 
-// UnmarshalBinary replaces f with the encoded filter. After an error f is
-// unchanged.
+// UnmarshalBinary replaces f with the encoded filter, which must have f's
+// secret, or like f have none. After an error f is unchanged.
 func (f *Filter) UnmarshalBinary(data []byte) error {
-	return frame.Format[Filter]{Kind: frame.Classic, Params: 1, Decode: decode}.Unmarshal(f, data)
+	return frame.Format[Filter]{Kind: frame.Classic, Fingerprint: f.hasher.Fingerprint(), Params: 1, Decode: f.decode}.Unmarshal(f, data)
 }
 
-func decode(r *frame.Reader) (Filter, error) {
+func (f *Filter) decode(r *frame.Reader) (Filter, error) {
 	k := r.Params[0]
 	if k < 1 || k > maxK {
 		return Filter{}, frame.Corruptf("k is %d", k)
 	}
 	blocks, err := r.AllBlocks(1)
-	return Filter{bits: bloom.Bytes(blocks), k: k}, err
+	return Filter{bits: bloom.Bytes(blocks), k: k, hasher: f.hasher}, err
 }
+
+// MarshalText returns the encoding in base64, so that a filter can be a field in JSON.
+func (f Filter) MarshalText() ([]byte, error) { return frame.MarshalText(&f) }
+
+// UnmarshalText is [Filter.UnmarshalBinary] for the result of MarshalText.
+func (f *Filter) UnmarshalText(text []byte) error { return frame.UnmarshalText(f, text) }

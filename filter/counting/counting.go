@@ -6,6 +6,9 @@
 package counting
 
 import (
+	"iter"
+	"slices"
+
 	"github.com/winnow/winnow/filter/internal/frame"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
@@ -30,6 +33,7 @@ func (g *group) decrement(i uint64) { g[i/2%groupSize] -= 1 << (i % 2 * counterB
 type Filter struct {
 	groups []byte
 	layout *bloom.Layout
+	hasher bloom.Hasher
 }
 
 // New returns an empty filter that meets falsePositiveRate as long as it holds
@@ -46,26 +50,44 @@ func New(keys int, falsePositiveRate float64) (*Filter, error) {
 	return &Filter{groups: bloom.Bytes(bloom.Alloc(blocks)), layout: layout}, nil
 }
 
+// NewKeyed is [New] with the secret hash of filter.NewKeyed.
+func NewKeyed(keys int, falsePositiveRate float64, secret [16]byte) (*Filter, error) {
+	f, err := New(keys, falsePositiveRate)
+	if err == nil {
+		f.hasher = bloom.Keyed(secret)
+	}
+	return f, err
+}
+
 // locate returns the hash of key and its group, which is nil if there are none.
 func (f *Filter) locate(key []byte) (*group, uint64) {
 	if len(f.groups) == 0 {
 		return nil, 0
 	}
-	h := bloom.Hasher{}.Sum(key)
+	h := f.hasher.Sum(key)
 	return (*group)(f.groups[bloom.BlockIndex(h, uint64(len(f.groups)/groupSize))*groupSize:]), h
 }
 
 // Add adds one copy of key.
-func (f *Filter) Add(key []byte) {
+func (f *Filter) Add(key []byte) { f.TestAndAdd(key) }
+
+// TestAndAdd adds one copy of key, whatever the answer, and returns what
+// [Filter.MayContain] would have said before.
+func (f *Filter) TestAndAdd(key []byte) (seen bool) {
 	g, h := f.locate(key)
 	if g == nil {
-		return
+		return true
 	}
+	least := uint(saturated)
 	for segment := range f.layout.K() {
-		if i := f.layout.Bit(segment, h); g.get(i) != saturated {
+		i := f.layout.Bit(segment, h)
+		count := g.get(i)
+		least = min(least, uint(count))
+		if count != saturated {
 			g.increment(i)
 		}
 	}
+	return least > 0
 }
 
 // Remove removes one copy of key, and returns false if there is certainly none.
@@ -98,29 +120,82 @@ func (f *Filter) holds(g *group, h uint64) bool {
 	return least > 0
 }
 
+// Merge adds every copy in other to f. It returns filter.ErrMismatch, and changes
+// nothing, unless the two were made with the same arguments.
+func (f *Filter) Merge(other *Filter) error {
+	if other == nil {
+		return frame.ErrNil
+	}
+	if err := frame.Alike(f.header(), other.header()); err != nil {
+		return err
+	}
+	for i, pair := range other.groups {
+		low := min(f.groups[i]&saturated+pair&saturated, saturated)
+		high := min(f.groups[i]>>counterBits+pair>>counterBits, saturated)
+		f.groups[i] = high<<counterBits | low
+	}
+	return nil
+}
+
+// Reset empties the filter, saturated counters included.
+func (f *Filter) Reset() { clear(f.groups) }
+
+// blocks yields each group as a block with a bit for every counter that is not 0.
+func (f *Filter) blocks() iter.Seq[[]bloom.Block] {
+	return func(yield func([]bloom.Block) bool) {
+		block := make([]bloom.Block, 1)
+		for counters := range slices.Chunk(f.groups, groupSize) {
+			clear(block)
+			for i := range uint64(bloom.BlockBits) {
+				block[0][i/8] |= min((*group)(counters).get(i), 1) << (i % 8)
+			}
+			if !yield(block) {
+				return
+			}
+		}
+	}
+}
+
+// Occupancy returns the share of the counters that are not 0. It reads the whole filter.
+func (f *Filter) Occupancy() float64 { return bloom.Occupancy(f.blocks()) }
+
+// FalsePositiveRate returns the chance that an absent key passes the filter as
+// it is now. It reads the whole filter.
+func (f *Filter) FalsePositiveRate() float64 { return f.layout.MeanRate(f.blocks()) }
+
 // SizeBytes returns the size of the filter's counters.
 func (f *Filter) SizeBytes() int { return len(f.groups) }
 
-// MarshalBinary returns a versioned, checksummed encoding.
-func (f *Filter) MarshalBinary() ([]byte, error) {
-	header := frame.Header{Kind: frame.Counting, Size: int64(len(f.groups))}
+func (f *Filter) header() frame.Header {
+	header := frame.Header{Kind: frame.Counting, Fingerprint: f.hasher.Fingerprint(), Size: int64(len(f.groups))}
 	if f.layout != nil {
 		header.Params[0] = uint64(f.layout.K())
 	}
-	return frame.Marshal(header, frame.Raw(f.groups))
+	return header
 }
 
-// UnmarshalBinary replaces f with the encoded filter. After an error f is
-// unchanged.
+// MarshalBinary returns a versioned, checksummed encoding.
+func (f *Filter) MarshalBinary() ([]byte, error) {
+	return frame.Marshal(f.header(), frame.Raw(f.groups))
+}
+
+// UnmarshalBinary replaces f with the encoded filter, which must have f's
+// secret, or like f have none. After an error f is unchanged.
 func (f *Filter) UnmarshalBinary(data []byte) error {
-	return frame.Format[Filter]{Kind: frame.Counting, Params: 1, Decode: decode}.Unmarshal(f, data)
+	return frame.Format[Filter]{Kind: frame.Counting, Fingerprint: f.hasher.Fingerprint(), Params: 1, Decode: f.decode}.Unmarshal(f, data)
 }
 
-func decode(r *frame.Reader) (Filter, error) {
+func (f *Filter) decode(r *frame.Reader) (Filter, error) {
 	layout, err := r.Layout()
 	if err != nil {
 		return Filter{}, err
 	}
 	blocks, err := r.AllBlocks(counterBits)
-	return Filter{groups: bloom.Bytes(blocks), layout: layout}, err
+	return Filter{groups: bloom.Bytes(blocks), layout: layout, hasher: f.hasher}, err
 }
+
+// MarshalText returns the encoding in base64, so that a filter can be a field in JSON.
+func (f Filter) MarshalText() ([]byte, error) { return frame.MarshalText(&f) }
+
+// UnmarshalText is [Filter.UnmarshalBinary] for the result of MarshalText.
+func (f *Filter) UnmarshalText(text []byte) error { return frame.UnmarshalText(f, text) }

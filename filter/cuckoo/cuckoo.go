@@ -9,6 +9,7 @@ package cuckoo
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/filter/internal/frame"
 	"github.com/winnow/winnow/filter/internal/sizing"
@@ -30,7 +31,8 @@ const (
 // once, but a change must not overlap any other call. The zero value is there
 // to be decoded into, and until then is full and may contain every key.
 type Filter struct {
-	t table
+	t      table
+	hasher bloom.Hasher
 }
 
 // New returns an empty filter with room for the given number of distinct keys,
@@ -49,19 +51,28 @@ func New(keys int, falsePositiveRate float64) (*Filter, error) {
 	return &Filter{t: newTable(bloom.Alloc(blocks), uint64(width))}, nil
 }
 
+// NewKeyed is [New] with the secret hash of filter.NewKeyed.
+func NewKeyed(keys int, falsePositiveRate float64, secret [16]byte) (*Filter, error) {
+	f, err := New(keys, falsePositiveRate)
+	if err == nil {
+		f.hasher = bloom.Keyed(secret)
+	}
+	return f, err
+}
+
 // Add adds one copy of key, or returns [ErrFull] and changes nothing. Each copy
 // takes a slot in the key's two buckets, so no key has more than eight.
 func (f *Filter) Add(key []byte) error {
 	t := &f.t
-	if t.buckets == 0 {
+	if t.buckets == 0 || !t.insert(t.locate(f.hasher.Sum(key))) {
 		return ErrFull
 	}
-	bucket, fingerprint := t.locate(key)
-	if t.replace(bucket, 0, fingerprint) || t.replace(t.other(bucket, fingerprint), 0, fingerprint) ||
-		t.displace(bucket, fingerprint) {
-		return nil
-	}
-	return ErrFull
+	return nil
+}
+
+func (t *table) insert(bucket, fingerprint uint64) bool {
+	return t.replace(bucket, 0, fingerprint) || t.replace(t.other(bucket, fingerprint), 0, fingerprint) ||
+		t.displace(bucket, fingerprint)
 }
 
 // displace makes room by a random walk from a full bucket. The walk depends
@@ -92,7 +103,7 @@ func (f *Filter) Remove(key []byte) bool {
 	if t.buckets == 0 {
 		return false
 	}
-	bucket, fingerprint := t.locate(key)
+	bucket, fingerprint := t.locate(f.hasher.Sum(key))
 	return t.replace(bucket, fingerprint, 0) || t.replace(t.other(bucket, fingerprint), fingerprint, 0)
 }
 
@@ -102,7 +113,7 @@ func (f *Filter) MayContain(key []byte) bool {
 	if t.buckets == 0 {
 		return true
 	}
-	bucket, fingerprint := t.locate(key)
+	bucket, fingerprint := t.locate(f.hasher.Sum(key))
 	_, found := t.find(bucket, fingerprint)
 	if !found {
 		_, found = t.find(t.other(bucket, fingerprint), fingerprint)
@@ -110,22 +121,68 @@ func (f *Filter) MayContain(key []byte) bool {
 	return found
 }
 
+// Merge adds every copy in other to f. It returns filter.ErrMismatch unless the
+// two were made with the same arguments, and [ErrFull] if the copies do not all
+// fit. It works on a copy of f, so that an error changes nothing.
+func (f *Filter) Merge(other *Filter) error {
+	if other == nil {
+		return frame.ErrNil
+	}
+	if err := frame.Alike(f.header(), other.header()); err != nil {
+		return err
+	}
+	merged := f.t
+	merged.data = slices.Clone(f.t.data)
+	for slot := range other.t.slots() {
+		if fingerprint := other.t.get(slot); fingerprint != 0 && !merged.insert(slot/bucketSlots, fingerprint) {
+			return ErrFull
+		}
+	}
+	f.t = merged
+	return nil
+}
+
+// Reset empties the filter.
+func (f *Filter) Reset() { clear(f.t.data) }
+
+// Occupancy returns the share of the slots that are taken. Adds begin to fail
+// at about 0.95. It reads the whole filter.
+func (f *Filter) Occupancy() float64 {
+	var taken uint64
+	for slot := range f.t.slots() {
+		taken += min(f.t.get(slot), 1)
+	}
+	return float64(taken) / float64(max(f.t.slots(), 1))
+}
+
+// FalsePositiveRate returns the chance that an absent key passes the filter as
+// it is now, if no key has several copies. It reads the whole filter.
+func (f *Filter) FalsePositiveRate() float64 {
+	if f.t.buckets == 0 {
+		return 1
+	}
+	return 1 - math.Pow(1-f.Occupancy()/float64(f.t.mask()), 2*bucketSlots)
+}
+
 // SizeBytes returns the size of the filter's table.
 func (f *Filter) SizeBytes() int { return len(f.t.data) }
 
+func (f *Filter) header() frame.Header {
+	return frame.Header{Kind: frame.Cuckoo, Fingerprint: f.hasher.Fingerprint(), Size: int64(len(f.t.data)), Params: frame.Params{f.t.width}}
+}
+
 // MarshalBinary returns a versioned, checksummed encoding.
 func (f *Filter) MarshalBinary() ([]byte, error) {
-	header := frame.Header{Kind: frame.Cuckoo, Size: int64(len(f.t.data)), Params: frame.Params{f.t.width}}
-	return frame.Marshal(header, frame.Raw(f.t.data))
+	return frame.Marshal(f.header(), frame.Raw(f.t.data))
 }
 
-// UnmarshalBinary replaces f with the encoded filter. After an error f is
-// unchanged.
+// UnmarshalBinary replaces f with the encoded filter, which must have f's
+// secret, or like f have none. After an error f is unchanged.
 func (f *Filter) UnmarshalBinary(data []byte) error {
-	return frame.Format[Filter]{Kind: frame.Cuckoo, Params: 1, Decode: decode}.Unmarshal(f, data)
+	return frame.Format[Filter]{Kind: frame.Cuckoo, Fingerprint: f.hasher.Fingerprint(), Params: 1, Decode: f.decode}.Unmarshal(f, data)
 }
 
-func decode(r *frame.Reader) (Filter, error) {
+func (f *Filter) decode(r *frame.Reader) (Filter, error) {
 	width := r.Params[0]
 	if width < minWidth || width > maxWidth {
 		return Filter{}, frame.Corruptf("fingerprints have %d bits", width)
@@ -134,5 +191,11 @@ func decode(r *frame.Reader) (Filter, error) {
 	if err != nil {
 		return Filter{}, err
 	}
-	return Filter{t: newTable(blocks, width)}, nil
+	return Filter{t: newTable(blocks, width), hasher: f.hasher}, nil
 }
+
+// MarshalText returns the encoding in base64, so that a filter can be a field in JSON.
+func (f Filter) MarshalText() ([]byte, error) { return frame.MarshalText(&f) }
+
+// UnmarshalText is [Filter.UnmarshalBinary] for the result of MarshalText.
+func (f *Filter) UnmarshalText(text []byte) error { return frame.UnmarshalText(f, text) }

@@ -30,12 +30,13 @@ func newTable(blocks []bloom.Block, width uint64) table {
 	return table{data: bloom.Bytes(blocks), buckets: buckets, width: width}
 }
 
+func (t *table) slots() uint64 { return t.buckets * bucketSlots }
+
 func (t *table) mask() uint64 { return 1<<t.width - 1 }
 
 // locate returns a key's first bucket, from the high bits of its hash, and its
 // fingerprint, from the low 40.
-func (t *table) locate(key []byte) (bucket, fingerprint uint64) {
-	h := bloom.Hasher{}.Sum(key)
+func (t *table) locate(h uint64) (bucket, fingerprint uint64) {
 	fingerprint, _ = bits.Mul64(h<<(64-maxWidth), t.mask())
 	return bloom.BlockIndex(h, t.buckets), fingerprint + 1
 }

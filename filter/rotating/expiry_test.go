@@ -45,7 +45,7 @@ func TestKeysStayForTheWindowAndAtMostASpanMore(t *testing.T) {
 			for key, at := range added {
 				age := now.Sub(at)
 				in := f.MayContain([]byte{key}, now)
-				if age <= window && !in || age >= f.span*time.Duration(spans+1) && in {
+				if age <= window && !in || age >= f.timeline().span*time.Duration(spans+1) && in {
 					t.Fatalf("seed %d: window %v in %d spans says %v at age %v", seed, window, spans, in, age)
 				}
 			}

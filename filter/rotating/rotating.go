@@ -3,16 +3,21 @@
 // Keys go into generations, each a blocked filter that takes keys for one span
 // of time and later expires whole. The caller supplies the time, so it may be
 // the clock's or that of the events.
+//
+// One wrong time does not move the filter's own clock. That follows the adds
+// into the next span at once, and anywhere else after 16 of them in a row.
+// A key that is dated elsewhere without such a run counts toward the current
+// span, and stays as long as that does.
 package rotating
 
 import (
-	"encoding/binary"
 	"fmt"
-	"io"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/winnow/winnow/filter"
-	"github.com/winnow/winnow/filter/internal/frame"
+	"github.com/winnow/winnow/filter/internal/blocked"
+	"github.com/winnow/winnow/filter/internal/keylock"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
 )
@@ -21,22 +26,31 @@ const (
 	maxSpans  = 64
 	maxWindow = 100 * 365 * 24 * time.Hour
 	minRate   = 1e-7 // so that each generation's share is above sizing.MinRate
-	timeSize  = 12   // encoded: Unix seconds, then nanoseconds
 )
 
-type generation struct {
-	keys   filter.Filter
-	opened time.Time // every key in it was added before opened + span
-}
-
 // A Filter remembers keys for a window of time. Any number of goroutines may
-// probe it at once, but a change must not overlap any other call. The zero
+// use it at once. Only decoding into it must not overlap other calls. The zero
 // value is there to be decoded into, and until then may contain every key.
 type Filter struct {
-	// Newest first, opened at least a span apart. There is one more than the
-	// window has spans, so the oldest has expired by the time it is reused.
-	generations []generation
-	span        time.Duration
+	_      [0]func() // not comparable
+	shared *shared
+	hasher bloom.Hasher
+}
+
+type shared struct {
+	timeline atomic.Pointer[timeline]
+	_        [64]byte // probes read what is above, and adds write what is below
+
+	// elsewhere counts the adds in a row that were late, or in a later span that has a generation.
+	elsewhere atomic.Int32
+	changing  sync.Mutex    // held to replace the timeline, and to add outside the current span
+	testing   keylock.Table // held from the test of a key to its addition, and taken first
+}
+
+func newFilter(t *timeline, hasher bloom.Hasher) Filter {
+	f := Filter{shared: new(shared), hasher: hasher}
+	f.shared.timeline.Store(t)
+	return f
 }
 
 // New returns a filter that remembers a key for at least window, and at most
@@ -50,127 +64,157 @@ func New(keysPerSpan int, falsePositiveRate float64, window time.Duration, spans
 		return nil, err
 	}
 	if window <= 0 || window > maxWindow {
-		return nil, fmt.Errorf("%w: the window is %v, and must be positive and at most 100 years", filter.ErrInvalid, window)
+		return nil, fmt.Errorf("%w: the window is %v, and must be positive and at most 100 years", sizing.ErrInvalid, window)
 	}
 	if spans < 1 || spans > maxSpans {
-		return nil, fmt.Errorf("%w: the number of spans is %d, and must be from 1 to %d", filter.ErrInvalid, spans, maxSpans)
+		return nil, fmt.Errorf("%w: the number of spans is %d, and must be from 1 to %d", sizing.ErrInvalid, spans, maxSpans)
 	}
-	f := &Filter{generations: make([]generation, spans+1), span: (window-1)/time.Duration(spans) + 1}
-	rate := falsePositiveRate / float64(len(f.generations))
+	t := &timeline{generations: make([]generation, spans+1), span: (window-1)/time.Duration(spans) + 1}
+	rate := falsePositiveRate / float64(len(t.generations))
 	bits := bloom.BitsFor(rate*sizing.Headroom) * float64(keysPerSpan)
-	if _, err := sizing.Blocks(bits * float64(len(f.generations))); err != nil {
+	_, err := sizing.Blocks(bits * float64(len(t.generations)))
+	for i := 0; err == nil && i < len(t.generations); i++ {
+		t.generations[i].keys, err = blocked.New(keysPerSpan, rate)
+	}
+	if err != nil {
 		return nil, err
 	}
-	for i := range f.generations {
-		keys, err := filter.New(keysPerSpan, rate)
-		if err != nil {
-			return nil, err
-		}
-		f.generations[i].keys = *keys
-	}
-	return f, nil
+	return new(newFilter(t, bloom.Hasher{})), nil
 }
 
-// Add records that key was seen at now. Adding it again extends its stay. A
-// time earlier than those before it loses nothing: the key counts toward the
-// newest span, and stays as long as that does.
+// NewKeyed is [New] with the secret hash of filter.NewKeyed.
+func NewKeyed(keysPerSpan int, falsePositiveRate float64, window time.Duration, spans int, secret [16]byte) (*Filter, error) {
+	f, err := New(keysPerSpan, falsePositiveRate, window, spans)
+	if err == nil {
+		f.hasher = bloom.Keyed(secret)
+	}
+	return f, err
+}
+
+var noGenerations timeline
+
+func (f *Filter) timeline() *timeline {
+	if f.shared == nil {
+		return &noGenerations
+	}
+	return f.shared.timeline.Load()
+}
+
+// Add records that key was seen at now. Adding it again extends its stay. It
+// allocates only when now is outside the current span.
 func (f *Filter) Add(key []byte, now time.Time) {
-	if len(f.generations) == 0 {
+	if f.shared != nil {
+		f.shared.add(f.hasher.Sum(key), now)
+	}
+}
+
+// TestAndAdd is [Filter.Add], and returns what [Filter.MayContain] would have
+// said before. Of any number of calls with one key in one window, at most one
+// returns false.
+func (f *Filter) TestAndAdd(key []byte, now time.Time) (seen bool) {
+	if f.shared == nil {
+		return true
+	}
+	h := f.hasher.Sum(key)
+	mu := f.shared.testing.For(h)
+	mu.Lock()
+	defer mu.Unlock()
+	seen = f.timeline().mayContain(h, now)
+	f.shared.add(h, now)
+	return seen
+}
+
+func (s *shared) add(h uint64, now time.Time) {
+	t := s.timeline.Load()
+	if !t.covers(t.current(), now) || len(t.pending) > 0 {
+		s.addSlowly(h, now)
 		return
 	}
-	if now.Sub(f.generations[0].opened) >= f.span {
-		f.rotate(now)
+	if s.elsewhere.Load() != 0 {
+		s.elsewhere.Store(0)
 	}
-	f.generations[0].keys.Add(key)
+	t.current().keys.Add(h)
 }
 
-func (f *Filter) rotate(now time.Time) {
-	oldest := f.generations[len(f.generations)-1].keys
-	oldest.Reset()
-	copy(f.generations[1:], f.generations)
-	// Without its monotonic reading, the time means the same after decoding.
-	f.generations[0] = generation{keys: oldest, opened: now.Round(0)}
+// addSlowly adds a key that may move the clock, or settle the pending keys.
+func (s *shared) addSlowly(h uint64, now time.Time) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	t := s.timeline.Load()
+	own := t.find(now)
+	age := now.Sub(t.current().opened)
+	next := age >= t.span && age-t.span < t.span || t.current().opened.IsZero()
+
+	if age > 0 && own < 0 && !next {
+		t = t.clone()
+		t.hold(h, now)
+		s.timeline.Store(t)
+		return
+	}
+	if len(t.pending) > 0 {
+		t = t.clone()
+		t.refute(t.current().opened)
+	}
+	switch {
+	case own == 0:
+		s.elsewhere.Store(0)
+		t.current().keys.Add(h)
+	case next || s.elsewhere.Add(1) >= confirmations:
+		s.elsewhere.Store(0)
+		t = t.clone()
+		t.moveTo(now)
+		t.put(h, now)
+	case age > 0:
+		t.generations[own].keys.Add(h)
+	default: // late
+		t.current().keys.Add(h)
+	}
+	s.timeline.Store(t)
 }
 
-// MayContain returns false only if key was not added in the window that ends
-// at now, or at the latest time given to Add if that is later.
+// MayContain returns false only if no Add of key had returned in the window
+// that ends at now, or at the filter's clock if that is later.
 func (f *Filter) MayContain(key []byte, now time.Time) bool {
-	h := bloom.Hasher{}.Sum(key)
-	expired := now.Add(-f.span * time.Duration(len(f.generations)))
-	for i := range f.generations {
-		if g := &f.generations[i]; g.opened.After(expired) && g.keys.MayContainHash(h) {
-			return true
-		}
+	return f.timeline().mayContain(f.hasher.Sum(key), now)
+}
+
+// Reset empties the filter, and lets the next add set its clock. A key that is
+// added meanwhile may be lost.
+func (f *Filter) Reset() {
+	if f.shared == nil {
+		return
 	}
-	return len(f.generations) == 0
+	f.shared.changing.Lock()
+	defer f.shared.changing.Unlock()
+	t := f.timeline().clone()
+	for i, g := range t.generations {
+		bloom.ClearAtomic(g.keys.Blocks)
+		t.generations[i] = generation{keys: g.keys}
+	}
+	t.pending = nil
+	f.shared.timeline.Store(t)
 }
 
 // SizeBytes returns the size of the filter's bits, which never changes.
 func (f *Filter) SizeBytes() int {
 	size := 0
-	for i := range f.generations {
-		size += f.generations[i].keys.SizeBytes()
+	for _, g := range f.timeline().generations {
+		size += g.keys.SizeBytes()
 	}
 	return size
 }
 
-// MarshalBinary returns a versioned, checksummed encoding.
-func (f *Filter) MarshalBinary() ([]byte, error) {
-	header := frame.Header{
-		Kind:   frame.Rotating,
-		Size:   int64(f.SizeBytes()) + int64(len(f.generations))*(timeSize+frame.Overhead),
-		Params: frame.Params{uint64(len(f.generations)), uint64(f.span)},
+// Occupancy returns the share of the bits that are set in the fullest
+// generation, among those that have not expired by the filter's clock. With
+// the planned keys it is at most about a half. It reads the whole filter.
+func (f *Filter) Occupancy() float64 {
+	most := 0.0
+	for _, keys := range f.timeline().live() {
+		most = max(most, blocked.Occupancy(keys.Blocks))
 	}
-	return frame.Marshal(header, func(w io.Writer) error {
-		for i := range f.generations {
-			if err := f.generations[i].encode(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return most
 }
 
-// UnmarshalBinary replaces f with the encoded filter, whose keys expire when
-// the original's do. After an error f is unchanged.
-func (f *Filter) UnmarshalBinary(data []byte) error {
-	return frame.Format[Filter]{Kind: frame.Rotating, Params: 2, Decode: decode}.Unmarshal(f, data)
-}
-
-func decode(r *frame.Reader) (Filter, error) {
-	count := r.Params[0]
-	span := r.Params[1]
-	if count < 2 || count > maxSpans+1 || span == 0 || span > uint64(2*maxWindow)/count+1 {
-		return Filter{}, frame.Corruptf("%d generations of %d ns", count, span)
-	}
-	f := Filter{generations: make([]generation, count), span: time.Duration(span)}
-	for i := range f.generations {
-		if err := f.generations[i].decode(r); err != nil {
-			return f, err
-		}
-	}
-	return f, nil
-}
-
-func (g *generation) encode(w io.Writer) error {
-	opened := binary.LittleEndian.AppendUint64(nil, uint64(g.opened.Unix()))
-	if _, err := w.Write(binary.LittleEndian.AppendUint32(opened, uint32(g.opened.Nanosecond()))); err != nil {
-		return err
-	}
-	_, err := g.keys.WriteTo(w)
-	return err
-}
-
-func (g *generation) decode(r *frame.Reader) error {
-	var opened [timeSize]byte
-	if err := r.Fill(opened[:]); err != nil {
-		return err
-	}
-	seconds := binary.LittleEndian.Uint64(opened[:])
-	nanos := binary.LittleEndian.Uint32(opened[8:])
-	if nanos >= uint32(time.Second) {
-		return frame.Corruptf("a time has %d nanoseconds", nanos)
-	}
-	g.opened = time.Unix(int64(seconds), int64(nanos))
-	return r.Nested(&g.keys)
-}
+// FalsePositiveRate returns the chance that an absent key passes, at the time
+// of the filter's clock. It reads the whole filter.
+func (f *Filter) FalsePositiveRate() float64 { return blocked.AnyRate(f.timeline().live()) }

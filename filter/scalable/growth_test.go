@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/winnow/winnow/filter"
+	"github.com/winnow/winnow/filter/internal/blocked"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
 )
 
 func key(i int) []byte { return binary.BigEndian.AppendUint64(nil, uint64(i)) }
 
-func newFilter(t *testing.T) *Filter {
+func smallFilter(t *testing.T) *Filter {
 	f, err := New(1, 0.01)
 	if err != nil {
 		t.Fatal(err)
@@ -22,13 +23,13 @@ func newFilter(t *testing.T) *Filter {
 }
 
 func TestRateStaysBoundedOverManyStages(t *testing.T) {
-	f := newFilter(t)
-	for i := 0; len(f.stages) < 10; i++ {
+	f := smallFilter(t)
+	for i := 0; len(f.chain().stages) < 10; i++ {
 		f.Add(key(i))
 	}
 	sum := 0.0
-	for _, stage := range f.stages {
-		sum += stage.FalsePositiveRate()
+	for _, stage := range f.chain().stages {
+		sum += blocked.Rate(stage.Layout, stage.Blocks)
 	}
 	if sum > 0.01 || sum < 0.005 {
 		t.Errorf("the stages' rates add up to %g", sum)
@@ -36,12 +37,12 @@ func TestRateStaysBoundedOverManyStages(t *testing.T) {
 }
 
 func TestRepeatedKeysTakeNoRoom(t *testing.T) {
-	f := newFilter(t)
+	f := smallFilter(t)
 	for i := range 50_000 {
 		f.Add(key(i % 100))
 	}
-	if f.room != minKeys-100 || len(f.stages) != 1 {
-		t.Errorf("%d stages, room for %d", len(f.stages), f.room)
+	if f.chain().room.Load() != minKeys-100 || len(f.chain().stages) != 1 {
+		t.Errorf("%d stages, room for %d", len(f.chain().stages), f.chain().room.Load())
 	}
 }
 
@@ -59,10 +60,10 @@ func TestOnlyTheSizeLimitEndsGrowth(t *testing.T) {
 }
 
 func TestKeysAreKeptWhenItCannotGrow(t *testing.T) {
-	f := newFilter(t)
-	f.capacity = math.MaxInt / 2
-	f.room = 0
-	if f.Add(key(1)); !f.MayContain(key(1)) || len(f.stages) != 1 {
-		t.Errorf("lost the key, or grew to %d stages", len(f.stages))
+	f := smallFilter(t)
+	f.chain().capacity = math.MaxInt / 2
+	f.chain().room.Store(0)
+	if f.Add(key(1)); !f.MayContain(key(1)) || len(f.chain().stages) != 1 {
+		t.Errorf("lost the key, or grew to %d stages", len(f.chain().stages))
 	}
 }

@@ -6,12 +6,13 @@
 package scalable
 
 import (
-	"io"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/winnow/winnow/filter"
-	"github.com/winnow/winnow/filter/internal/frame"
+	"github.com/winnow/winnow/filter/internal/blocked"
+	"github.com/winnow/winnow/filter/internal/keylock"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
 )
@@ -24,15 +25,41 @@ const (
 	minRate = 1e-6
 )
 
-// A Filter grows with its keys. Any number of goroutines may probe it at once,
-// but a change must not overlap any other call. The zero value is there to be
-// decoded into, and until then may contain every key.
+// A Filter grows with its keys. Any number of goroutines may use it at once.
+// Only decoding into it must not overlap other calls. The zero value is there
+// to be decoded into, and until then may contain every key.
 type Filter struct {
-	stages []*filter.Filter // oldest first
+	_      [0]func() // not comparable
+	shared *shared
+	hasher bloom.Hasher
+}
+
+type shared struct {
+	chain    atomic.Pointer[chain]
+	resizing sync.Mutex    // held to replace the chain
+	adding   keylock.Table // held from the test of a key to its addition
+}
+
+// A chain is replaced, never changed, but for the bits of its stages and its room.
+type chain struct {
+	stages []blocked.Set // oldest first
 	// Of the newest stage:
 	rate     float64
 	capacity uint64
-	room     uint64 // how many more keys it takes
+	_        [64]byte     // probes read what is above, and adds write what is below
+	room     atomic.Int64 // how many more keys it takes; below 0 once it has refused one
+}
+
+func newChain(stages []blocked.Set, rate float64, capacity uint64) *chain {
+	c := &chain{stages: stages, rate: rate, capacity: capacity}
+	c.room.Store(int64(capacity))
+	return c
+}
+
+func newFilter(c *chain, hasher bloom.Hasher) Filter {
+	f := Filter{shared: new(shared), hasher: hasher}
+	f.shared.chain.Store(c)
+	return f
 }
 
 // New returns a filter that starts with room for keys (or 1,024, if that is
@@ -42,99 +69,127 @@ func New(keys int, falsePositiveRate float64) (*Filter, error) {
 	if err := sizing.Check(keys, falsePositiveRate, minRate); err != nil {
 		return nil, err
 	}
-	f := new(Filter)
-	if err := f.addStage(max(keys, minKeys), falsePositiveRate*(1-tightening)); err != nil {
+	keys = max(keys, minKeys)
+	rate := falsePositiveRate * (1 - tightening)
+	first, err := blocked.New(keys, rate)
+	if err != nil {
 		return nil, err
 	}
-	return f, nil
+	return new(newFilter(newChain([]blocked.Set{first}, rate, uint64(keys)), bloom.Hasher{})), nil
 }
 
-func (f *Filter) addStage(keys int, rate float64) error {
-	stage, err := filter.New(keys, rate)
-	if err != nil {
-		return err
+// NewKeyed is [New] with the secret hash of filter.NewKeyed.
+func NewKeyed(keys int, falsePositiveRate float64, secret [16]byte) (*Filter, error) {
+	f, err := New(keys, falsePositiveRate)
+	if err == nil {
+		f.hasher = bloom.Keyed(secret)
 	}
-	f.stages = append(f.stages, stage)
-	f.rate = rate
-	f.capacity = uint64(keys)
-	f.room = uint64(keys)
-	return nil
+	return f, err
+}
+
+var noStages chain
+
+func (f *Filter) chain() *chain {
+	if f.shared == nil {
+		return &noStages
+	}
+	return f.shared.chain.Load()
 }
 
 // Add adds key to the set. It allocates only to grow, and a repeated key takes
-// no room. Once the next stage would pass the size limit of [filter.Filter],
+// no room. Once the next stage would pass the size limit of a filter.Filter,
 // keys go on into the last one, and the rate is no longer bounded.
-func (f *Filter) Add(key []byte) {
-	h := bloom.Hasher{}.Sum(key)
-	if f.mayContain(h) {
-		return
+func (f *Filter) Add(key []byte) { f.TestAndAdd(key) }
+
+// TestAndAdd adds key, and returns false only if it is new. Of any number of
+// calls with one key, at most one returns false.
+func (f *Filter) TestAndAdd(key []byte) (seen bool) {
+	if f.shared == nil {
+		return true
 	}
-	if f.room == 0 && f.addStage(int(min(2*f.capacity, math.MaxInt)), f.rate*tightening) != nil {
-		f.room = f.capacity
+	h := f.hasher.Sum(key)
+	mu := f.shared.adding.For(h)
+	mu.Lock()
+	defer mu.Unlock()
+	c := f.chain()
+	if c.mayContain(h) {
+		return true
 	}
-	f.stages[len(f.stages)-1].AddHash(h)
-	f.room--
+	for c.room.Add(-1) < 0 {
+		c = f.grow(c)
+	}
+	c.stages[len(c.stages)-1].Add(h)
+	return false
 }
 
-// MayContain returns false only if key was never added.
-func (f *Filter) MayContain(key []byte) bool { return f.mayContain(bloom.Hasher{}.Sum(key)) }
+// grow returns the chain that follows full, and makes it if no other goroutine has.
+func (f *Filter) grow(full *chain) *chain {
+	f.shared.resizing.Lock()
+	defer f.shared.resizing.Unlock()
+	if c := f.chain(); c != full {
+		return c
+	}
+	keys := min(2*full.capacity, math.MaxInt)
+	rate := full.rate * tightening
+	next := newChain(full.stages, full.rate, full.capacity)
+	if stage, err := blocked.New(int(keys), rate); err == nil {
+		next = newChain(append(slices.Clip(full.stages), stage), rate, keys)
+	}
+	f.shared.chain.Store(next)
+	return next
+}
 
-func (f *Filter) mayContain(h uint64) bool {
-	for _, stage := range slices.Backward(f.stages) { // the newest hold most keys
-		if stage.MayContainHash(h) {
+// MayContain returns false only if no Add of key had returned.
+func (f *Filter) MayContain(key []byte) bool { return f.chain().mayContain(f.hasher.Sum(key)) }
+
+func (c *chain) mayContain(h uint64) bool {
+	for _, stage := range slices.Backward(c.stages) { // the newest hold most keys
+		if stage.MayContain(h) {
 			return true
 		}
 	}
-	return len(f.stages) == 0
+	return len(c.stages) == 0
+}
+
+// Reset empties the filter, and shrinks it to the size that it started with. A
+// key that is added meanwhile may be lost.
+func (f *Filter) Reset() {
+	if f.shared == nil {
+		return
+	}
+	f.shared.resizing.Lock()
+	defer f.shared.resizing.Unlock()
+	c := f.chain()
+	first := c.stages[0]
+	bloom.ClearAtomic(first.Blocks)
+	// An encoding has only the newest stage's figures, so the first's are worked back from them.
+	grown := len(c.stages) - 1
+	rate := min(c.rate/math.Pow(tightening, float64(grown)), max(c.rate, 1-tightening))
+	capacity := min(max(c.capacity>>grown, 1), 8*uint64(first.SizeBytes()))
+	f.shared.chain.Store(newChain([]blocked.Set{first}, rate, capacity))
 }
 
 // SizeBytes returns the present size of the filter's bits.
-func (f *Filter) SizeBytes() int {
+func (f *Filter) SizeBytes() int { return f.chain().sizeBytes() }
+
+func (c *chain) sizeBytes() int {
 	size := 0
-	for _, stage := range f.stages {
+	for _, stage := range c.stages {
 		size += stage.SizeBytes()
 	}
 	return size
 }
 
-// MarshalBinary returns a versioned, checksummed encoding.
-func (f *Filter) MarshalBinary() ([]byte, error) {
-	header := frame.Header{
-		Kind:   frame.Scalable,
-		Size:   int64(f.SizeBytes()) + int64(len(f.stages))*frame.Overhead,
-		Params: frame.Params{uint64(len(f.stages)), math.Float64bits(f.rate), f.capacity, f.room},
+// Occupancy returns the share of all the bits that are set. It stays under
+// about a half, unless the filter can grow no more. It reads the whole filter.
+func (f *Filter) Occupancy() float64 {
+	var runs [][]bloom.Block
+	for _, stage := range f.chain().stages {
+		runs = append(runs, stage.Blocks)
 	}
-	return frame.Marshal(header, func(w io.Writer) error {
-		for _, stage := range f.stages {
-			if _, err := stage.WriteTo(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return blocked.Occupancy(runs...)
 }
 
-// UnmarshalBinary replaces f with the encoded filter, which goes on growing as
-// the original would. After an error f is unchanged.
-func (f *Filter) UnmarshalBinary(data []byte) error {
-	return frame.Format[Filter]{Kind: frame.Scalable, Params: 4, Decode: decode}.Unmarshal(f, data)
-}
-
-func decode(r *frame.Reader) (Filter, error) {
-	f := Filter{rate: math.Float64frombits(r.Params[1]), capacity: r.Params[2], room: r.Params[3]}
-	var bits uint64 // of the newest stage
-	for range r.Params[0] {
-		stage := new(filter.Filter)
-		if err := r.Nested(stage); err != nil {
-			return f, err
-		}
-		f.stages = append(f.stages, stage)
-		bits = 8 * uint64(stage.SizeBytes())
-	}
-	// A capacity beyond the stage's bits would let a few bytes of input make
-	// the next Add allocate gigabytes.
-	if f.capacity == 0 || f.capacity > bits || f.room > f.capacity || !(f.rate >= sizing.MinRate && f.rate < 1) {
-		return f, frame.Corruptf("a stage of %d bits has rate %g and room for %d of %d keys", bits, f.rate, f.room, f.capacity)
-	}
-	return f, nil
-}
+// FalsePositiveRate returns the chance that an absent key passes the filter as
+// it is now. It reads the whole filter.
+func (f *Filter) FalsePositiveRate() float64 { return blocked.AnyRate(f.chain().stages) }

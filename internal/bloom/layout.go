@@ -85,6 +85,21 @@ func (l *Layout) Add(b *Block, h uint64) {
 	}
 }
 
+// TestAndAdd is Add, and reports whether every bit was set already.
+func (l *Layout) TestAndAdd(b *Block, h uint64) bool {
+	x := h & xMask
+	segments := l.segments
+	var missing byte
+	for i := range segments {
+		bit := segments[i].bit(x)
+		at := &b[bit/8%BlockSize]
+		mask := byte(1) << (bit % 8)
+		missing |= mask &^ *at
+		*at |= mask
+	}
+	return missing == 0
+}
+
 // MayContain reports whether every bit of hash h is set in b. No branch
 // depends on the block, so the cache misses of successive calls overlap.
 func (l *Layout) MayContain(b *Block, h uint64) bool { return probe(l, b, h) }

@@ -83,6 +83,8 @@ func TestProbesNeedExactlyTheAddedBits(t *testing.T) {
 	t.Run("chosen", func(t *testing.T) { testProbe(t, (*Layout).MayContain) })
 	t.Run("portable", func(t *testing.T) { testProbe(t, (*Layout).MayContainPortable) })
 	t.Run("atomic", func(t *testing.T) { testProbe(t, (*Layout).MayContainAtomic) })
+	t.Run("test and add", func(t *testing.T) { testProbe(t, (*Layout).TestAndAdd) })
+	t.Run("atomic test and add", func(t *testing.T) { testProbe(t, (*Layout).TestAndAddAtomic) })
 }
 
 func testProbe(t *testing.T, mayContain func(*Layout, *Block, uint64) bool) {

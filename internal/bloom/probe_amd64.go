@@ -7,6 +7,8 @@ import "golang.org/x/sys/cpu"
 // useAVX2 is read by the assembly. GODEBUG=cpu.avx2=off clears it.
 var useAVX2 = cpu.X86.HasAVX2
 
+func hasVectorProbe() bool { return useAVX2 }
+
 // A vector describes eight segments, one in each 32-bit lane.
 //
 // With x cut into halves of 20 bits, low*x0 + high*x1 wraps to the fractional

@@ -8,4 +8,5 @@ func TestProbeFallsBackWithoutAVX2(t *testing.T) {
 	defer func(was bool) { useAVX2 = was }(useAVX2)
 	useAVX2 = false
 	testProbe(t, (*Layout).MayContain)
+	testProbe(t, (*Layout).MayContainAtomic)
 }

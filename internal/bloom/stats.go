@@ -2,6 +2,7 @@ package bloom
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 	"math/bits"
 )
@@ -39,6 +40,29 @@ func (l *Layout) CurrentRate(blocks []Block) float64 {
 		sum += pass
 	}
 	return sum / float64(len(blocks))
+}
+
+// Occupancy returns the share of the bits that are set, in a filter that comes in pieces.
+func Occupancy(pieces iter.Seq[[]Block]) float64 {
+	var ones, all uint64
+	for piece := range pieces {
+		ones += Ones(piece)
+		all += uint64(len(piece)) * BlockBits
+	}
+	return float64(ones) / float64(max(all, 1))
+}
+
+// MeanRate is CurrentRate for a filter that comes in pieces. With no piece it is 1.
+func (l *Layout) MeanRate(pieces iter.Seq[[]Block]) float64 {
+	var sum, blocks float64
+	for piece := range pieces {
+		sum += l.CurrentRate(piece) * float64(len(piece))
+		blocks += float64(len(piece))
+	}
+	if blocks == 0 {
+		return 1
+	}
+	return sum / blocks
 }
 
 // EstimateKeys returns the number of distinct keys that are expected to set as

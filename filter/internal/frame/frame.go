@@ -20,6 +20,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/winnow/winnow/filter/internal/sizing"
 )
 
 // These errors are exported by package filter.
@@ -60,9 +62,10 @@ const (
 	Counting
 	Cuckoo
 	Classic
+	Fuse
 )
 
-var kindNames = [...]string{"blocked", "scalable", "rotating", "counting", "cuckoo", "classic"}
+var kindNames = [...]string{"blocked", "scalable", "rotating", "counting", "cuckoo", "classic", "fuse"}
 
 func (k Kind) known() bool { return k >= Blocked && int(k) <= len(kindNames) }
 
@@ -82,4 +85,20 @@ type Header struct {
 	Fingerprint uint64
 	Size        int64 // of the body
 	Params      Params
+}
+
+// ErrNil reports a merge with a nil filter.
+var ErrNil = fmt.Errorf("%w: the other filter is nil", sizing.ErrInvalid)
+
+// Alike returns an ErrMismatch unless the filters with these headers place every key alike.
+func Alike(a, b Header) error {
+	switch {
+	case a.Size != b.Size:
+		return fmt.Errorf("%w: sizes of %d and %d bytes", ErrMismatch, a.Size, b.Size)
+	case a.Params != b.Params:
+		return fmt.Errorf("%w: they were made for different rates", ErrMismatch)
+	case a.Fingerprint != b.Fingerprint:
+		return fmt.Errorf("%w: they do not share a secret", ErrMismatch)
+	}
+	return nil
 }

@@ -133,10 +133,10 @@ func (r *Reader) Layout() (*bloom.Layout, error) {
 	return bloom.LayoutFor(int(k)), nil
 }
 
-// Nested reads a frame that is part of the body into f. The outer header has
+// Nested reads a frame that is part of the body of outer. The outer header has
 // been accepted, so an inner frame of another version or kind can only be damage.
-func (r *Reader) Nested(f io.ReaderFrom) error {
-	_, err := f.ReadFrom(r)
+func (f Format[T]) Nested(dst *T, outer *Reader) error {
+	_, err := f.Read(dst, outer)
 	if errors.Is(err, ErrVersion) || errors.Is(err, ErrMismatch) {
 		return Corruptf("a part of it does not belong (%v)", err)
 	}
@@ -172,7 +172,7 @@ func (r *Reader) open(kind Kind, fingerprint uint64, params int) error {
 func secretMismatch(found, wanted uint64) error {
 	switch {
 	case wanted == 0:
-		return fmt.Errorf("%w: the encoding is keyed, and needs ReadKeyed and its secret", ErrMismatch)
+		return fmt.Errorf("%w: the encoding is keyed, and loads only into a filter that was made with its secret", ErrMismatch)
 	case found == 0:
 		return fmt.Errorf("%w: the encoding is not keyed", ErrMismatch)
 	}

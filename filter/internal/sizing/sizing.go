@@ -29,6 +29,11 @@ func Check(keys int, rate, minRate float64) error {
 	if keys < 1 {
 		return fmt.Errorf("%w: the number of keys is %d, and must be at least 1", ErrInvalid, keys)
 	}
+	return CheckRate(rate, minRate)
+}
+
+// CheckRate refuses a rate outside [minRate, 1).
+func CheckRate(rate, minRate float64) error {
 	if !(rate >= minRate && rate < 1) {
 		return fmt.Errorf("%w: the false-positive rate is %g, and must be at least %g and below 1", ErrInvalid, rate, minRate)
 	}

@@ -13,7 +13,7 @@ import (
 // which may import each other, unless they have an entry of their own.
 var rows = [][]string{
 	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch"},
-	{"internal/bloom", "internal/batch", "internal/cache", "internal/merge", "wal", "memtable"},
+	{"internal/bloom", "internal/fuse", "internal/batch", "internal/cache", "internal/merge", "wal", "memtable"},
 	{"filter", "sstable", "internal/backup"},
 	{"internal/blob"},
 	{"internal/manifest"},
@@ -30,8 +30,9 @@ var rows = [][]string{
 
 // only lists all that some packages may import from this module, besides their own.
 var only = map[string][]string{
-	"filter":         {"internal/bloom", "internal/prefetch"}, // usable without the store
+	"filter":         {"internal/bloom", "internal/fuse", "internal/prefetch"}, // usable without the store
 	"internal/bloom": {"internal/prefetch"},
+	"internal/fuse":  {},
 	"examples":       {".", "filter"}, // can be copied into another module
 	"contrib":        {".", "filter"}, // may be built against a later release
 }

@@ -43,7 +43,7 @@ var implied = append(
 	strings.Fields(`bufio bytes cmp context crypto/rand encoding/binary encoding/json errors expvar fmt io io/fs iter log
 		log/slog maps math net net/http os path/filepath slices strconv strings sync sync/atomic syscall time`),
 	modulePath, modulePath+"/filter", modulePath+"/filter/classic", modulePath+"/filter/counting",
-	modulePath+"/filter/cuckoo", modulePath+"/filter/rotating", modulePath+"/filter/scalable",
+	modulePath+"/filter/cuckoo", modulePath+"/filter/fuse", modulePath+"/filter/rotating", modulePath+"/filter/scalable",
 )
 
 var (
