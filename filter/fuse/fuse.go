@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/winnow/winnow/filter/internal/frame"
 	"github.com/winnow/winnow/filter/internal/sizing"
 	"github.com/winnow/winnow/internal/bloom"
@@ -57,6 +59,11 @@ func build(keys iter.Seq[[]byte], rate float64, hasher bloom.Hasher) (*Filter, e
 
 // MayContain returns false only if key is not in the set.
 func (f *Filter) MayContain(key []byte) bool {
+	if f.shape.Width == 8 && f.hasher.Fingerprint() == 0 { // the usual case, in calls that are inlined
+		x := fuse.Mix(xxhash.Sum64(key), f.shape.Seed)
+		a, b, c := f.shape.Place(x)
+		return fuse.Match8(f.data, a, b, c, x)
+	}
 	return len(f.data) == 0 || f.shape.MayContain(f.data, f.hasher.Sum(key))
 }
 

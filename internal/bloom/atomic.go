@@ -53,14 +53,7 @@ func (l *Layout) TestAndAddAtomic(b *Block, h uint64) bool {
 }
 
 // MayContainAtomic is MayContain for a block that AddAtomic may be changing.
-func (l *Layout) MayContainAtomic(b *Block, h uint64) bool {
-	if hasVectorProbe() {
-		// The processor orders its loads as it does atomic ones. They may see the words of a
-		// block at different moments, as those below do.
-		return probe(l, b, h)
-	}
-	return probeAtomic(l, b, h)
-}
+func (l *Layout) MayContainAtomic(b *Block, h uint64) bool { return probeShared(l, b, h) }
 
 func probeAtomic(l *Layout, b *Block, h uint64) bool {
 	x := h & xMask

@@ -7,8 +7,6 @@ import "golang.org/x/sys/cpu"
 // useAVX2 is read by the assembly. GODEBUG=cpu.avx2=off clears it.
 var useAVX2 = cpu.X86.HasAVX2
 
-func hasVectorProbe() bool { return useAVX2 }
-
 // A vector describes eight segments, one in each 32-bit lane.
 //
 // With x cut into halves of 20 bits, low*x0 + high*x1 wraps to the fractional
@@ -44,3 +42,10 @@ func makeVectors(segments []segment) (vs vectors) {
 //
 //go:noescape
 func probe(l *Layout, b *Block, h uint64) bool
+
+// probeShared is probe for a block that AddAtomic may be changing, and without AVX2 jumps to
+// probeAtomic. The processor orders vector loads as it does atomic ones. Like those, they may see
+// the words of a block at different moments.
+//
+//go:noescape
+func probeShared(l *Layout, b *Block, h uint64) bool

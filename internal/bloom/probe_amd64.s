@@ -58,3 +58,12 @@ done:
 
 portable:
 	JMP ·probePortable(SB)
+
+// func probeShared(l *Layout, b *Block, h uint64) bool
+TEXT ·probeShared(SB), NOSPLIT, $0-25
+	CMPB ·useAVX2(SB), $0
+	JEQ  portable
+	JMP  ·probe(SB)
+
+portable:
+	JMP ·probeAtomic(SB)

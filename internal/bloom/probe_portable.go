@@ -5,8 +5,8 @@ package bloom
 // vectors is empty where there is no vector probe.
 type vectors struct{}
 
-func hasVectorProbe() bool { return false }
-
 func makeVectors([]segment) vectors { return vectors{} }
 
 func probe(l *Layout, b *Block, h uint64) bool { return probePortable(l, b, h) }
+
+func probeShared(l *Layout, b *Block, h uint64) bool { return probeAtomic(l, b, h) }

@@ -42,8 +42,8 @@ func (b *Builder) Build(width uint8) (Shape, []byte) {
 		if !g.add(distinct) {
 			continue
 		}
-		if order := g.peel(); len(order) == len(distinct) {
-			return s, g.assign(order)
+		if order := g.peel(distinct); len(order) == len(distinct) {
+			return s, s.assign(order, distinct)
 		}
 	}
 }
@@ -76,7 +76,7 @@ func (g *graph) add(mixed []uint64) bool {
 	xors := g.xors[:len(owners)]
 	var counts uint8
 	for _, x := range mixed {
-		a, b, c := s.place(x)
+		a, b, c := s.Place(x)
 		owners[a]++
 		owners[b]++
 		owners[c]++
@@ -89,45 +89,46 @@ func (g *graph) add(mixed []uint64) bool {
 }
 
 // peel removes a hash that is the only owner of some slot, and so on while there is one. It
-// returns those slots in order, and leaves each one's hash in xors.
+// returns those slots in order, and writes their hashes to the start of peeled.
 //
-// A slot joins the queue when it comes down to one owner, which happens at most once. The slot
-// is always written and the queue's end moves or not, because a branch would be mispredicted.
-func (g *graph) peel() []uint32 {
+// It takes in one stretch of slots at a time, so that its work stays in the processor's cache.
+// A slot that it has taken in joins the queue on coming down to one owner, which happens at most
+// once. The slot is always written, and the queue's end moves or not: a branch would be
+// mispredicted.
+func (g *graph) peel(peeled []uint64) []uint32 {
+	const stretch = 4096
 	s := g.Shape
 	owners := g.owners
 	xors := g.xors[:len(owners)]
 	queue := make([]uint32, len(owners)+1)
-	end := 0
-	push := func(i uint64) {
-		queue[end] = uint32(i)
-		end += oneIf(owners[i] == 1)
-	}
-	for i := range owners {
-		push(uint64(i))
-	}
-	peeled := 0
-	for next := 0; next < end; next++ {
-		own := queue[next]
-		if owners[own] == 0 {
-			continue // its hash was peeled from another slot
+	var done, next, end int // queue[:done] is the result so far, and queue[next:end] is waiting
+	for taken := uint64(0); taken < uint64(len(owners)); {
+		for limit := min(taken+stretch, uint64(len(owners))); taken < limit; taken++ {
+			queue[end] = uint32(taken)
+			end += oneIf(owners[taken] == 1)
 		}
-		x := xors[own]
-		a, b, c := s.place(x)
-		owners[a]--
-		owners[b]--
-		owners[c]--
-		xors[a] ^= x
-		xors[b] ^= x
-		xors[c] ^= x
-		xors[own] = x
-		push(a)
-		push(b)
-		push(c)
-		queue[peeled] = own
-		peeled++
+		for ; next < end; next++ {
+			own := queue[next]
+			if owners[own] == 0 {
+				continue // its hash was peeled from another slot
+			}
+			x := xors[own]
+			queue[done] = own
+			peeled[done] = x
+			done++
+			remove := func(i uint64) {
+				owners[i]--
+				xors[i] ^= x
+				queue[end] = uint32(i)
+				end += oneIf(owners[i] == 1) & oneIf(i < taken)
+			}
+			a, b, c := s.Place(x)
+			remove(a)
+			remove(b)
+			remove(c)
+		}
 	}
-	return queue[:peeled]
+	return queue[:done]
 }
 
 func oneIf(b bool) int {
@@ -140,13 +141,12 @@ func oneIf(b bool) int {
 // assign fills the slots in the reverse of the order of peeling. No hash that has had its turn
 // owns the slot that is being set, so each stays satisfied. That slot is still 0, so it can be
 // read with the other two.
-func (g *graph) assign(order []uint32) []byte {
-	s := g.Shape
+func (s Shape) assign(order []uint32, peeled []uint64) []byte {
 	data := make([]byte, s.Size())
 	for i := len(order) - 1; i >= 0; i-- {
 		own := uint64(order[i])
-		x := g.xors[own]
-		a, b, c := s.place(x)
+		x := peeled[i]
+		a, b, c := s.Place(x)
 		if s.Width == 8 {
 			data[own] = data[a] ^ data[b] ^ data[c] ^ byte(fingerprint(x))
 			continue

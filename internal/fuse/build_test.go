@@ -89,7 +89,7 @@ func TestHashesThatWereChosenToCollideStillBuild(t *testing.T) {
 	for i := range uint64(257) {
 		x := i << 36
 		hashes = append(hashes, (x^x>>32)*inverse)
-		if mix(hashes[i], 0) != x {
+		if Mix(hashes[i], 0) != x {
 			t.Fatal("the hashes do not mix as intended")
 		}
 	}

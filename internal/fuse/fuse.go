@@ -57,14 +57,14 @@ func (s Shape) slots() uint64 { return (uint64(s.Segments) + 2) << s.SegmentBits
 // Size returns the number of bytes that a filter of this shape has.
 func (s Shape) Size() int64 { return int64((s.slots()*uint64(s.Width)+7)/8 + padding) }
 
-// mix gives each seed its own placement of the hashes. No two hashes mix alike.
-func mix(h uint64, seed uint32) uint64 {
+// Mix gives each seed its own placement of the hashes. No two hashes mix alike.
+func Mix(h uint64, seed uint32) uint64 {
 	x := (h ^ uint64(seed)*golden) * golden
 	return x ^ x>>32
 }
 
-// place returns the slots of a mixed hash. The first rises with x.
-func (s Shape) place(x uint64) (a, b, c uint64) {
+// Place returns the slots of a mixed hash. The first rises with x.
+func (s Shape) Place(x uint64) (a, b, c uint64) {
 	length := uint64(1) << (s.SegmentBits % 64)
 	a, _ = bits.Mul64(x, uint64(s.Segments)*length)
 	b = (a + length) ^ x&(length-1)
@@ -81,13 +81,19 @@ func (s Shape) slot(data []byte, i uint64) uint64 {
 	return binary.LittleEndian.Uint64(data[at/8:]) >> (at % 8)
 }
 
+// Match8 reports whether slots of 8 bits have the fingerprint of a mixed hash. With Mix and Place
+// it makes up MayContain, for a caller that wants it inlined.
+func Match8(data []byte, a, b, c, x uint64) bool {
+	return data[a]^data[b]^data[c] == byte(fingerprint(x))
+}
+
 // MayContain returns false only if h was not among the hashes that data was built from. The
 // shape must be valid, and data at least Size bytes long.
 func (s Shape) MayContain(data []byte, h uint64) bool {
-	x := mix(h, s.Seed)
-	a, b, c := s.place(x)
+	x := Mix(h, s.Seed)
+	a, b, c := s.Place(x)
 	if s.Width == 8 {
-		return data[a]^data[b]^data[c] == byte(fingerprint(x))
+		return Match8(data, a, b, c, x)
 	}
 	return (s.slot(data, a)^s.slot(data, b)^s.slot(data, c)^fingerprint(x))<<(64-s.Width) == 0
 }

@@ -14,7 +14,7 @@ func mixAndGroup(dst []uint64, chunks [][]uint64, seed uint32) []uint64 {
 	next := make([]int, 1<<groupBits) // first each group's size, then where its next hash goes
 	for _, chunk := range chunks {
 		for _, h := range chunk {
-			next[mix(h, seed)>>shift]++
+			next[Mix(h, seed)>>shift]++
 		}
 	}
 	start := 0
@@ -24,7 +24,7 @@ func mixAndGroup(dst []uint64, chunks [][]uint64, seed uint32) []uint64 {
 	}
 	for _, chunk := range chunks {
 		for _, h := range chunk {
-			x := mix(h, seed)
+			x := Mix(h, seed)
 			dst[next[x>>shift]] = x
 			next[x>>shift]++
 		}
