@@ -220,6 +220,9 @@ func effort(n int) int {
 
 func forKinds(t *testing.T, kinds []kind, test func(*testing.T, kind)) {
 	for _, k := range kinds {
+		if testing.Short() && strings.HasPrefix(k.name, "keyed-") {
+			continue // it differs from its kind only in the hash, which keyedKind covers
+		}
 		t.Run(k.name, func(t *testing.T) { test(t, k) })
 	}
 }

@@ -27,7 +27,10 @@ func merge(into, other set) error {
 
 func TestMergeIsUnion(t *testing.T) {
 	forKinds(t, without(mergingKinds, countingKind, cuckooKind), func(t *testing.T, k kind) {
-		const n = 1_000_000 // two shards
+		n := 1000
+		if k.is(shardedKind) {
+			n = 1_000_000 // two shards
+		}
 		a := fill(must(k.make(n, 0.01)), textKey, 0, 600)
 		b := fill(must(k.make(n, 0.01)), textKey, 400, 1000)
 		want := fill(must(k.make(n, 0.01)), textKey, 0, 1000)

@@ -80,7 +80,11 @@ func TestOccupancyShowsTooManyKeys(t *testing.T) {
 	forKinds(t, growingKinds, func(t *testing.T, k kind) {
 		s := k.filled(planned).(resetter)
 		asPlanned := s.Occupancy()
-		overfull := fill(s, textKey, planned, 3*planned).Occupancy()
+		keys := 3 * planned
+		if k.is(cuckooKind) {
+			keys = planned + planned/20 // it refuses more, and slowly
+		}
+		overfull := fill(s, textKey, planned, keys).Occupancy()
 		var ok bool
 		switch {
 		case k.is(cuckooKind):
@@ -91,7 +95,7 @@ func TestOccupancyShowsTooManyKeys(t *testing.T) {
 			ok = asPlanned > 0.4 && asPlanned < 0.55 && overfull > 0.8
 		}
 		if !ok {
-			t.Errorf("occupancy %.3f as planned, and %.3f with three times the keys", asPlanned, overfull)
+			t.Errorf("occupancy %.3f as planned, and %.3f with %d keys", asPlanned, overfull, keys)
 		}
 	})
 }

@@ -26,6 +26,9 @@ type stream struct {
 }
 
 func newStream(t *testing.T) *stream {
+	if testing.Short() {
+		t.Skip("it takes days of keys")
+	}
 	f, err := New(perHour, rate, day, 24)
 	if err != nil {
 		t.Fatal(err)

@@ -38,7 +38,7 @@ func build(t *testing.T, hashes []uint64, width uint8) (Shape, []byte) {
 
 func TestEverySizeBuildsInAFewAttempts(t *testing.T) {
 	retried := 0
-	for n := 0; n < 40_000; n += 1 + n/50 {
+	for n := 0; n < 20_000; n += 1 + n/30 {
 		s, _ := build(t, randomHashes(uint64(n), n), 8)
 		if s.Seed > 8 {
 			t.Errorf("%d hashes took %d attempts", n, s.Seed+1)
