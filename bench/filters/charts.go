@@ -13,7 +13,11 @@ import (
 // charts returns the tutorial's charts, with what they measure on filters of n keys.
 func charts(n int) ([]chart, error) {
 	rates, err := rateChart(n)
-	return []chart{rates, depthChart()}, err
+	if err != nil {
+		return nil, err
+	}
+	static, err := fuseChart(n)
+	return []chart{rates, static, depthChart()}, err
 }
 
 func drawCharts(dir string, keys int) error {
@@ -62,6 +66,35 @@ func rateChart(n int) (chart, error) {
 		x:      axis{label: "Bits per key", min: 3.5, max: 26.5, ticks: ticks(4, 26, 2)},
 		y:      rateAxis("False positives", 2e-6, 0.3),
 		series: []series{blockedModel, blockedSeen, classicModel, classicSeen},
+	}, nil
+}
+
+// fuseChart shows real fuse filters between the blocked filter and the least that any filter needs.
+func fuseChart(n int) (chart, error) {
+	var (
+		blocked = series{name: "Blocked filter", style: blue, line: true}
+		seen    = series{name: "Fuse filter, measured", style: green, line: true, points: true}
+		bound   = series{name: "The bound for any filter", style: orange, line: true}
+	)
+	for b := 4.0; b <= 18; b += 0.25 {
+		blocked.add(b, bloom.BestRate(b))
+		bound.add(b, math.Exp2(-b))
+	}
+	keys := makeKeys(0, n)
+	for width := 4.0; width <= 16; width++ {
+		f, err := buildFuse(keys, math.Exp2(-width))
+		if err != nil {
+			return chart{}, err
+		}
+		seen.add(8*float64(f.SizeBytes())/float64(n), measuredRate(f.MayContain, n))
+	}
+	last := math.Ceil(seen.xys[len(seen.xys)-1].X)
+	return chart{
+		file:   "filter-fuse.png",
+		title:  fmt.Sprintf("False positives for a set that never changes, %s keys", short(n)),
+		x:      axis{label: "Bits per key", min: 3.5, max: last, ticks: ticks(4, int(last), 2)},
+		y:      rateAxis("False positives", 2e-6, 0.3),
+		series: []series{blocked, seen, bound},
 	}, nil
 }
 

@@ -70,6 +70,17 @@ func TestMeasuredRatesLieOnTheirCurves(t *testing.T) {
 	}
 }
 
+func TestEachBitOfAFingerprintHalvesTheMeasuredRate(t *testing.T) {
+	points := valuesOf(t, "Fuse filter, measured")
+	for i, point := range points {
+		width := float64(4 + i)
+		want := math.Exp2(-width)
+		if math.Abs(math.Log(point.Y/want)) > 4/math.Sqrt(max(chartHits, want*chartKeys)) || point.X < 1.125*width || point.X > 1.3*width {
+			t.Errorf("fingerprints of %g bits: %.3g at %.1f bits per key", width, point.Y, point.X)
+		}
+	}
+}
+
 func TestDepthChartHasTheFiguresOfTheTutorial(t *testing.T) {
 	uniform := valuesOf(t, "The same bits at every level")
 	byFour := valuesOf(t, "Best spread, levels grow 4 times")

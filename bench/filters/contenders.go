@@ -2,10 +2,10 @@ package main
 
 import (
 	"errors"
-	"runtime"
-	"sync"
 
+	"github.com/FastFilter/xorfilter"
 	bitsandblooms "github.com/bits-and-blooms/bloom/v3"
+	"github.com/cespare/xxhash/v2"
 	pebblebloom "github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/filter/classic"
 	"github.com/winnow/winnow/filter/counting"
 	"github.com/winnow/winnow/filter/cuckoo"
+	"github.com/winnow/winnow/filter/fuse"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/workload"
 )
@@ -22,6 +23,8 @@ const (
 	// These asked rates come to bitsPerKey. The table shows the actual sizes.
 	blockedRate = 0.01037
 	classicRate = 0.00863
+	// This one gives 8-bit fingerprints, as xorfilter has.
+	fuseRate = 0.004
 )
 
 type key [16]byte
@@ -63,9 +66,13 @@ const (
 	pebble
 	kernelChosen
 	kernelPortable
+	fuseFilter
+	xorFilter
 )
 
-func newBitsAndBlooms(keys int) *bitsandblooms.BloomFilter {
+type rivalFilter = bitsandblooms.BloomFilter
+
+func newBitsAndBlooms(keys int) *rivalFilter {
 	return bitsandblooms.New(uint(bitsPerKey*keys), 7) // the best k for a classic filter
 }
 
@@ -78,7 +85,9 @@ func contenders(keys []key) ([]contender, error) {
 	textbook, err4 := classic.New(n, classicRate)
 	counters, err5 := counting.New(n, blockedRate)
 	buckets, err6 := cuckoo.New(n, blockedRate)
-	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
+	static, err7 := buildFuse(keys, fuseRate)
+	rivalStatic, err8 := buildXorFilter(keys)
+	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7, err8); err != nil {
 		return nil, err
 	}
 	const policy = pebblebloom.FilterPolicy(bitsPerKey)
@@ -106,6 +115,12 @@ func contenders(keys []key) ([]contender, error) {
 		}},
 		kernelChosen:   chosen,
 		kernelPortable: portable,
+		fuseFilter: {"`fuse`", static.SizeBytes(), func(keys []key) int {
+			return count(keys, func(k []byte) bool { return static.MayContain(k) })
+		}},
+		xorFilter: {"FastFilter/xorfilter", len(rivalStatic.Fingerprints), func(keys []key) int {
+			return count(keys, func(k []byte) bool { return rivalStatic.Contains(xxhash.Sum64(k)) })
+		}},
 		{"`Filter`, keyed", keyed.SizeBytes(), singleProbe(keyed)},
 		{"`Atomic`", atomic.SizeBytes(), func(keys []key) int { return count(keys, atomic.MayContain) }},
 		{"`classic`", textbook.SizeBytes(), func(keys []key) int { return count(keys, textbook.MayContain) }},
@@ -175,26 +190,21 @@ func batchProbe(f *filter.Filter) func([]key) int {
 	}
 }
 
-// load adds keys from all cores.
-func load(keys []key, add func([]byte)) {
-	var wg sync.WaitGroup
-	cores := runtime.GOMAXPROCS(0)
-	for core := range cores {
-		share := keys[len(keys)*core/cores : len(keys)*(core+1)/cores]
-		wg.Go(func() {
-			for i := range share {
-				add(share[i][:])
+func buildFuse(keys []key, rate float64) (*fuse.Filter, error) {
+	return fuse.Build(func(yield func([]byte) bool) {
+		for i := range keys {
+			if !yield(keys[i][:]) {
+				return
 			}
-		})
-	}
-	wg.Wait()
+		}
+	}, rate)
 }
 
-func lockedAdd(f *bitsandblooms.BloomFilter) func([]byte) {
-	var mu sync.Mutex
-	return func(k []byte) {
-		mu.Lock()
-		f.Add(k)
-		mu.Unlock()
+// buildXorFilter gives xorfilter, which takes only numbers, the hash that Winnow uses.
+func buildXorFilter(keys []key) (*xorfilter.BinaryFuse8, error) {
+	hashes := make([]uint64, len(keys))
+	for i := range keys {
+		hashes[i] = xxhash.Sum64(keys[i][:])
 	}
+	return xorfilter.PopulateBinaryFuse8(hashes)
 }

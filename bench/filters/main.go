@@ -1,6 +1,6 @@
-// Filters times Winnow's filters against bits-and-blooms/bloom and Pebble's, and
-// prints the result as Markdown. With -charts it draws the charts of
-// docs/filter-tutorial.md instead.
+// Filters times Winnow's filters against bits-and-blooms/bloom, Pebble's and
+// FastFilter/xorfilter, and prints the result as Markdown. With -charts it draws
+// the charts of docs/filter-tutorial.md instead.
 package main
 
 import (

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +76,10 @@ func timings(n, rounds int) (string, error) {
 		func() (ratio, error) { return batchRatio(100*n, rounds) },
 		func() (ratio, error) { return loadRatio(n, rounds) },
 		func() (ratio, error) { return loadRatio(10*n, min(rounds, 3)) },
+		func() (ratio, error) { return testAndAddRatio(n, rounds) },
+		func() (ratio, error) { return sharedTestAndAddRatio(n, rounds) },
+		func() (ratio, error) { return fuseBuildRatio(n/100, 100*rounds) },
+		func() (ratio, error) { return fuseBuildRatio(n, rounds) },
 	} {
 		r, err := measure()
 		if err != nil {
@@ -138,7 +141,8 @@ func probeTable(out *strings.Builder, n, rounds int) ([]ratio, error) {
 	for i, keys := range []string{"absent", "present"} {
 		ratios = append(ratios,
 			ratio{"`Filter` against bits-and-blooms, " + keys + " keys", ns[i][winnow], ns[i][bitsAndBlooms], 3},
-			ratio{"`Filter` against Pebble, " + keys + " keys", ns[i][winnow], ns[i][pebble], 1.3})
+			ratio{"`Filter` against Pebble, " + keys + " keys", ns[i][winnow], ns[i][pebble], 1.3},
+			ratio{"`fuse` against xorfilter, " + keys + " keys", ns[i][fuseFilter], ns[i][xorFilter], 1})
 	}
 	return append(ratios, ratio{"AVX2 against the portable probe", ns[0][kernelChosen], ns[0][kernelPortable], 1.2}), nil
 }
@@ -163,28 +167,6 @@ func batchRatio(n, rounds int) (ratio, error) {
 	}
 	ns := probeMethod.race(rounds, absent, probing(batch), probing(single))
 	return ratio{fmt.Sprintf("`MayContainMany` against `MayContain`, %s keys", short(n)), ns[0], ns[1], 3}, nil
-}
-
-func loadRatio(n, rounds int) (ratio, error) {
-	empty := make([]*filter.Atomic, rounds)
-	for i := range empty {
-		var err error
-		if empty[i], err = filter.NewAtomic(n, blockedRate); err != nil {
-			return ratio{}, err
-		}
-	}
-	ns := loadMethod.race(rounds, makeKeys(0, n),
-		func() func([]key) {
-			f := empty[0]
-			empty = empty[1:]
-			return func(keys []key) { load(keys, f.Add) }
-		},
-		func() func([]key) {
-			add := lockedAdd(newBitsAndBlooms(n))
-			return func(keys []key) { load(keys, add) }
-		})
-	what := fmt.Sprintf("`Atomic` against bits-and-blooms behind a mutex, loading %s keys from %d cores", short(n), runtime.GOMAXPROCS(0))
-	return ratio{what, ns[0], ns[1], 4}, nil
 }
 
 func short(n int) string {

@@ -54,6 +54,7 @@ func TestTablesShowEachContendersOwnFigures(t *testing.T) {
 		"`Filter` against bits-and-blooms, present keys": {rows["`Filter`"][present], rows["bits-and-blooms/bloom"][present]},
 		"`Filter` against Pebble, absent keys":           {rows["`Filter`"][absent], rows["Pebble"][absent]},
 		"`Filter` against Pebble, present keys":          {rows["`Filter`"][present], rows["Pebble"][present]},
+		"`fuse` against xorfilter, absent keys":          {rows["`fuse`"][absent], rows["FastFilter/xorfilter"][absent]},
 		"AVX2 against the portable probe":                {rows["Kernel, AVX2 if present"][absent], rows["Kernel, portable"][absent]},
 	} {
 		if got := rows[name]; len(got) != 3 || !slices.Equal(got[:2], want) {
