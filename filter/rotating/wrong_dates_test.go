@@ -93,12 +93,12 @@ func (s *stream) check(kept, gone time.Duration) {
 }
 
 // goOn runs for some hours, and checks the rate all through and the window now and then.
-func (s *stream) goOn(hours int, kept, gone time.Duration, between func()) {
+func (s *stream) goOn(hours int, gone time.Duration, between func()) {
 	s.t.Helper()
 	seen := 0
 	for range hours / 6 {
 		seen += s.run(6, between)
-		s.check(kept, gone)
+		s.check(day, gone)
 	}
 	s.wantRate("fresh keys", seen, hours*s.perHour)
 	if got := s.f.FalsePositiveRate(); got > 1.1*rate {
@@ -113,7 +113,7 @@ func TestAKeyDatedAheadChangesNothingForTheOthers(t *testing.T) {
 		s.addAt(ahead, 1)
 		s.run(0.1, nil)
 		s.f = reencode(t, s.f)
-		s.goOn(30, day, 25*time.Hour, nil)
+		s.goOn(30, 25*time.Hour, nil)
 	}
 }
 
@@ -133,7 +133,7 @@ func TestASteadyShareOfRandomDatesChangesNothingForTheOthers(t *testing.T) {
 	s.perHour = perHour * 3 / 4
 	s.run(0.1, nil)
 	rng := rand.New(rand.NewPCG(1, 1))
-	s.goOn(36, day, 25*time.Hour, func() {
+	s.goOn(36, 25*time.Hour, func() {
 		for rng.IntN(5) == 0 {
 			s.addAt(time.Duration(rng.Int64N(int64(20*year)))-10*year, 1)
 		}
@@ -160,7 +160,7 @@ func TestTheClockComesBackFromARunOfWrongDates(t *testing.T) {
 			s.f = reencode(t, s.f)
 			s.run(0.1, nil)
 			s.check(23*time.Hour, 25*time.Hour)
-			s.goOn(54, day, 50*time.Hour, nil)
+			s.goOn(54, 50*time.Hour, nil)
 			s.check(day, 25*time.Hour)
 		})
 	}
@@ -174,7 +174,7 @@ func TestARunOfOldDatesLosesNoLiveKey(t *testing.T) {
 		for back := 60 * time.Hour; back > 0; back -= 2 * time.Hour {
 			s.addAt(-back, confirmations+1)
 		}
-		s.goOn(30, day, 30*time.Hour, nil)
+		s.goOn(30, 30*time.Hour, nil)
 	}
 }
 
@@ -186,13 +186,13 @@ func TestARealGapForgetsWhatCameBefore(t *testing.T) {
 		s.run(1.0/perHour, nil)
 		s.check(day, 25*time.Hour)
 	}
-	s.goOn(30, day, 25*time.Hour, nil)
+	s.goOn(30, 25*time.Hour, nil)
 }
 
 func TestTimesMayStartAtTheZeroTime(t *testing.T) {
 	s := newStream(t)
 	s.now = time.Time{}
-	s.goOn(30, day, 25*time.Hour, nil)
+	s.goOn(30, 25*time.Hour, nil)
 }
 
 func TestTooMuchTrafficShows(t *testing.T) {

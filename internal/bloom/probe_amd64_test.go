@@ -10,3 +10,5 @@ func TestProbeFallsBackWithoutAVX2(t *testing.T) {
 	testProbe(t, (*Layout).MayContain)
 	testProbe(t, (*Layout).MayContainAtomic)
 }
+
+func TestThePortableSharedProbeFindsTheSameBits(t *testing.T) { testProbe(t, probeAtomic) }

@@ -3,6 +3,7 @@ package fuse
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // A Builder collects hashes, which must mix all their 64 bits, and builds their filter. Its zero
@@ -30,7 +31,7 @@ func (b *Builder) Len() int { return b.n }
 // Build returns a filter whose fingerprints have from 1 to MaxWidth bits. The result depends on
 // the set of hashes and on the order in which they first came.
 func (b *Builder) Build(width uint8) (Shape, []byte) {
-	chunks := append(b.full, b.last)
+	chunks := slices.Concat(b.full, [][]uint64{b.last})
 	mixed := make([]uint64, b.n)
 	for seed := uint32(0); ; seed++ {
 		distinct := mixAndGroup(mixed, chunks, seed)
