@@ -41,7 +41,7 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer it.Close()
-	out := backup.NewWriter(w)
+	out := backup.NewWriter(w, backup.Origin{Format: base.Format1})
 	for ok := it.SeekGE(nil); ok; ok = it.Next() {
 		op := batch.Put(it.Key(), it.Value(), it.Expiry())
 		if wrote, err := out.Add(&op); err != nil {

@@ -1,6 +1,7 @@
 // Package backup writes and reads the stream in which a store is copied.
 //
 //	header  magic (8) | version (4) | checksum (4)
+//	mode    permission bits (4) | checksum (4), from format 2 on
 //	frame   length (4) | checksum (4) | payload | checksum (4)
 //
 // A payload is a batch of puts, in order of key, compressed with S2. A frame of length 0
@@ -13,6 +14,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -37,10 +39,20 @@ type Writer struct {
 	pending, out []byte
 }
 
+// Origin is what a copy of a store inherits from it.
+type Origin struct {
+	Format int
+	Mode   fs.FileMode // of its files, or 0 if that is unknown, as it is in a backup of format 1
+}
+
 // NewWriter returns a writer to w.
-func NewWriter(w io.Writer) *Writer {
-	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), base.Format1)}
+func NewWriter(w io.Writer, origin Origin) *Writer {
+	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), uint32(origin.Format))}
 	b.seal(0)
+	if at := len(b.out); origin.Format >= base.Format2 {
+		b.out = le.AppendUint32(b.out, uint32(origin.Mode.Perm()))
+		b.seal(at)
+	}
 	return b
 }
 
@@ -89,6 +101,8 @@ func (w *Writer) Finish() error {
 
 // Reader reads a backup, and nothing past its end. It is a compaction.Source.
 type Reader struct {
+	Origin Origin
+
 	r       io.Reader
 	offset  int64
 	sum     uint32
@@ -109,7 +123,18 @@ func NewReader(r io.Reader) (*Reader, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return b, base.CheckVersion(name, le.Uint32(header[8:]))
+	format := le.Uint32(header[8:])
+	if err := base.CheckVersion(name, format); err != nil {
+		return nil, err
+	}
+	if b.Origin.Format = max(int(format), base.Format1); format >= base.Format2 {
+		mode, err := b.read(4)
+		if err != nil {
+			return nil, err
+		}
+		b.Origin.Mode = fs.FileMode(le.Uint32(mode)).Perm()
+	}
+	return b, nil
 }
 
 // read returns n bytes, and checks the checksum that follows them.

@@ -20,6 +20,10 @@ import (
 func forge(version uint32, payloads ...[]byte) []byte {
 	w := Writer{out: le.AppendUint32([]byte(magic), version)}
 	w.seal(0)
+	if version >= base.Format2 {
+		w.out = le.AppendUint32(w.out, 0o640)
+		w.seal(len(w.out) - 4)
+	}
 	for _, payload := range append(payloads, nil) {
 		for _, part := range [][]byte{le.AppendUint32(nil, uint32(len(payload))), payload} {
 			w.out = append(w.out, part...)
@@ -58,7 +62,7 @@ func (p *pieces) Write(b []byte) (int, error) {
 }
 
 func writeAll(t testing.TB, ops []base.Entry) (frames pieces) {
-	w := NewWriter(&frames)
+	w := NewWriter(&frames, Origin{Format: base.FormatVersion})
 	for _, op := range ops {
 		if _, err := w.Add(&op); err != nil {
 			t.Fatal(err)
@@ -107,6 +111,18 @@ func TestOnlyAscendingPutsOfAKnownVersionAreAccepted(t *testing.T) {
 	}
 }
 
+func TestABackupKeepsItsFormatAndFrom2OnItsMode(t *testing.T) {
+	for _, want := range []Origin{{base.Format1, 0}, {base.Format2, 0o640}} {
+		var stream bytes.Buffer
+		if err := NewWriter(&stream, Origin{want.Format, 0o640}).Finish(); err != nil || !bytes.Equal(stream.Bytes(), forge(uint32(want.Format))) {
+			t.Fatalf("format %d is written as %q: %v", want.Format, &stream, err)
+		}
+		if r, err := NewReader(&stream); err != nil || r.Origin != want {
+			t.Errorf("%+v is read as %+v: %v", want, r, err)
+		}
+	}
+}
+
 func TestAStreamThatADecompressorFindsCutIsDamaged(t *testing.T) {
 	in := io.MultiReader(bytes.NewReader(forge(base.FormatVersion)[:20]), iotest.ErrReader(io.ErrUnexpectedEOF))
 	if _, err := readAll(in); !errors.Is(err, base.ErrCorrupt) {
@@ -115,7 +131,7 @@ func TestAStreamThatADecompressorFindsCutIsDamaged(t *testing.T) {
 }
 
 func TestALengthAllocatesOnlyForBytesThatArrive(t *testing.T) {
-	w := NewWriter(nil)
+	w := NewWriter(nil, Origin{Format: base.FormatVersion})
 	at := len(w.out)
 	w.out = le.AppendUint32(w.out, maxFrame)
 	w.seal(at)
