@@ -34,10 +34,11 @@ var le = binary.LittleEndian
 type header struct {
 	nonce     uint64 // never 0, so that zeros are no marker
 	fixedSize int64
+	format    uint32
 }
 
 func (h header) encode() []byte {
-	b := le.AppendUint32([]byte(Magic), base.Format1)
+	b := le.AppendUint32([]byte(Magic), h.format)
 	b = le.AppendUint64(le.AppendUint64(b, h.nonce), uint64(h.fixedSize))
 	return le.AppendUint32(b, base.Checksum(0, b))
 }
@@ -46,7 +47,8 @@ func decodeHeader(name string, b []byte) (header, error) {
 	if string(b[:8]) != Magic || le.Uint32(b[28:]) != base.Checksum(0, b[:28]) {
 		return header{}, base.Corrupt(name, 0, "bad header")
 	}
-	return header{le.Uint64(b[12:]), int64(le.Uint64(b[20:]))}, base.CheckVersion(name, le.Uint32(b[8:]))
+	h := header{le.Uint64(b[12:]), int64(le.Uint64(b[20:])), le.Uint32(b[8:])}
+	return h, base.CheckVersion(name, h.format)
 }
 
 // seed starts the checksum of the record with the given offset and payload length.

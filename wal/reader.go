@@ -89,6 +89,9 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
+// Format returns the format in the log's header, or 0 if it has none.
+func (r *Reader) Format() int { return int(r.format) }
+
 // Offset returns where the record begins that Next last returned or failed to read.
 func (r *Reader) Offset() int64 { return r.record }
 

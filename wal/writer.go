@@ -19,6 +19,8 @@ type Options struct {
 	// FixedSize, if not zero, is the file's length for good, which lets a reader
 	// see that it was cut. Records that do not fit are refused.
 	FixedSize int64
+	// Format goes in the header, where it stops a reader that is too old for the records. 0 means 1.
+	Format int
 }
 
 // Writer appends to a log. It is safe for concurrent use.
@@ -47,7 +49,7 @@ func Create(fsys vfs.FS, name string, opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{header: header{rand.Uint64() | 1, opts.FixedSize}, name: name, synced: headerSize}
+	w := &Writer{header: header{rand.Uint64() | 1, opts.FixedSize, uint32(max(opts.Format, base.Format1))}, name: name, synced: headerSize}
 	w.syncDone.L = &w.mu
 	w.out = output{file: file, buffered: opts.Buffered}
 	if err := w.out.start(w.encode(), opts.FixedSize); err != nil {

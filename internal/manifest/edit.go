@@ -2,9 +2,12 @@ package manifest
 
 import (
 	"bytes"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/sstable"
 )
 
 // SecretSize is the length of the secret behind keyed filters.
@@ -12,6 +15,7 @@ const SecretSize = 16
 
 // State is all that the manifest records.
 type State struct {
+	Format   int // the newest that a file of the store may have; 0 means 1
 	Secret   [SecretSize]byte
 	NextFile uint64   // above the number of every file that it names
 	LastSeq  uint64   // of the newest write that is in the tables
@@ -27,6 +31,7 @@ type Placed struct {
 
 // Edit is one atomic change to the state. Zero fields change nothing.
 type Edit struct {
+	Format     int // raises the format, which is in the manifest's header and in no record
 	Secret     []byte
 	NextFile   uint64
 	LastSeq    uint64
@@ -45,6 +50,7 @@ const (
 	tagAddLog
 	tagDropTable
 	tagAddTable
+	tagBlobFile // describes a file that a table later in the edit refers to
 )
 
 // Add adds tables to the run at place.
@@ -52,6 +58,15 @@ func (e *Edit) Add(place Place, tables ...*Table) {
 	for _, t := range tables {
 		e.AddTables = append(e.AddTables, Placed{place, t})
 	}
+}
+
+// Blobs returns what the added tables refer to.
+func (e *Edit) Blobs() Blobs {
+	tables := make([]*Table, len(e.AddTables))
+	for i, t := range e.AddTables {
+		tables[i] = t.Table
+	}
+	return BlobsOf(tables)
 }
 
 // Encode returns the edit as a record of the manifest.
@@ -73,6 +88,12 @@ func (e *Edit) Encode() []byte {
 	numbers(tagDropLogsTo, e.DropLogsTo)
 	numbers(tagAddLog, e.AddLogs...)
 	numbers(tagDropTable, e.DropTables...)
+	for _, u := range e.Blobs() {
+		for _, v := range [...]uint64{tagBlobFile, u.Number, uint64(u.Size), uint64(u.Compression)} {
+			out.Uint(v)
+		}
+		out.Range(u.Bounds)
+	}
 	for _, t := range e.AddTables {
 		for _, v := range [...]uint64{tagAddTable, t.Number, uint64(t.Level), t.Order, uint64(t.Size), t.BaseSeq, uint64(t.Reclaimable)} {
 			out.Uint(v)
@@ -84,6 +105,11 @@ func (e *Edit) Encode() []byte {
 
 // DecodeEdit reads a record of the manifest. Its tables belong to set.
 func DecodeEdit(record []byte, set *TableSet) (e Edit, ok bool) {
+	return decodeEdit(record, set, map[uint64]*BlobFile{})
+}
+
+// decodeEdit adds to blobFiles, so that the tables of all edits share one BlobFile for each number.
+func decodeEdit(record []byte, set *TableSet, blobFiles map[uint64]*BlobFile) (e Edit, ok bool) {
 	d := base.Decoder{Rest: record}
 	for d.More() {
 		switch d.Uint() {
@@ -106,7 +132,18 @@ func DecodeEdit(record []byte, set *TableSet) (e Edit, ok bool) {
 			if t.Decode(&d); place.Level > 0 && place.Order != 0 || t.FilterBytes > t.Size {
 				d.Fail()
 			}
+			if t.Blobs, ok = DecodeBlobs(t.BlobFiles, func(n uint64) *BlobFile { return blobFiles[n] }); !ok {
+				d.Fail()
+			}
 			e.Add(place, t)
+		case tagBlobFile:
+			f := set.NewBlobFile(fileNumber(&d))
+			f.Size = d.Size()
+			f.Compression = sstable.Compression(d.UpTo(math.MaxUint8))
+			f.Bounds = d.Range().Clone()
+			if blobFiles[f.Number] == nil {
+				blobFiles[f.Number] = f
+			}
 		default:
 			d.Fail()
 		}
@@ -125,6 +162,7 @@ func fileNumber(d *base.Decoder) uint64 {
 
 // withNumbers applies all of e but its tables.
 func (s State) withNumbers(e *Edit) State {
+	s.Format = max(s.Format, e.Format, base.Format1)
 	copy(s.Secret[:], e.Secret)
 	s.NextFile, s.LastSeq = max(s.NextFile, e.NextFile), max(s.LastSeq, e.LastSeq)
 	s.Logs = slices.DeleteFunc(slices.Concat(s.Logs, e.AddLogs), func(n uint64) bool { return n <= e.DropLogsTo })
@@ -133,6 +171,11 @@ func (s State) withNumbers(e *Edit) State {
 
 func (s State) with(e *Edit) (next State, err error) {
 	next = s.withNumbers(e)
+	for _, t := range e.AddTables {
+		if t.Format > int64(next.Format) {
+			return next, fmt.Errorf("table %d has format %d, in a store of format %d", t.Number, t.Format, next.Format)
+		}
+	}
 	if len(e.DropTables)+len(e.AddTables) > 0 {
 		next.Version, err = s.Version.With(e.DropTables, e.AddTables)
 	}
@@ -148,5 +191,7 @@ func (s State) whole() *Edit {
 	return e
 }
 
-// Equal reports whether two states name the same files in the same places.
-func (s State) Equal(o State) bool { return bytes.Equal(s.whole().Encode(), o.whole().Encode()) }
+// Equal reports whether two states have one format, and name the same files in the same places.
+func (s State) Equal(o State) bool {
+	return max(s.Format, base.Format1) == max(o.Format, base.Format1) && bytes.Equal(s.whole().Encode(), o.whole().Encode())
+}

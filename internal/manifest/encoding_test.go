@@ -47,7 +47,7 @@ func TestAMalformedEditIsRefused(t *testing.T) {
 	}
 	whole := sampleEdit().Encode()
 	for name, record := range map[string][]byte{
-		"an unknown tag":          {tagAddTable + 1, 1},
+		"an unknown tag":          {tagBlobFile + 1, 1},
 		"file number 0":           {tagAddLog, 0},
 		"cut":                     whole[:len(whole)-1],
 		"too deep":                with(func(p *Placed) { p.Level = Levels }),
@@ -94,6 +94,7 @@ func TestOnlyOurOwnNamesParse(t *testing.T) {
 // state then survives a roll-over.
 func FuzzDecodeEdit(f *testing.F) {
 	f.Add(sampleEdit().Encode())
+	f.Add(blobEdit(referring(1, BlobUse{sampleBlobFile(nil, 2), 10})).Encode())
 	f.Add([]byte{tagAddLog, 1, tagDropLogsTo, 1})
 	f.Add([]byte{tagAddTable, 1, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0x7F})
 	f.Fuzz(func(t *testing.T, record []byte) {
@@ -101,7 +102,7 @@ func FuzzDecodeEdit(f *testing.F) {
 		if !ok {
 			return
 		}
-		empty := State{Version: new(Version)}
+		empty := State{Format: base.FormatVersion, Version: new(Version)}
 		state, err := empty.with(&e)
 		if err != nil {
 			return

@@ -25,8 +25,9 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	var state State
+	state := State{Format: r.Format()}
 	tables := map[uint64]Placed{}
+	blobFiles := map[uint64]*BlobFile{}
 	for first := true; ; first = false {
 		record, err := r.Next()
 		if errors.Is(err, io.EOF) && !first {
@@ -35,7 +36,7 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 			return State{}, err
 		}
 		// The file got its name only when its first record was durable.
-		edit, ok := DecodeEdit(record, set)
+		edit, ok := decodeEdit(record, set, blobFiles)
 		if !ok || first && edit.Secret == nil {
 			return State{}, base.Corrupt(path, r.Offset(), "a record is missing or malformed")
 		}
@@ -91,7 +92,7 @@ func (f *File) Commit(e *Edit) error {
 		err = appendSynced(f.log, record)
 	} else {
 		whole := next.whole().Encode()
-		err = f.roll(whole, max(f.room, 2*len(whole)))
+		err = f.roll(next.Format, whole, max(f.room, 2*len(whole)))
 	}
 	if err != nil {
 		return errors.Join(err, f.Close())
@@ -106,7 +107,7 @@ func (f *File) Commit(e *Edit) error {
 func (s State) witnesses(e *Edit) bool {
 	firstLog := len(e.AddLogs) > 0 && len(s.Logs) == 0
 	load := e.LastSeq > s.LastSeq && e.DropLogsTo == 0
-	return !firstLog && !load
+	return !firstLog && !load && e.Format <= s.Format
 }
 
 // Seal applies e and closes the file as a single record, all of which any later
@@ -114,7 +115,7 @@ func (s State) witnesses(e *Edit) bool {
 func (f *File) Seal(e *Edit) error {
 	next, err := f.state.with(e)
 	if err == nil {
-		err = f.roll(next.whole().Encode(), 0)
+		err = f.roll(next.Format, next.whole().Encode(), 0)
 	}
 	if err == nil {
 		f.state, f.doubt = next, false
@@ -132,13 +133,13 @@ func (f *File) Close() error {
 	return log.Close()
 }
 
-func (f *File) roll(whole []byte, room int) error {
+func (f *File) roll(format int, whole []byte, room int) error {
 	_ = f.Close() // all that it holds is synced, or about to be replaced
 	temp := filepath.Join(f.dir, TempName)
 	if err := f.fsys.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	log, err := wal.Create(f.fsys, temp, wal.Options{Buffered: true, FixedSize: wal.SizeFor(len(whole) + room)})
+	log, err := wal.Create(f.fsys, temp, wal.Options{Buffered: true, FixedSize: wal.SizeFor(len(whole) + room), Format: format})
 	if err != nil {
 		return err
 	}

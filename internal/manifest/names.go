@@ -7,26 +7,27 @@ import (
 	"strings"
 )
 
-// The files of a store. Logs and tables are named by a number and their extension.
+// The files of a store. Logs, tables and blob files are named by a number and their extension.
 const (
 	FileName = "MANIFEST"
 	TempName = "MANIFEST.tmp"
 	LockName = "LOCK"
 	LogExt   = ".log"
 	TableExt = ".sst"
+	BlobExt  = ".blob"
 )
 
-// Name returns the name of a log or a table.
+// Name returns the name of a numbered file.
 func Name(number uint64, ext string) string { return fmt.Sprintf("%06d%s", number, ext) }
 
-// Path returns the path of a log or a table.
+// Path returns the path of a numbered file.
 func Path(dir string, number uint64, ext string) string { return filepath.Join(dir, Name(number, ext)) }
 
 // ParseName undoes Name. It returns an empty ext for any name that no file of a store has.
 func ParseName(name string) (number uint64, ext string) {
 	ext = filepath.Ext(name)
 	number, err := strconv.ParseUint(strings.TrimSuffix(name, ext), 10, 56)
-	if err != nil || number == 0 || ext != LogExt && ext != TableExt || Name(number, ext) != name {
+	if err != nil || number == 0 || ext != LogExt && ext != TableExt && ext != BlobExt || Name(number, ext) != name {
 		return 0, ""
 	}
 	return number, ext

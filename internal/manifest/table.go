@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"container/list"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -20,7 +19,8 @@ type Table struct {
 	Number  uint64
 	Size    int64
 	BaseSeq uint64 // added to the sequence numbers in the file
-	// Reclaimable estimates the bytes, in this table and older ones, that its deletions
+	Blobs   Blobs  // as the property BlobFiles lists them
+	// Reclaimable estimates the bytes, in this table, older ones and their blobs, that its deletions
 	// and newer versions hide.
 	Reclaimable int64
 
@@ -33,7 +33,7 @@ type Table struct {
 		Dead    atomic.Int64 // bytes that the sample found dead
 	}
 
-	damage         atomic.Pointer[error]
+	damageMark
 	set            *TableSet
 	versions       atomic.Int32
 	filterReported atomic.Bool
@@ -50,34 +50,11 @@ type Table struct {
 // LastSeq returns the highest sequence number in the table.
 func (t *Table) LastSeq() uint64 { return t.BaseSeq + uint64(t.MaxSeq) }
 
+// Weight returns the size of the table and of the values that it refers to.
+func (t *Table) Weight() int64 { return t.Size + t.BlobBytes }
+
 // Path returns the path of the table's file.
 func (t *Table) Path() string { return Path(t.set.Dir, t.Number, TableExt) }
-
-// Damage returns the error with which the table was marked as damaged, or nil.
-func (t *Table) Damage() error {
-	if err := t.damage.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-// MarkDamaged marks the table with err, unless it has a mark. A nil err clears the mark.
-func (t *Table) MarkDamaged(err error) {
-	if err == nil {
-		t.damage.Store(nil)
-		return
-	}
-	first := err // so that only an error is moved to the heap
-	t.damage.CompareAndSwap(nil, &first)
-}
-
-// NoteError marks the table as damaged if err is an ErrCorrupt, and returns err.
-func (t *Table) NoteError(err error) error {
-	if errors.Is(err, base.ErrCorrupt) {
-		t.MarkDamaged(err)
-	}
-	return err
-}
 
 // Opened returns the table's reader if it is open, or nil. A caller that holds one pin
 // throughout, gets nil and then opens the table with Reader does not get nil again.
@@ -135,13 +112,14 @@ func (t *Table) filterDamaged(err error) {
 	}
 }
 
-// Estimate returns about how many of the table's bytes and live keys lie in span. It reads no data block.
+// Estimate returns about how much of the table's weight, and how many live keys, lie in span.
+// It reads no data block.
 func (t *Table) Estimate(span base.Range) (bytes, keys int64, err error) {
 	switch {
 	case span.Empty() || !span.Overlaps(t.Bounds):
 		return 0, 0, nil
 	case span.Covers(t.Bounds) && min(t.Deletions, t.OldVersions) == 0: // or an entry may be counted in both
-		return t.Size, max(t.Entries-t.Deletions-t.OldVersions, 0), nil
+		return t.Weight(), max(t.Entries-t.Deletions-t.OldVersions, 0), nil
 	}
 	r, err := t.Reader()
 	if err != nil {

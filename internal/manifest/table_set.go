@@ -8,17 +8,39 @@ import (
 	"github.com/winnow/winnow/sstable"
 )
 
-// TableSet is what the tables of one store share.
+// TableSet is what the tables and blob files of one store share.
 type TableSet struct {
 	Dir     string
 	Files   *cache.Files
 	Cache   *cache.Cache
 	Options sstable.ReaderOptions
-	open    sync.Map // the keys are the tables that have a file
+	open    sync.Map // the keys are the Stored that have a file
 
 	mu          sync.Mutex // guards what follows, and every change of a table's reader
 	readers     list.List  // of *Table with a reader, the next to lose it first
 	readerBytes int64
+}
+
+// Stored is a table or a blob file.
+type Stored interface {
+	Path() string
+	File() *cache.File
+	Damage() error
+	MarkDamaged(error)
+	Close()
+}
+
+// Uncommitted returns tables, which no version holds, and the blob files that came into being with them.
+func Uncommitted(tables []*Table) (files []Stored) {
+	for _, t := range tables {
+		files = append(files, t)
+	}
+	for _, u := range BlobsOf(tables) {
+		if !u.committed.Load() {
+			files = append(files, u.BlobFile)
+		}
+	}
+	return files
 }
 
 // NewTable returns the table that has been written under number.
@@ -26,11 +48,11 @@ func (s *TableSet) NewTable(number uint64, size int64, props sstable.Properties)
 	return &Table{set: s, Number: number, Size: size, Properties: props}
 }
 
-// Close closes the cache, which waits for readers, and then every table.
+// Close closes the cache, which waits for readers, and then every table and blob file.
 func (s *TableSet) Close() {
 	s.Cache.Close()
-	for t := range s.open.Range {
-		t.(*Table).Close()
+	for f := range s.open.Range {
+		f.(Stored).Close()
 	}
 }
 

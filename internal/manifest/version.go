@@ -38,8 +38,11 @@ type Run struct {
 
 // Totals are sums over tables.
 type Totals struct {
-	Bytes, Entries, OldVersions, RangeDeletions, FilterKeys, FilterBytes int64
+	Bytes, Entries, OldVersions, RangeDeletions, FilterKeys, FilterBytes, BlobBytes int64
 }
+
+// Weight returns the size of the tables and of the values that they refer to.
+func (t Totals) Weight() int64 { return t.Bytes + t.BlobBytes }
 
 // Sum returns the totals of tables.
 func Sum(tables []*Table) (sum Totals) {
@@ -50,6 +53,7 @@ func Sum(tables []*Table) (sum Totals) {
 		sum.RangeDeletions += t.RangeDeletions
 		sum.FilterKeys += t.FilterKeys
 		sum.FilterBytes += t.FilterBytes
+		sum.BlobBytes += t.BlobBytes
 	}
 	return sum
 }
@@ -102,7 +106,9 @@ type Version struct {
 	// Runs go from newest to oldest: whatever one has for a key is newer than what
 	// the later ones have.
 	Runs []*Run
-	refs atomic.Int32
+	// Blobs are the files that the tables refer to, each with its live bytes.
+	Blobs Blobs
+	refs  atomic.Int32
 }
 
 // Level returns the runs of a level.
@@ -130,21 +136,46 @@ func (v *Version) Tables() iter.Seq2[Place, *Table] {
 	}
 }
 
-// Ref keeps the version's tables until Unref. Only the first Ref may find the count at zero.
+// Files yields every table and blob file.
+func (v *Version) Files() iter.Seq[Stored] {
+	return func(yield func(Stored) bool) {
+		for _, t := range v.Tables() {
+			if !yield(t) {
+				return
+			}
+		}
+		for _, u := range v.Blobs {
+			if !yield(u.BlobFile) {
+				return
+			}
+		}
+	}
+}
+
+// Ref keeps the version's files until Unref. Only the first Ref may find the count at zero.
 func (v *Version) Ref() {
 	if v.refs.Add(1) == 1 {
 		for _, t := range v.Tables() {
 			t.versions.Add(1)
 		}
+		for _, u := range v.Blobs {
+			u.versions.Add(1)
+			u.committed.Store(true)
+		}
 	}
 }
 
-// Unref returns the tables that no version holds any longer.
-func (v *Version) Unref() (unused []*Table) {
+// Unref returns the files that no version holds any longer.
+func (v *Version) Unref() (unused []Stored) {
 	if v.refs.Add(-1) == 0 {
 		for _, t := range v.Tables() {
 			if t.versions.Add(-1) == 0 {
 				unused = append(unused, t)
+			}
+		}
+		for _, u := range v.Blobs {
+			if u.versions.Add(-1) == 0 {
+				unused = append(unused, u.BlobFile)
 			}
 		}
 	}
@@ -155,15 +186,25 @@ func (v *Version) Unref() (unused []*Table) {
 // Runs that do not change are shared.
 func (v *Version) With(drop []uint64, add []Placed) (*Version, error) {
 	changed := map[Place][]*Table{}
+	var removed, added []*Table
 	for _, a := range add {
 		changed[a.Place] = append(changed[a.Place], a.Table)
+		added = append(added, a.Table)
 	}
 	drop = slices.Sorted(slices.Values(drop))
 	dropped := func(t *Table) bool {
 		_, found := slices.BinarySearch(drop, t.Number)
 		return found
 	}
-	next := new(Version)
+	for _, t := range v.Tables() {
+		if dropped(t) {
+			removed = append(removed, t)
+		}
+	}
+	next := &Version{Blobs: v.Blobs.with(removed, added)}
+	if i := slices.IndexFunc(next.Blobs, func(u BlobUse) bool { return u.Unused() < 0 }); i >= 0 {
+		return nil, fmt.Errorf("tables refer to more than blob file %d holds", next.Blobs[i].Number)
+	}
 	for _, run := range v.Runs {
 		if changed[run.Place] == nil && !slices.ContainsFunc(run.Tables, dropped) {
 			next.Runs = append(next.Runs, run)
