@@ -107,7 +107,8 @@ func (v *Values) Version(key, value []byte) (version uint64, ok bool) {
 	if version = (stamp - first) * versionStepInverse; version > MaxVersion {
 		return 0, false
 	}
-	pool, start := v.pool, poolOffset(stamp)
+	pool := v.pool
+	start := poolOffset(stamp)
 	if start+len(value) > len(pool) {
 		pool = NewValues(len(value), v.ratio).pool // a longer pool starts with the shorter one
 	}

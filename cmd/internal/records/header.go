@@ -128,6 +128,8 @@ func missingHeader(src *source, likeliest header, o *ReadOptions) error {
 		return &LineError{rows.line, src.err}
 	case errors.Is(err, io.EOF):
 		return io.EOF
+	case src.err == nil && rows.line == rows.start && rows.peek() == eof:
+		return &LineError{rows.start, fmt.Errorf("the line goes on past %d bytes, the limit for a header; if this is not CSV or TSV, give --format", sampleSize)}
 	case err != nil:
 		return &LineError{rows.start, err}
 	case o.Key == "":

@@ -12,14 +12,19 @@ import (
 // error. Elsewhere, and in what Writer made, a quoted cell is likelier.
 func (p *tableParser) checkQuotes() error {
 	r := p.rows
-	if p.opts.Quotes != QuotesAuto || r.breaks == 0 || !r.linesAreRows(len(p.header.names)) {
+	if p.opts.Quotes != QuotesAuto || r.breaks == 0 {
 		return nil
 	}
-	if r.delimiter == '\t' && !slices.Equal(p.header.names, exportedColumns) {
+	width := len(p.header.names)
+	delimited := bytes.IndexByte(r.data, r.delimiter) >= 0
+	rows := delimited && r.linesAreRows(width)
+	maybeUnquoted := r.delimiter == '\t' && !slices.Equal(p.header.names, exportedColumns)
+	if rows && maybeUnquoted {
 		return fmt.Errorf("a quotation mark opens a cell that ends on line %d, but each of these lines could be a row; "+
 			"give --no-quotes if the marks are ordinary text, or --no-quotes=false if this is one row", r.start+r.breaks)
 	}
-	if p.joinedLine == 0 {
+	// Rows of uneven width, or of one column, can be joined too, but the evidence is weaker.
+	if p.joinedLine == 0 && (rows || maybeUnquoted && delimited || width == 1) {
 		p.joinedLine = r.start
 	}
 	return nil
@@ -28,9 +33,6 @@ func (p *tableParser) checkQuotes() error {
 // linesAreRows reports whether the current row, read without regard to
 // quotation marks, would be several rows of the given width.
 func (r *rowScanner) linesAreRows(width int) bool {
-	if bytes.IndexByte(r.data, r.delimiter) < 0 {
-		return false
-	}
 	rows := 0
 	column, lastFilled := 1, 0 // on the current line
 	endLine := func() bool {

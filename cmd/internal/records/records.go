@@ -2,10 +2,10 @@
 // RocksDB's ldb dumps. It streams, holds little more than one record, allocates
 // nothing per record, and knows nothing of the store.
 //
-// The parsers are its own because the standard library's change data:
-// encoding/csv turns CRLF inside a cell into LF and does not take CR for a line
-// end, and encoding/json replaces bytes that are not UTF-8. An import through
-// encoding/json also takes two to four times the processor time.
+// The parsers are its own. encoding/csv is about as fast, but turns CRLF inside
+// a cell into LF, does not take CR for a line end, and cannot leave quotation
+// marks alone. Through encoding/json an import takes 1.6 to 3.6 times the
+// processor time, and bytes that are not UTF-8 are replaced.
 package records
 
 import (

@@ -36,6 +36,8 @@ func TestOversizedRecordIsNotReadWhole(t *testing.T) {
 		{`{"key":"a","value_base64":"`, "a", "", valueLimit},
 		{`{"key":"a","value":[`, "1,", "", valueLimit},
 		{`{"key":"a","value":`, "[", "", "limit of 10000 levels"},
+		{"", "[", "", "the limit for a header"},
+		{`"`, "a", "id", "the limit for a header"},
 		{`{"id":1,"a":`, `{"a":`, "id", "limit of 10000 levels"},
 		{`{"id":1`, `,"a":1`, "id", valueLimit},
 		{`{"id":1`, " ", "id", valueLimit},

@@ -262,7 +262,7 @@ func (p *tableParser) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("kept the ' before %s, which may be an export's guard against formulas; export with --allow-formulas for exact cells", Count(p.guarded, "cell")))
 	}
 	if p.joinedLine > 0 {
-		notes = append(notes, fmt.Sprintf("line %d has a quoted cell whose lines look like rows; if quotation marks are ordinary text in this file, give --no-quotes", p.joinedLine))
+		notes = append(notes, fmt.Sprintf("line %d has a quoted cell whose lines may be rows; if quotation marks are ordinary text in this file, give --no-quotes", p.joinedLine))
 	}
 	if p.totalLine > 0 {
 		notes = append(notes, fmt.Sprintf("line %d looks like a row of totals, and was stored like the others", p.totalLine))
