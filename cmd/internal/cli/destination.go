@@ -24,7 +24,7 @@ type destination struct {
 // file appears whole and durable, or not at all.
 func (a *app) produce(label string, to destination, write func(io.Writer) error) (size int64, err error) {
 	var stream *output // nil for a file
-	if to.path == standardStream {
+	if isStandardOutput(to.path) {
 		stream = a.stdout
 	} else if device, err := openDevice(to.path); err != nil {
 		return 0, err
@@ -51,6 +51,20 @@ func (a *app) produce(label string, to destination, write func(io.Writer) error)
 	return size, err
 }
 
+// isStandardOutput also knows a name such as /dev/stdout, which leads to a regular
+// file when the shell has redirected the output.
+func isStandardOutput(path string) bool {
+	if path == standardStream {
+		return true
+	}
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	stdout, err := os.Stdout.Stat()
+	return err == nil && os.SameFile(named, stdout)
+}
+
 // openDevice opens a pipe or device, which must not be replaced. It returns
 // nil for a regular file or an unused name.
 func openDevice(path string) (*os.File, error) {
@@ -70,7 +84,7 @@ func openDevice(path string) (*os.File, error) {
 
 // writeFile makes a file that is no more open than the store, or than the file it replaces.
 func (d destination) writeFile(write func(io.Writer) error) error {
-	perm, err := copyMode(d.store)
+	allowed, err := storeAccess(d.store)
 	if err != nil {
 		return err
 	}
@@ -82,20 +96,20 @@ func (d destination) writeFile(write func(io.Writer) error) error {
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}
-		perm &= info.Mode()
+		allowed = allowed.within(access{info.Mode(), groupOf(info)})
 	}
-	return replaceFile(path, perm, d.overwrite, write)
+	return replaceFile(path, allowed, d.overwrite, write)
 }
 
 func fileExists(path string) error { return fmt.Errorf("%s exists; give --force to replace it", path) }
 
-func replaceFile(path string, perm fs.FileMode, overwrite bool, write func(io.Writer) error) error {
+func replaceFile(path string, allowed access, overwrite bool, write func(io.Writer) error) error {
 	p, err := newPartial(path)
 	if err != nil {
 		return err
 	}
 	defer p.close()
-	f, err := p.parent.OpenFile(p.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	f, err := allowed.create(p.parent, p.temp)
 	if err != nil {
 		return cannotCreate(path, err)
 	}

@@ -60,7 +60,7 @@ func eachBenchRecord(data []byte, put func(key, value []byte) error) error {
 
 func compareImport(b *testing.B, data []byte, format records.Format) {
 	file, dir := filepath.Join(b.TempDir(), "rows"), filepath.Join(b.TempDir(), "store")
-	if err := replaceFile(file, 0o600, false, func(out io.Writer) error {
+	if err := replaceFile(file, access{perm: 0o600}, false, func(out io.Writer) error {
 		w := records.NewWriter(out, records.WriteOptions{Format: format})
 		err := eachBenchRecord(data, func(key, value []byte) error { return w.Write(records.Record{Key: key, Value: value}) })
 		_, finished := w.Finish()

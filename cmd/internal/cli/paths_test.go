@@ -34,7 +34,7 @@ func TestOutputFollowsItsDirectory(t *testing.T) {
 	for _, failure := range []error{nil, errors.New("failed")} {
 		t.Chdir(t.TempDir())
 		must(t, os.Mkdir("out", 0o777))
-		err := replaceFile("out/file", 0o666, true, func(io.Writer) error {
+		err := replaceFile("out/file", access{perm: 0o666}, true, func(io.Writer) error {
 			must(t, os.Rename("out", "moved"), os.Mkdir("out", 0o777))
 			return failure
 		})
@@ -64,7 +64,7 @@ func TestFailedImportRemovesOnlyItsOwnStore(t *testing.T) {
 
 func TestWhatAppearsMeanwhileIsNotReplaced(t *testing.T) {
 	t.Chdir(t.TempDir())
-	err := replaceFile("file", 0o666, false, func(io.Writer) error { return os.WriteFile("file", []byte("theirs"), 0o666) })
+	err := replaceFile("file", access{perm: 0o666}, false, func(io.Writer) error { return os.WriteFile("file", []byte("theirs"), 0o666) })
 	if content, _ := os.ReadFile("file"); err == nil || !strings.Contains(err.Error(), "--force") || string(content) != "theirs" {
 		t.Errorf("got %v, and the file holds %q", err, content)
 	}
@@ -88,6 +88,36 @@ func TestCopiesAreNoMoreReadableThanTheStore(t *testing.T) {
 				must(t, os.WriteFile(command, nil, c.replaced))
 			}
 			_, stderr, _ := onTerminal(t.Context(), command, "store", command, "--force")
+			info, err := os.Stat(command)
+			must(t, err)
+			if info.Mode() != c.want || info.Size() == 0 {
+				t.Errorf("%s with %+v: got %v and %d bytes: %s", command, c, info.Mode(), info.Size(), stderr)
+			}
+		}
+	}
+}
+
+func TestCopiesAreClosedToThoseWhoCannotReachTheStore(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o022))
+	const otherGroup = 54321
+	for _, c := range []struct {
+		dir, manifest, want fs.FileMode
+		regroup             string // what belongs to another group than new files do
+	}{
+		{0o700, 0o644, 0o600, ""},
+		{0o750, 0o644, 0o640, ""},
+		{0o711, 0o644, 0o644, ""},
+		{0o750, 0o644, 0o600, "store"},
+		{0o755, 0o640, 0o600, "store/MANIFEST"},
+		{0o755, 0o644, 0o644, "store/MANIFEST"},
+	} {
+		t.Chdir(t.TempDir())
+		must(t, fill("store", 3), os.Chmod("store/MANIFEST", c.manifest), os.Chmod("store", c.dir))
+		if c.regroup != "" && os.Chown(c.regroup, -1, otherGroup) != nil {
+			t.Skip("only root can give a file to another group")
+		}
+		for _, command := range []string{"export", "backup"} {
+			_, stderr, _ := onTerminal(t.Context(), command, "store", command)
 			info, err := os.Stat(command)
 			must(t, err)
 			if info.Mode() != c.want || info.Size() == 0 {

@@ -107,13 +107,3 @@ func withStoreOrNew(dir string, opts winnow.Options, use func(*winnow.DB) error)
 	}
 	return err
 }
-
-// copyMode returns the permissions for a file that holds the data of the store
-// in dir: only those who may read its manifest may read the copy.
-func copyMode(dir string) (fs.FileMode, error) {
-	info, err := os.Stat(filepath.Join(dir, manifest.FileName))
-	if err != nil {
-		return 0, err
-	}
-	return info.Mode()&0o066 | 0o600, nil
-}
