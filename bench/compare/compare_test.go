@@ -29,7 +29,10 @@ func compare(t *testing.T, args ...string) string {
 	}
 	dir := t.TempDir()
 	var out strings.Builder
-	args = append([]string{"-keys=1500", "-memory=16", "-duration=5ms", "-rounds=1", "-dir=" + dir}, args...)
+	if !strings.HasPrefix(args[0], "-corpus") {
+		args = append([]string{"-keys=1500"}, args...)
+	}
+	args = append([]string{"-memory=16", "-duration=5ms", "-rounds=1", "-dir=" + dir}, args...)
 	if err := run(t.Context(), args, &out, io.Discard); err != nil {
 		t.Fatal(err)
 	}
@@ -58,11 +61,14 @@ func possibleRows(t *testing.T) []trial.Row {
 func takesPart(engine driver.Engine, row string) bool {
 	switch {
 	case engine.ReadsOnly:
-		return slices.Contains(strings.Fields("absent-1 absent-2 absent-many present-1 present-2 seek scan cold"), row)
+		return slices.Contains(strings.Fields("absent-1 absent-2 absent-many present-1 present-2 seek scan list cold empty-text empty-binary"), row) ||
+			strings.HasPrefix(row, "disk-")
 	case row == "cgo":
 		return engine.Name == "rocksdb"
-	case row == "allocs-has":
-		return engine.Name == "winnow" || engine.Name == "goleveldb"
+	case row == "heap" || row == "empty-blocks":
+		return engine.Name == "winnow"
+	case slices.Contains(strings.Fields("has allocs-has list empty-text empty-binary"), row):
+		return engine.Name != "rocksdb"
 	}
 	return true
 }
@@ -103,6 +109,38 @@ func TestEveryEngineTakesOtherShapes(t *testing.T) {
 	}
 }
 
+func TestEveryEngineMeasuresTheUsualRowsOfACorpus(t *testing.T) {
+	for name, want := range map[string]string{"text": "12x: ", "random-32k": "1x badger"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			saved := filepath.Join(t.TempDir(), "results.json")
+			if table := compare(t, "-corpus="+name, "-size=1", "-json="+saved); !strings.Contains(table, want) {
+				t.Errorf("no target %q in\n%s", want, table)
+			}
+			results, err := report.Load([]string{saved})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, engine := range driver.Engines() {
+				round := results[0].Rounds[i]
+				for _, row := range round.Scenario.Rows(nil) {
+					if _, measured := round.Figures[row]; measured != takesPart(engine, row) {
+						t.Errorf("%s, %s: measured %v", engine.Name, row, measured)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestEveryCorpusIsStoredAndReadBack(t *testing.T) {
+	t.Parallel()
+	table := compare(t, "-corpus=names,json,urls,hashes,files,random-1m", "-size=1", "-engines=winnow", "-rows=present-1,absent-1,scan,sync-1")
+	if n := strings.Count(table, "Full scan"); n != 6 || strings.Contains(table, "Synced") {
+		t.Errorf("want 6 tables without synced puts:\n%s", table)
+	}
+}
+
 func TestProfileIsWritten(t *testing.T) {
 	t.Parallel()
 	profile := filepath.Join(t.TempDir(), "cpu.pprof")
@@ -120,6 +158,15 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"-keys=2G":                 "-keys",
 		"-keys=9999999M":           "-keys",
 		"-shapes=round":            `no key shape "round"`,
+		"-corpus=nope":             `no corpus "nope"`,
+		"-corpus=text -size=1G":    "-size",
+		"-corpus=text -size=9999":  "a corpus of 9999 MiB",
+		"-corpus=text -keys=1M":    "-keys does not go with -corpus",
+		"-corpus=text -rows=sync*": "keys of their own",
+		"-corpus=text -free=1024":  "compete",
+		"-size=64":                 "-size needs -corpus",
+		"-free=100":                "at least twice",
+		"-free=1024":               "fit in 1024 MiB",
 		"-value=0":                 "values of 0 bytes",
 		"-memory=1":                "1 MiB of memory",
 		"-rounds=0":                "needs -load",

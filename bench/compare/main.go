@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -42,7 +43,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	if s.rounds > 0 {
-		results, err = s.measure(ctx, results, stderr)
+		results, err = s.prepareAndMeasure(ctx, results, stderr)
 	}
 	summary := results.Summarize(s.latest)
 	if _, werr := io.WriteString(stdout, summary.Markdown()); werr != nil || s.chart == "" {
@@ -51,22 +52,52 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return errors.Join(err, summary.Chart(s.chart))
 }
 
+// prepareAndMeasure holds the corpora and the balloon for as long as the run takes.
+func (s *settings) prepareAndMeasure(ctx context.Context, results report.Results, progress io.Writer) (_ report.Results, err error) {
+	dir, err := os.MkdirTemp(s.dir, "winnow-corpora-")
+	if err != nil {
+		return results, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	var trials []trial.Trial
+	for _, scenario := range s.scenarios {
+		t := trial.Trial{Scenario: scenario, Rows: scenario.Rows(s.rows), Dir: s.dir, Duration: s.duration, Profile: s.profile}
+		if scenario.Corpus != "" {
+			fmt.Fprintf(progress, "making %v\n", scenario)
+			t.CorpusFile, err = scenario.WriteCorpus(dir)
+			debug.FreeOSMemory()
+		}
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return results, err
+		}
+		trials = append(trials, t)
+	}
+	if free := s.scenarios[0].FreeMiB; free != 0 {
+		var release func() error
+		if release, err = proc.Inflate(int64(free) << 20); err != nil {
+			return results, err
+		}
+		defer func() { err = errors.Join(err, release()) }()
+	}
+	return s.measure(ctx, trials, results, progress)
+}
+
 // measure adds a run to the results. Engines take turns, so that a slow minute on the
 // machine is not all one engine's. A failed trial does not stop the others.
-func (s *settings) measure(ctx context.Context, results report.Results, progress io.Writer) (report.Results, error) {
+func (s *settings) measure(ctx context.Context, trials []trial.Trial, results report.Results, progress io.Writer) (report.Results, error) {
 	results = append(results, report.Run{Started: time.Now().UTC(), Machine: proc.Machine()})
 	current := &results[len(results)-1]
 	var failures error
 	for round := range s.rounds {
-		for _, scenario := range s.scenarios {
+		for _, t := range trials {
 			for _, engine := range s.engines {
-				t := trial.Trial{Engine: engine.Name, Scenario: scenario, Rows: s.rows, Dir: s.dir, Duration: s.duration, Profile: s.profile}
+				t.Engine = engine.Name
 				start := time.Now()
 				figures, err := t.Run(ctx)
 				failures = errors.Join(failures, err)
-				fmt.Fprintf(progress, "round %d of %d, %v: %s %s %.1f s\n", round+1, s.rounds, scenario, engine.Name, outcome(err), time.Since(start).Seconds())
+				fmt.Fprintf(progress, "round %d of %d, %v: %s %s %.1f s\n", round+1, s.rounds, t.Scenario, engine.Name, outcome(err), time.Since(start).Seconds())
 				if len(figures) > 0 {
-					current.Rounds = append(current.Rounds, report.Round{Engine: engine.Name, Version: engine.Version, Scenario: scenario, Figures: figures})
+					current.Rounds = append(current.Rounds, report.Round{Engine: engine.Name, Version: engine.Version, Scenario: t.Scenario, Figures: figures})
 				}
 				if err := errors.Join(ctx.Err(), s.save(results)); err != nil {
 					return results, errors.Join(failures, err)

@@ -42,6 +42,9 @@ func Kinds() []Kind {
 // LargeValues reports whether most of the kind's bytes are in values of 4 KiB or more.
 func (k Kind) LargeValues() bool { return k.allFiles || k.random > 0 }
 
+// Incompressible reports whether the values are random bytes.
+func (k Kind) Incompressible() bool { return k.random > 0 }
+
 // Find returns the kind with the given name.
 func Find(name string) (Kind, error) {
 	var names []string

@@ -9,9 +9,6 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 )
 
-// badgerLargeValue is the size from which a value goes to the value log.
-const badgerLargeValue = 4 << 10
-
 // badgerStore runs Badger in managed mode, where the caller numbers the writes.
 // That spares every operation a round trip to the timestamp oracle's goroutine.
 type badgerStore struct {
@@ -28,7 +25,7 @@ func openBadger(c Config) (Store, error) {
 		WithCompression(options.Snappy).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).
-		WithValueThreshold(badgerLargeValue).
+		WithValueThreshold(largeValue).
 		WithBaseLevelSize(4 * c.Memtable()).
 		WithBaseTableSize(8 << 20).
 		WithSyncWrites(c.Sync).
@@ -48,7 +45,7 @@ func (s *badgerStore) NewClient(Expect) Client {
 	c := &badgerClient{store: s, latest: s.NewTransactionAt(math.MaxUint64, false)}
 	c.keep = func(value []byte) error {
 		c.value = value
-		if len(value) >= badgerLargeValue { // in the value log, locked only for this call
+		if len(value) >= largeValue { // in the value log, locked only for this call
 			c.copied = append(c.copied[:0], value...)
 			c.value = c.copied
 		}
@@ -77,6 +74,34 @@ func (c *badgerClient) Get(key []byte) ([]byte, error) {
 	return c.value, err
 }
 
+func (c *badgerClient) View(key []byte, visit func(key, value []byte)) error {
+	item, err := c.latest.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		visit(key, nil)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return lend(item, visit)
+}
+
+// lend visits an item's value in place.
+func lend(item *badger.Item, visit func(key, value []byte)) error {
+	return item.Value(func(value []byte) error {
+		visit(item.Key(), value)
+		return nil
+	})
+}
+
+func (c *badgerClient) Has(key []byte) (bool, error) {
+	_, err := c.latest.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (c *badgerClient) GetMany(keys [][]byte, visit func(key, value []byte)) error {
 	return getEach(c, keys, visit)
 }
@@ -87,14 +112,23 @@ func (c *badgerClient) Scan(start []byte, limit int, visit func(key, value []byt
 	it := txn.NewIterator(badger.IteratorOptions{}) // prefetching values would start a goroutine for each
 	defer it.Close()
 	for it.Seek(start); it.Valid(); it.Next() {
-		item := it.Item()
-		if err := item.Value(c.keep); err != nil {
+		if err := lend(it.Item(), visit); err != nil {
 			return err
 		}
-		visit(item.Key(), c.value)
 		if limit--; limit == 0 {
 			break
 		}
+	}
+	return nil
+}
+
+func (c *badgerClient) List(prefix, _ []byte, visit func(key []byte)) error {
+	txn := c.store.NewTransactionAt(c.store.version.Load(), false)
+	defer txn.Discard()
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	defer it.Close()
+	for it.Rewind(); it.Valid(); it.Next() {
+		visit(it.Item().Key())
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"bytes"
 	"errors"
 	"path/filepath"
 
@@ -79,6 +80,18 @@ func (c *boltClient) Scan(start []byte, limit int, visit func(key, value []byte)
 		if limit--; limit == 0 {
 			break
 		}
+	}
+	return nil
+}
+
+func (c *boltClient) List(prefix, _ []byte, visit func(key []byte)) error {
+	bucket, err := c.begin()
+	if err != nil {
+		return err
+	}
+	cursor := bucket.Cursor()
+	for key, _ := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, _ = cursor.Next() {
+		visit(key)
 	}
 	return nil
 }

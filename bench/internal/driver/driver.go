@@ -10,13 +10,18 @@ import (
 	"strings"
 )
 
-const filterBitsPerKey = 10
+const (
+	filterBitsPerKey = 10
+	largeValue       = 4 << 10 // the size from which a peer keeps a value apart from its key
+)
 
 // Config is what every engine is given.
 type Config struct {
 	Dir    string
 	Memory int64 // bytes, for memtables and caches together
 	Sync   bool  // every write waits for the disk
+	// LargeValues turns on Pebble's value separation. Badger's is always on.
+	LargeValues bool
 }
 
 // Memtable returns the size of one memtable: 64 MiB out of 384.
@@ -46,6 +51,12 @@ type Waiter interface {
 	Wait() error
 }
 
+// A Subject is the Store under test, which some rows measure alone.
+type Subject interface {
+	CompactAll() error
+	BlocksRead() int64
+}
+
 // A CgoStore is a Store that is reached through cgo.
 type CgoStore interface {
 	// EmptyCall crosses into C and back, as each operation does once.
@@ -68,6 +79,19 @@ type Client interface {
 // A Tester is a Client that can test for a key without fetching its value.
 type Tester interface {
 	Has(key []byte) (bool, error)
+}
+
+// A Viewer is a Client whose Get must copy a large value, and which can lend it instead.
+type Viewer interface {
+	// View calls visit once, as GetMany would.
+	View(key []byte, visit func(key, value []byte)) error
+}
+
+// A Lister is a Client that can walk keys without fetching their values.
+type Lister interface {
+	// List opens an iterator that is bounded to a prefix, and visits every key in it. The end is
+	// the first key past them all. With both nil it visits every key.
+	List(prefix, end []byte, visit func(key []byte)) error
 }
 
 // An Engine is a store under comparison.

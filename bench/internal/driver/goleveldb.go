@@ -6,6 +6,7 @@ import (
 	"github.com/syndtr/goleveldb/leveldb"
 	"github.com/syndtr/goleveldb/leveldb/filter"
 	"github.com/syndtr/goleveldb/leveldb/opt"
+	"github.com/syndtr/goleveldb/leveldb/util"
 )
 
 type levelStore struct {
@@ -61,6 +62,15 @@ func (c *levelClient) Scan(start []byte, limit int, visit func(key, value []byte
 		if limit--; limit == 0 {
 			break
 		}
+	}
+	return it.Error()
+}
+
+func (c *levelClient) List(prefix, end []byte, visit func(key []byte)) error {
+	it := c.db.NewIterator(&util.Range{Start: prefix, Limit: end}, nil)
+	defer it.Release()
+	for it.Next() {
+		visit(it.Key())
 	}
 	return it.Error()
 }

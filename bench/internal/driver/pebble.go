@@ -3,6 +3,7 @@ package driver
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -35,6 +36,15 @@ func openPebble(c Config) (Store, error) {
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey)
 	opts.Levels[0].IndexBlockSize = 256 << 10
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled:               c.LargeValues,
+			MinimumSize:           largeValue,
+			MaxBlobReferenceDepth: 10,
+			RewriteMinimumAge:     5 * time.Minute,
+			TargetGarbageRatio:    0.2,
+		}
+	}
 	db, err := pebble.Open(c.Dir, opts)
 	if err != nil {
 		return nil, err
@@ -97,6 +107,16 @@ func (c *pebbleClient) Get(key []byte) ([]byte, error) {
 	return value, err
 }
 
+// Has uses an iterator, which unlike DB.Get leaves a separated value unread.
+func (c *pebbleClient) Has(key []byte) (bool, error) {
+	it, err := c.db.NewIter(nil)
+	if err != nil {
+		return false, err
+	}
+	found := it.SeekPrefixGE(key)
+	return found, it.Close()
+}
+
 func (c *pebbleClient) GetMany(keys [][]byte, visit func(key, value []byte)) error {
 	if c.expect == Present {
 		return getEach(c, keys, visit)
@@ -129,6 +149,17 @@ func (c *pebbleClient) Scan(start []byte, limit int, visit func(key, value []byt
 		if limit--; limit == 0 {
 			break
 		}
+	}
+	return it.Close()
+}
+
+func (c *pebbleClient) List(prefix, end []byte, visit func(key []byte)) error {
+	it, err := c.db.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: end})
+	if err != nil {
+		return err
+	}
+	for ok := it.First(); ok; ok = it.Next() {
+		visit(it.Key())
 	}
 	return it.Close()
 }

@@ -19,6 +19,10 @@ func openWinnow(c Config) (Store, error) {
 
 func (s winnowStore) Wait() error { return s.WaitForCompaction(context.Background()) }
 
+func (s winnowStore) CompactAll() error { return s.Compact(context.Background(), winnow.Range{}) }
+
+func (s winnowStore) BlocksRead() int64 { return s.Stats().BlocksRead }
+
 func (s winnowStore) NewClient(Expect) Client { return &winnowClient{db: s.DB} }
 
 type winnowClient struct {
@@ -56,6 +60,14 @@ func (c *winnowClient) Scan(start []byte, limit int, visit func(key, value []byt
 		if limit--; limit == 0 {
 			break
 		}
+	}
+	return it.Close()
+}
+
+func (c *winnowClient) List(prefix, end []byte, visit func(key []byte)) error {
+	it := c.db.NewIterator(winnow.Range{Start: prefix, End: end}, winnow.KeysOnly())
+	for it.Next() {
+		visit(it.Key())
 	}
 	return it.Close()
 }

@@ -86,7 +86,7 @@ func (s *Summary) verdict(scenario trial.Scenario, row trial.Row) string {
 	if ours, ok := s.median(cell{scenario, subject, row.Name}); ok && row.Limit > 0 {
 		parts = append(parts, fmt.Sprintf("at most %g: %s", row.Limit, met(ours <= row.Limit)))
 	}
-	for _, target := range targets(scenario, row) {
+	for _, target := range scenario.Targets(row) {
 		ratio, ok := s.ratio(scenario, row, target.Peer)
 		if !ok {
 			continue

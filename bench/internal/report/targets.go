@@ -42,15 +42,6 @@ func (s *Summary) ratio(scenario trial.Scenario, row trial.Row, peer string) (fl
 	return advantage(row.Unit, ours, theirs), ok1 && ok2
 }
 
-// targets returns a row's targets. Outside the standard scenario, Winnow need only lead.
-func targets(scenario trial.Scenario, row trial.Row) []trial.Target {
-	if len(row.Targets) == 0 || scenario == trial.Standard(scenario.Keys) {
-		return row.Targets
-	}
-	first := row.Targets[0]
-	return []trial.Target{{Ratio: min(1, first.Ratio), Peer: first.Peer}}
-}
-
 // growth returns how many times more an operation costs an engine in one scenario than in another.
 func (s *Summary) growth(from, to trial.Scenario, engine string, row trial.Row) (float64, bool) {
 	small, ok1 := s.median(cell{from, engine, row.Name})

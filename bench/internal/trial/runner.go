@@ -25,8 +25,9 @@ type runner struct {
 	figures Figures
 }
 
-func newRunner(t Trial, engine driver.Engine) *runner {
-	return &runner{Trial: t, engine: engine, data: newDataset(t.Scenario), figures: Figures{}}
+func newRunner(t Trial, engine driver.Engine) (*runner, error) {
+	data, err := openDataset(t)
+	return &runner{Trial: t, engine: engine, data: data, figures: Figures{}}, err
 }
 
 // needs reports whether a row was asked for, or one that measures its work.
@@ -49,7 +50,12 @@ func (r *runner) open(store string, sync bool) (err error) {
 	if err := os.MkdirAll(r.path(store), 0o700); err != nil {
 		return err
 	}
-	r.store, err = r.engine.Open(driver.Config{Dir: r.path(store), Memory: r.Scenario.memory(), Sync: sync})
+	r.store, err = r.engine.Open(driver.Config{
+		Dir:         r.path(store),
+		Memory:      r.Scenario.memory(),
+		Sync:        sync,
+		LargeValues: r.Scenario.kind().LargeValues(),
+	})
 	return err
 }
 
@@ -60,6 +66,18 @@ func (r *runner) close() error {
 		return nil
 	}
 	return store.Close()
+}
+
+// discard closes the named store and removes it, or its write-back would slow the next stage.
+func (r *runner) discard(store string) error {
+	return errors.Join(r.close(), os.RemoveAll(r.path(store)))
+}
+
+// offers reports whether the clients of the open store have the optional interface T.
+func offers[T any](r *runner) (bool, error) {
+	client := r.store.NewClient(driver.Present)
+	_, ok := client.(T)
+	return ok, client.Close()
 }
 
 // settle waits for the engine's own background work, and starts none.

@@ -9,7 +9,7 @@ import (
 	"github.com/winnow/winnow/bench/internal/proc"
 )
 
-// loaded names the store that the load stage leaves to the cold, crash and recovery stages.
+// loaded names the store that the load stage leaves to those after it.
 const loaded = "loaded"
 
 // run carries out a stage. Only the crash stage leaves a store open.
@@ -21,12 +21,22 @@ func (r *runner) run(s stage) (err error) {
 		err = r.runWarm()
 	case load:
 		err = inOrder(func() error { return r.open(loaded, false) }, r.fillByBatches, r.settle)
+	case reopen:
+		err = r.runReopen()
+	case disk:
+		err = r.runDisk()
 	case cold:
 		err = r.runCold()
 	case recovery:
 		err = r.runRecovery()
 	case synced:
 		err = r.runSynced()
+	case syncedFill:
+		err = r.runSyncedFill()
+	case heap:
+		err = r.runHeap()
+	case prefixes:
+		err = r.runPrefixes()
 	default:
 		err = fmt.Errorf("no stage %q", s)
 	}
@@ -34,11 +44,10 @@ func (r *runner) run(s stage) (err error) {
 }
 
 func (r *runner) batchFill() taskGroup {
-	records := r.data.shuffled()
 	if r.engine.ReadsOnly {
-		records = r.data.sorted()
+		return taskGroup{size: 1, task: putBatches(r.data.sorted(), r.data.count)}
 	}
-	return taskGroup{size: 1, task: putBatches(records, r.data.count)}
+	return taskGroup{size: 1, task: r.data.fill(putBatches)}
 }
 
 func (r *runner) fillByBatches() error {

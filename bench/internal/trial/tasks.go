@@ -53,15 +53,20 @@ func getManyAbsent(w *worker) int {
 
 func seekAndStep(w *worker) int {
 	const steps = 10
-	w.scan(w.keyOf(w.uniform()), 1+steps)
+	w.seek(w.uniform(), 1+steps)
 	return 1
 }
 
 func scanAll(w *worker) int {
-	w.scan(nil, w.data.count+1)
+	w.scan(nil, 0, w.data.count+1)
 	if w.seen != w.data.count {
 		w.wrong(w.previous, "ended a full scan that missed or invented keys")
 	}
+	return w.seen
+}
+
+func listAll(w *worker) int {
+	w.list(nil, nil, w.data.count)
 	return w.seen
 }
 
@@ -90,9 +95,25 @@ func scanOrUpdate(w *worker) int {
 	if record := w.zipfian.Next(); w.rng.Below(100) < updatePercent {
 		w.put(record)
 	} else {
-		w.scan(w.keyOf(record), 1+int(w.rng.Below(longestScan)))
+		w.seek(record, 1+int(w.rng.Below(longestScan)))
 	}
 	return 1
+}
+
+// socialGraph is RocksDB's mixgraph, but a put stores the record's own value, which can be checked.
+func socialGraph(w *worker) int {
+	client := workload.SocialGraph().NewClient(uint64(w.data.count), w.rng.Uint64())
+	return repeat(func(w *worker) int {
+		switch operation, record := client.Next(); operation {
+		case workload.GraphGet:
+			w.get(record)
+		case workload.GraphPut:
+			w.put(record)
+		case workload.GraphSeek:
+			w.seek(record, max(1, int(client.ScanLength())))
+		}
+		return 1
+	})(w)
 }
 
 // putEach writes n records one by one, and notes the longest pause. It reads the clock only

@@ -21,12 +21,13 @@ import (
 
 // A Trial is one round of one engine.
 type Trial struct {
-	Engine   string
-	Scenario Scenario
-	Rows     []string
-	Dir      string        // where to make the stores
-	Duration time.Duration // of each row that is not a fixed amount of work
-	Profile  string        // if not empty, the file for a CPU profile of the only row
+	Engine     string
+	Scenario   Scenario
+	CorpusFile string // from WriteCorpus, if the scenario has a corpus
+	Rows       []string
+	Dir        string        // where to make the stores
+	Duration   time.Duration // of each row that is not a fixed amount of work
+	Profile    string        // if not empty, the file for a CPU profile of the only row
 }
 
 // Figures maps the names of rows to what was measured.
@@ -36,12 +37,17 @@ type stage string
 
 // The stages, in the order in which they run.
 const (
-	warm     stage = "warm"     // fills a store by single puts, reads it, then updates it
-	load     stage = "load"     // fills a second store by batches, for the next three stages
-	cold     stage = "cold"     // evicts, opens and reads it
-	crash    stage = "crash"    // adds to its log, and is killed
-	recovery stage = "recovery" // opens it again
-	synced   stage = "synced"   // writes to empty stores
+	warm       stage = "warm"        // fills a store by single puts, reads it, then updates it
+	load       stage = "load"        // fills a second store by batches, for the next five stages
+	reopen     stage = "reopen"      // opens and closes it, which turns its log into tables
+	disk       stage = "disk"        // reads it from many goroutines, with what the page cache has kept
+	cold       stage = "cold"        // evicts, opens and reads it
+	crash      stage = "crash"       // adds to its log, and is killed
+	recovery   stage = "recovery"    // opens it again
+	synced     stage = "synced"      // writes to empty stores
+	syncedFill stage = "synced fill" // fills a store by synced batches
+	heap       stage = "heap"        // fills and compacts a store under a busy collector
+	prefixes   stage = "prefixes"    // fills a store with keys in groups, and scans between them
 )
 
 // A job is what a child process is asked to do.
@@ -87,8 +93,8 @@ func plan(rows []Row) []stage {
 		needed[row.stage] = true
 	}
 	needed[crash] = needed[recovery]
-	needed[load] = needed[load] || needed[cold] || needed[crash]
-	all := []stage{warm, load, cold, crash, recovery, synced}
+	needed[load] = needed[load] || needed[reopen] || needed[disk] || needed[cold] || needed[crash]
+	all := []stage{warm, load, reopen, disk, cold, crash, recovery, synced, syncedFill, heap, prefixes}
 	return slices.DeleteFunc(all, func(s stage) bool { return !needed[s] })
 }
 
@@ -151,7 +157,10 @@ func serve(request string) error {
 	if err != nil {
 		return err
 	}
-	r := newRunner(j.Trial, engine)
+	r, err := newRunner(j.Trial, engine)
+	if err != nil {
+		return err
+	}
 	if err := r.run(j.Stage); err != nil {
 		return err
 	}

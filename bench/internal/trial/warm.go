@@ -2,12 +2,12 @@ package trial
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/winnow/winnow/bench/internal/driver"
 	"github.com/winnow/winnow/bench/internal/proc"
+	"github.com/winnow/winnow/internal/workload"
 )
 
 const warmStore = "warm"
@@ -45,15 +45,16 @@ func (r *runner) runWarm() error {
 		row("absent-1", 1, driver.Absent, getAbsent),
 		row("absent-2", 2, driver.Absent, getAbsent),
 		recordPeak("budget", float64(r.Scenario.MemoryMiB)),
-		r.countHasAllocations,
+		r.measureHas,
 		row("absent-many", 1, driver.Absent, getManyAbsent),
 		row("seek", 1, driver.Present, seekAndStep),
 		r.measureFullScan,
+		r.measureListing,
 		row("mixed-scans", 2, driver.Present, scanOrUpdate),
 		row("mixed", 2, driver.Present, readOrUpdate),
+		r.measureSocialGraph,
 		recordPeak("memory", 1),
-		r.close,
-		func() error { return os.RemoveAll(r.path(warmStore)) }, // or its write-back would slow the next stage
+		func() error { return r.discard(warmStore) },
 	)
 }
 
@@ -64,7 +65,8 @@ func (r *runner) fill() error {
 		return inOrder(r.fillUntimed, r.settle)
 	}
 	var longest time.Duration
-	t, err := r.measure("put", taskGroup{size: 1, task: putEach(r.data.shuffled(), r.data.count, &longest)}, 0)
+	puts := r.data.fill(func(records workload.Chooser, n int) task { return putEach(records, n, &longest) })
+	t, err := r.measure("put", taskGroup{size: 1, task: puts}, 0)
 	if err != nil {
 		return err
 	}
@@ -85,8 +87,7 @@ func (r *runner) fillUntimed() error {
 	return err
 }
 
-// warmCaches gives every engine the same count of random reads, however long it takes over
-// them: four for each 4 KiB block that it has room for, which reaches 98% of those.
+// warmCaches gives every engine the same count of random reads, however long it takes over them.
 func (r *runner) warmCaches() error {
 	const goroutines = 2
 	reads := func(row Row) bool {
@@ -95,10 +96,14 @@ func (r *runner) warmCaches() error {
 	if !slices.ContainsFunc(rowsNamed(r.Rows), reads) {
 		return nil
 	}
-	cached := min(int64(r.data.count)*int64(r.data.recordSize), r.Scenario.memory())
-	each := 4 * cached / int64(max(4<<10, r.data.recordSize)) / goroutines
-	_, err := r.work(taskGroup{size: goroutines, task: times(int(each), getPresent)}, fillSeed, 0)
+	_, err := r.work(taskGroup{size: goroutines, task: times(r.warmingReads()/goroutines, getPresent)}, fillSeed, 0)
 	return err
+}
+
+// warmingReads returns four for each 4 KiB block that an engine has room for, which reaches 98% of those.
+func (r *runner) warmingReads() int {
+	cached := min(int64(r.data.count)*int64(r.data.recordSize), r.Scenario.memory())
+	return int(4 * cached / int64(max(4<<10, r.data.recordSize)))
 }
 
 // measureFullScan times whole passes, and has no warm-up, which would cost another pass.
@@ -113,13 +118,31 @@ func (r *runner) measureFullScan() error {
 	return err
 }
 
-func (r *runner) countHasAllocations() error {
-	client := r.store.NewClient(driver.Present)
-	_, ok := client.(driver.Tester)
-	if err := client.Close(); err != nil || !ok {
+func (r *runner) measureListing() error {
+	if ok, err := offers[driver.Lister](r); err != nil || !ok || !r.needs("list") {
 		return err
 	}
-	t, err := r.timeBoxed("allocs-has", taskGroup{size: 1, task: repeat(hasPresent)}, r.Duration/10)
+	if err := r.settle(); err != nil {
+		return err
+	}
+	_, err := r.measure("list", taskGroup{size: 1, task: repeat(listAll)}, r.Duration/2)
+	return err
+}
+
+func (r *runner) measureHas() error {
+	if ok, err := offers[driver.Tester](r); err != nil || !ok {
+		return err
+	}
+	tests := taskGroup{size: 1, task: repeat(hasPresent)}
+	if _, err := r.timeBoxed("has", tests, r.Duration); err != nil {
+		return err
+	}
+	t, err := r.timeBoxed("allocs-has", tests, r.Duration/10)
 	r.record("allocs-has", t.allocationsEach())
+	return err
+}
+
+func (r *runner) measureSocialGraph() error {
+	_, err := r.timeBoxed("mixgraph", taskGroup{size: 2, task: socialGraph}, r.Duration)
 	return err
 }

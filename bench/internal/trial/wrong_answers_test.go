@@ -3,6 +3,8 @@ package trial
 import (
 	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -22,6 +24,7 @@ const (
 	repeatsEntry
 	endsEarly
 	losesWrites
+	keepsOldValues
 )
 
 type lyingStore struct {
@@ -79,14 +82,53 @@ func (c lyingClient) Scan(start []byte, limit int, visit func(key, value []byte)
 	})
 }
 
+func (c lyingClient) Has(key []byte) (bool, error) {
+	value, err := c.Get(key)
+	return value != nil, err
+}
+
+func (c lyingClient) List(prefix, end []byte, visit func(key []byte)) error {
+	switch c.lie {
+	case losesKeys:
+		return nil
+	case inventsKeys:
+		end = nil
+	}
+	return c.Client.(driver.Lister).List(prefix, end, func(key []byte) {
+		if visit(key); c.lie == repeatsEntry {
+			visit(key)
+		}
+	})
+}
+
 func (c lyingClient) PutBatch(keys, values [][]byte) error {
 	if c.lie == losesWrites {
 		keys, values = keys[1:], values[1:]
 	}
+	if old, err := c.Client.Get(keys[0]); c.lie == keepsOldValues && old != nil {
+		return err
+	}
 	return c.Client.PutBatch(keys, values)
 }
 
-func newLyingRunner(t *testing.T, l lie, row string) *runner {
+// So small a store gets no reads to warm its caches, and the row itself must catch the lie.
+var tiny = Trial{Scenario: Scenario{Keys: 16, Shape: "counter", ValueSize: 100, MemoryMiB: 16}}
+
+func tinyCorpus(t *testing.T, name string, size int64) Trial {
+	t.Helper()
+	s := Scenario{Corpus: name, SizeMiB: 1, MemoryMiB: 16}
+	c, err := s.kind().Build(size)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, c.Image(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Trial{Scenario: s, CorpusFile: path}
+}
+
+func newLyingRunner(t *testing.T, trial Trial, l lie, row string) *runner {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("the comparison needs Linux")
@@ -99,28 +141,36 @@ func newLyingRunner(t *testing.T, l lie, row string) *runner {
 		store, err := honest.Open(c)
 		return lyingStore{store, l}, err
 	}}
-	// So small a store gets no reads to warm its caches, and the row itself must catch the lie.
-	scenario := Scenario{Keys: 16, Shape: "counter", ValueSize: 100, MemoryMiB: 16}
-	return newRunner(Trial{Scenario: scenario, Rows: []string{row}, Dir: t.TempDir(), Duration: 20 * time.Millisecond}, liar)
+	trial.Rows = []string{row}
+	trial.Dir = t.TempDir()
+	trial.Duration = 20 * time.Millisecond
+	r, err := newRunner(trial, liar)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
 }
 
-func TestWrongAnswersFailTheRow(t *testing.T) {
-	for row, lies := range map[string][]lie{
-		"present-1":   {flipsBit, losesKeys},
-		"present-2":   {flipsBit},
-		"absent-1":    {inventsKeys},
-		"absent-many": {inventsKeys, endsEarly},
-		"seek":        {flipsBit, skipsEntry, repeatsEntry},
-		"scan":        {flipsBit, skipsEntry, repeatsEntry, endsEarly, losesWrites},
-		"mixed-scans": {flipsBit},
-	} {
+// runRow runs the stages of the runner's only row.
+func (r *runner) runRow() error {
+	for _, s := range plan(rowsNamed(r.Rows)) {
+		if err := r.run(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func wantLiesCaught(t *testing.T, trial Trial, rows map[string][]lie) {
+	t.Helper()
+	for row, lies := range rows {
 		t.Run(row, func(t *testing.T) {
-			if err := newLyingRunner(t, truthful, row).run(warm); err != nil {
+			if err := newLyingRunner(t, trial, truthful, row).runRow(); err != nil {
 				t.Fatalf("a truthful engine failed: %v", err)
 			}
 			for _, l := range lies {
-				r := newLyingRunner(t, l, row)
-				if err := r.run(warm); !errors.Is(err, errWrongAnswer) || len(r.figures) > 0 {
+				r := newLyingRunner(t, trial, l, row)
+				if err := r.runRow(); !errors.Is(err, errWrongAnswer) || len(r.figures) > 0 {
 					t.Errorf("lie %d: error %v, figures %v", l, err, r.figures)
 				}
 			}
@@ -128,8 +178,40 @@ func TestWrongAnswersFailTheRow(t *testing.T) {
 	}
 }
 
+var readLies = map[string][]lie{
+	"present-1":   {flipsBit, losesKeys},
+	"present-2":   {flipsBit},
+	"absent-1":    {inventsKeys},
+	"absent-many": {inventsKeys, endsEarly},
+	"seek":        {flipsBit, skipsEntry, repeatsEntry},
+	"scan":        {flipsBit, skipsEntry, repeatsEntry, endsEarly, losesWrites},
+	"mixed-scans": {flipsBit},
+	"mixgraph":    {flipsBit},
+	"has":         {losesKeys},
+	"list":        {losesKeys, repeatsEntry, losesWrites},
+}
+
+func TestWrongAnswersFailTheRow(t *testing.T) {
+	wantLiesCaught(t, tiny, readLies)
+	wantLiesCaught(t, tiny, map[string][]lie{
+		"empty-text":     {losesKeys, inventsKeys},
+		"disk-get":       {flipsBit},
+		"disk-absent":    {inventsKeys},
+		"space-reopened": {losesKeys},
+		"written-sync":   {losesKeys},
+	})
+}
+
+func TestWrongAnswersFailTheRowOfACorpus(t *testing.T) {
+	wantLiesCaught(t, tinyCorpus(t, "names", 1500), readLies)
+}
+
+func TestLostOverwritesFailTheRow(t *testing.T) {
+	wantLiesCaught(t, tinyCorpus(t, "random-4k", 20<<10), map[string][]lie{"scan": {keepsOldValues}})
+}
+
 func TestRecoveryNoticesLostWrites(t *testing.T) {
-	r := newLyingRunner(t, truthful, "open-killed")
+	r := newLyingRunner(t, tiny, truthful, "open-killed")
 	if err := r.run(load); err != nil {
 		t.Fatal(err)
 	}
