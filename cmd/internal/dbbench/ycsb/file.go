@@ -86,12 +86,14 @@ func (w *Workload) setters() map[string]func(string) error {
 		"readmodifywriteproportion": fraction(&w.Mix[ReadModifyWrite]),
 		"fieldcount":                whole(&w.FieldCount, 1, 1<<28),
 		"fieldlength":               whole(&w.FieldLength, 0, 1<<28),
-		"requestdistribution":       oneOf(&w.Requests, Uniform, Zipfian, Latest, Hotspot),
+		"requestdistribution":       oneOf(&w.Requests, Uniform, Zipfian, Latest, Hotspot, Sequential, Exponential),
 		"minscanlength":             whole(&w.MinScan, 1, MaxCount),
 		"maxscanlength":             whole(&w.MaxScan, 1, MaxCount),
 		"scanlengthdistribution":    oneOf(&w.ScanLengths, Uniform, Zipfian),
 		"hotspotdatafraction":       fraction(&w.HotData),
 		"hotspotopnfraction":        fraction(&w.HotOps),
+		"exponential.frac":          between(&w.RecentData, 0, MaxCount),
+		"exponential.percentile":    between(&w.RecentPercent, 0, 100),
 		"insertorder": func(s string) error {
 			w.Ordered = s == "ordered"
 			return oneOf(new(string), "hashed", "ordered")(s)
@@ -124,6 +126,15 @@ func fraction(dst *float64) func(string) error {
 			return nil
 		}
 		return errors.New("want a number from 0 to 1, written like 0.95")
+	}
+}
+
+func between(dst *float64, low, high int64) func(string) error {
+	return func(s string) (err error) {
+		if *dst, err = strconv.ParseFloat(s, 64); err == nil && *dst > float64(low) && *dst < float64(high) {
+			return nil
+		}
+		return fmt.Errorf("want a number above %d and below %d", low, high)
 	}
 }
 

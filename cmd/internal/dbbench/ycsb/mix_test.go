@@ -2,6 +2,7 @@ package ycsb
 
 import (
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -35,5 +36,40 @@ func TestARecordIsReadableOnlyAfterAllEarlierInserts(t *testing.T) {
 		if records.Inserted(step.inserted); records.Readable() != step.readable {
 			t.Errorf("after record %d, %d are readable, want %d", step.inserted, records.Readable(), step.readable)
 		}
+	}
+}
+
+func parse(t *testing.T, file string) Workload {
+	t.Helper()
+	w, ignored, err := Parse(strings.NewReader(file))
+	if err != nil || len(ignored) > 0 {
+		t.Fatalf("ignored %q with error %v", ignored, err)
+	}
+	return w
+}
+
+func TestClientsShareOneSequence(t *testing.T) {
+	w := parse(t, "requestdistribution=sequential")
+	records := NewRecords(5)
+	clients := []*Client{w.NewClient(records, 1), w.NewClient(records, 2)}
+	for i := range uint64(12) {
+		if _, record := clients[i%2].Next(); record != i%5 {
+			t.Fatalf("request %d is for record %d", i, record)
+		}
+	}
+}
+
+func TestExponentialRequestsFavourTheNewestRecords(t *testing.T) {
+	const draws = 20_000
+	w := parse(t, "requestdistribution=exponential\nexponential.percentile=80\nexponential.frac=0.1")
+	client := w.NewClient(NewRecords(1000), 1)
+	recent := 0.0
+	for range draws {
+		if _, record := client.Next(); record >= 900 {
+			recent += 1.0 / draws
+		}
+	}
+	if deviation := math.Sqrt(0.8 * 0.2 / draws); math.Abs(recent-0.8) > 5*deviation {
+		t.Errorf("the newest tenth got %.3f of the requests, want 0.8", recent)
 	}
 }

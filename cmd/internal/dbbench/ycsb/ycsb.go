@@ -27,10 +27,12 @@ type Distribution string
 
 // The distributions, as workload files spell them.
 const (
-	Uniform Distribution = "uniform"
-	Zipfian Distribution = "zipfian"
-	Latest  Distribution = "latest"
-	Hotspot Distribution = "hotspot"
+	Uniform     Distribution = "uniform"
+	Zipfian     Distribution = "zipfian"
+	Latest      Distribution = "latest"
+	Hotspot     Distribution = "hotspot"
+	Sequential  Distribution = "sequential"
+	Exponential Distribution = "exponential"
 )
 
 // A Workload is a mix of operations over numbered records.
@@ -38,14 +40,15 @@ type Workload struct {
 	// These are 0 where a file leaves them to the command line.
 	Records, Operations, Threads, Seconds int64
 
-	Target                  int64            // operations a second, of all threads; 0 is no limit
-	Mix                     [opCount]float64 // relative weights
-	FieldCount, FieldLength int64
-	Requests                Distribution
-	Ordered                 bool // keys hold the record number and not its hash
-	MinScan, MaxScan        int64
-	ScanLengths             Distribution
-	HotData, HotOps         float64
+	Target                    int64            // operations a second, of all threads; 0 is no limit
+	Mix                       [opCount]float64 // relative weights
+	FieldCount, FieldLength   int64
+	Requests                  Distribution
+	Ordered                   bool // keys hold the record number and not its hash
+	MinScan, MaxScan          int64
+	ScanLengths               Distribution
+	HotData, HotOps           float64
+	RecentData, RecentPercent float64 // Exponential gives this percentage of requests to this newest fraction
 }
 
 // defaults returns what YCSB assumes for the properties that a file leaves out.
@@ -56,6 +59,7 @@ func defaults() Workload {
 		Requests: Uniform,
 		MinScan:  1, MaxScan: 1000, ScanLengths: Uniform,
 		HotData: 0.2, HotOps: 0.8,
+		RecentData: 0.8571428571, RecentPercent: 95,
 	}
 }
 
@@ -84,7 +88,9 @@ func (w Workload) RecordSize() int64 { return w.FieldCount * w.FieldLength }
 // Records hands out the numbers of new records to concurrent inserts, and knows how many records
 // can be read: those before the first insert that has not finished.
 type Records struct {
+	loaded         uint64 // how many there were at first
 	next, readable atomic.Uint64
+	turns          atomic.Uint64 // the Sequential requests of all clients
 
 	mu    sync.Mutex
 	early map[uint64]bool // inserts that finished before an earlier one
@@ -92,7 +98,7 @@ type Records struct {
 
 // NewRecords returns the count for a store that holds records 0 to n-1, where n is at least 1.
 func NewRecords(n uint64) *Records {
-	r := &Records{early: map[uint64]bool{}}
+	r := &Records{loaded: n, early: map[uint64]bool{}}
 	r.next.Store(n)
 	r.readable.Store(n)
 	return r
@@ -122,8 +128,8 @@ type Client struct {
 	minScan  int64
 }
 
-// NewClient returns a client of the workload. Only [Latest] requests choose records that were
-// inserted after this call.
+// NewClient returns a client of the workload. Only [Latest] and [Exponential] requests choose
+// records that were inserted after this call.
 func (w Workload) NewClient(records *Records, seed uint64) *Client {
 	c := &Client{rng: workload.NewRand(seed), records: records, minScan: w.MinScan}
 	sum := 0.0
@@ -140,6 +146,10 @@ func (w Workload) NewClient(records *Records, seed uint64) *Client {
 		c.requests = workload.NewLatest(&records.readable, seed)
 	case Hotspot:
 		c.requests = workload.NewHotspot(n, w.HotData, w.HotOps, seed)
+	case Sequential:
+		c.requests = inTurn{&records.turns, records.loaded}
+	case Exponential:
+		c.requests = workload.NewExponential(&records.readable, w.RecentData, w.RecentPercent/100, seed)
 	}
 	if n, seed := uint64(w.MaxScan-w.MinScan+1), c.rng.Uint64(); w.ScanLengths == Zipfian {
 		c.lengths = workload.NewZipfian(n, seed)
@@ -148,6 +158,14 @@ func (w Workload) NewClient(records *Records, seed uint64) *Client {
 	}
 	return c
 }
+
+// inTurn counts through n records together with the other clients, as in YCSB.
+type inTurn struct {
+	turns *atomic.Uint64
+	n     uint64
+}
+
+func (c inTurn) Next() uint64 { return (c.turns.Add(1) - 1) % c.n }
 
 // Next returns an operation and its record. After an [Insert], call [Records.Inserted].
 func (c *Client) Next() (Op, uint64) {
