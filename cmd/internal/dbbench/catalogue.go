@@ -68,6 +68,7 @@ func catalogue() []benchmark {
 		measured("readwhilewriting", changes|reads, whileWriting(readRandom), "readrandom beside one writer"),
 		measured("seekrandomwhilewriting", changes|reads, whileWriting(seekRandom), "seekrandom beside one writer"),
 		measured("readrandomwriterandom", changes|reads, readRandomWriteRandom, "mix reads and writes by --readwritepercent"),
+		measured("mixgraph", changes|reads, mixGraph, "the gets, puts and seeks of a social graph"),
 
 		measured("ycsbload", fills, ycsbLoad, "load YCSB's records; the rows below do so if they must"),
 		measured("ycsba", onYCSB|reads, ycsbCore('a'), "50% reads, 50% updates"),
@@ -84,10 +85,12 @@ func catalogue() []benchmark {
 
 		maintenance("flush", changes, (*session).flush, "write the memtable to a table"),
 		maintenance("compact", changes, (*session).compact, "compact the whole store"),
+		maintenance("compact0", changes, (*session).compactLevel0, "compact the range that level 0 spans"),
 		maintenance("waitforcompaction", 0, (*session).waitForCompaction, "wait until background work has settled"),
 		maintenance("reopen", 0, (*session).reopen, "close the store and open it again"),
 		printed("stats", (*session).statsText, "print the tree and the store's counters"),
 		printed("levelstats", (*session).levelText, "print the files and size of each level"),
+		printed("memstats", (*session).memoryText, "print the memory of memtables and cache"),
 		printed("sstables", (*session).tableText, "print every table"),
 	}
 }

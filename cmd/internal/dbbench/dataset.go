@@ -39,7 +39,7 @@ func readDataset(s *session) job {
 	shuffle := workload.NewPermutation(uint64(s.data.Len()), s.seeds.Uint64())
 	return s.datasetJob(int64(s.data.Len()), func(t *thread) func(int64) error {
 		var record int
-		t.check = func(key, value []byte) bool { return s.data.Check(record, key, value) }
+		t.check = func(key, value []byte) (uint64, bool) { return 0, s.data.Check(record, key, value) }
 		return func(n int64) error {
 			record = int(shuffle.At(uint64(n)))
 			t.key = s.data.AppendKey(t.key[:0], record)
@@ -55,7 +55,7 @@ func missDataset(s *session) job {
 	}
 	shuffle := workload.NewPermutation(uint64(max(count, int64(s.data.Len()))), s.seeds.Uint64())
 	return s.datasetJob(count, func(t *thread) func(int64) error {
-		t.check = func(_, _ []byte) bool { return false } // no value is right
+		t.check = func(_, _ []byte) (uint64, bool) { return 0, false } // no value is right
 		return func(n int64) error {
 			t.key = s.data.AppendAbsent(t.key[:0], int64(shuffle.At(uint64(n))))
 			return t.get(mustNotExist)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/dbbench/ycsb"
+	"github.com/winnow/winnow/internal/workload"
 )
 
 // maxMemory bounds the flags that count bytes, so that their sums cannot overflow.
@@ -23,7 +24,7 @@ type config struct {
 	given map[string]bool // the flags that were set, which win over a workload file
 
 	benchmarks, dir, dataset, workload           string
-	useExisting, cold, sync                      bool
+	useExisting, cold, sync, reverse             bool
 	num, reads, writes, seconds, threads, seed   int64
 	keySize, valueSize, batchSize, seekNexts     int64
 	readPercent, writeRate                       int64
@@ -34,6 +35,9 @@ type config struct {
 	statsInterval, reportInterval                int64
 	reportFile, htmlFile, cpuProfile, memProfile string
 	help, version                                bool
+
+	graph   workload.MixGraph
+	rocksDB rocksDBFlags
 }
 
 // An option is a flag. Its default goes through the same parser as a value that the user gives.
@@ -51,7 +55,7 @@ type optionGroup struct {
 func (c *config) options() []optionGroup {
 	return []optionGroup{
 		{"What to run", []option{
-			{"benchmarks", defaultBenchmarks, text(&c.benchmarks), "the benchmarks to run, in order"},
+			{"benchmarks", defaultBenchmarks, text(&c.benchmarks), "the benchmarks to run, in order; name[X3] runs one 3 times"},
 			{"dataset", "", text(&c.dataset), "store and check a directory's files, or a text file's lines"},
 			{"workload", "", text(&c.workload), "run a YCSB workload file"},
 			{"db", "", text(&c.dir), "keep the store in this directory, not in a temporary one"},
@@ -69,11 +73,13 @@ func (c *config) options() []optionGroup {
 			{"compression_ratio", "0.5", number(&c.compressionRatio, 0, 1), "the share of its size that a value compresses to"},
 			{"batch_size", "1", whole(&c.batchSize, 1, 1<<24), "keys in each write, and in each call of multireadrandom"},
 			{"seek_nexts", "0", whole(&c.seekNexts, 0, ycsb.MaxCount), "entries read after each seek"},
+			{"reverse_iterator", "0", boolean(&c.reverse), "read those entries backwards"},
 			{"readwritepercent", "90", whole(&c.readPercent, 0, 100), "the share of reads in readrandomwriterandom"},
 			{"miss_percent", "0", number(&c.missPercent, 0, 100), "the share of lookups and seeks that ask for an absent key"},
 			{"benchmark_write_rate_limit", "0", size(&c.writeRate, 0, maxMemory), "bytes a second for all writers; 0 is no limit"},
 			{"seed", "0", whole(&c.seed, math.MinInt64, math.MaxInt64), "the random seed; 0 takes the clock"},
 		}},
+		{"mixgraph", graphOptions(&c.graph)},
 		{"Store", []option{
 			{"bloom_bits", "10", number(&c.bloomBits, -1, 40), "filter bits per key, from 1 to 40; 0 turns the filters off"},
 			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
@@ -109,10 +115,12 @@ func parseFlags(args []string) (*config, error) {
 			set.Var(o.value, o.name, o.help)
 		}
 	}
+	c.rocksDB.define(set)
 	err := set.Parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
 		c.help = true
+		return c, nil
 	case err != nil:
 		// Package flag writes names with one dash, where db_bench's users write two.
 		spelling := strings.NewReplacer("flag provided but not defined: -", "unknown flag --",
@@ -122,7 +130,7 @@ func parseFlags(args []string) (*config, error) {
 		return nil, fmt.Errorf("unexpected argument %q: flags are written --name=value", set.Arg(0))
 	}
 	set.Visit(func(f *flag.Flag) { c.given[f.Name] = true })
-	return c, nil
+	return c, cmp.Or(c.rocksDB.refusal(), c.completeGraph(set.Set))
 }
 
 func usage() string {
@@ -153,6 +161,7 @@ Benchmarks:
 		}
 	}
 	_ = table.Flush() // a Builder cannot fail
-	b.WriteString("\nThe values shown are the defaults. A size may end in K, M or G.\n")
+	b.WriteString("\nThe values shown are the defaults. A size may end in K, M or G.\n" +
+		"Flags that only tune RocksDB are ignored, with a note.\n")
 	return b.String()
 }

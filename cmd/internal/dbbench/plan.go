@@ -20,7 +20,7 @@ import (
 // Making one changes nothing on disk.
 type plan struct {
 	*config
-	list     []benchmark
+	list     []entry
 	home     *home
 	keys     workload.Keys
 	ycsb     ycsb.Workload // --workload, or the records that the stock workloads share
@@ -30,6 +30,9 @@ type plan struct {
 
 func newPlan(ctx context.Context, cfg *config) (*plan, error) {
 	p := &plan{config: cfg, keys: workload.CounterKeys(int(cfg.keySize))}
+	if note := cfg.rocksDB.note(); note != "" {
+		p.warnings = append(p.warnings, note)
+	}
 	for _, step := range []func() error{p.checkFlags, p.chooseBenchmarks, p.readWorkload, p.inspectHome, p.checkOutputs} {
 		if err := step(); err != nil {
 			return nil, err
@@ -59,14 +62,19 @@ func (p *plan) checkFlags() error {
 		return fmt.Errorf("--key_size=%d has room for %d keys, fewer than --num=%d", p.keySize, p.keys.Capacity(), p.num)
 	case p.batchSize*(p.keySize+p.valueSize+batchOverhead) > winnow.MaxBatchSize:
 		return fmt.Errorf("--batch_size=%d makes a batch larger than 1 GiB, the store's limit", p.batchSize)
-	case slices.Contains(p.names(), "fillbatch") && fillBatchSize*(p.keySize+p.valueSize+batchOverhead) > winnow.MaxBatchSize:
+	case p.lists("fillbatch") && fillBatchSize*(p.keySize+p.valueSize+batchOverhead) > winnow.MaxBatchSize:
 		return fmt.Errorf("with --value_size=%d, fillbatch makes a batch larger than 1 GiB, the store's limit", p.valueSize)
 	}
 	return nil
 }
 
-// names returns the names of the benchmarks to run, in lower case.
-func (p *plan) names() []string {
+// lists reports whether a benchmark, named in lower case, is to run.
+func (p *plan) lists(name string) bool {
+	return slices.ContainsFunc(p.items(), func(item string) bool { return bareName(item) == name })
+}
+
+// items returns the list of benchmarks to run, in lower case.
+func (p *plan) items() []string {
 	list := p.benchmarks
 	switch {
 	case p.given["benchmarks"]:
@@ -85,7 +93,8 @@ func (p *plan) chooseBenchmarks() error {
 		choices = append(choices, b.name)
 	}
 	refuse := func(cause string) error { return fmt.Errorf("%s; choose from %s", cause, strings.Join(choices, ", ")) }
-	for _, name := range p.names() {
+	for _, item := range p.items() {
+		name := bareName(item)
 		b, ok := lookUp(name)
 		if !ok {
 			return refuse(fmt.Sprintf("unknown benchmark %q", name))
@@ -93,12 +102,16 @@ func (p *plan) chooseBenchmarks() error {
 		if cause := p.unsuited(b); cause != "" {
 			return refuse(b.name + " " + cause)
 		}
-		p.list = append(p.list, b)
+		e, err := newEntry(b, item)
+		if err != nil {
+			return err
+		}
+		p.list = append(p.list, e)
 	}
 	if len(p.list) == 0 {
 		return refuse("--benchmarks is empty")
 	}
-	if p.workload != "" && !slices.Contains(p.names(), "ycsb") && !slices.Contains(p.names(), "ycsbload") {
+	if p.workload != "" && !p.lists("ycsb") && !p.lists("ycsbload") {
 		return errors.New("--workload runs as the benchmark ycsb, which --benchmarks does not list")
 	}
 	return nil

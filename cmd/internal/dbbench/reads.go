@@ -53,6 +53,7 @@ func multiReadRandom(s *session) job {
 }
 
 func (t *thread) getMany(keys [][]byte, wants []expectation) error {
+	t.beginRead()
 	values, err := t.db.GetMany(keys)
 	for i := 0; err == nil && i < len(keys); i++ {
 		if err = t.tally(keys[i], values[i] != nil, wants[i]); err == nil && values[i] != nil {
@@ -63,22 +64,27 @@ func (t *thread) getMany(keys [][]byte, wants []expectation) error {
 }
 
 func seekRandom(s *session) job {
+	move := forwards
+	if s.reverse {
+		move = backwards
+	}
 	return s.timed(s.readJob(func(t *thread) step {
 		records := t.uniform(s.num)
 		t.call = seekCall
 		return func() error {
 			t.ops++
-			return t.seek(t.pickKey(records.Next()), s.seekNexts)
+			return t.seek(t.pickKey(records.Next()), s.seekNexts, move)
 		}
 	}))
 }
 
-func readSeq(s *session) job     { return s.scanJob((*winnow.Iterator).First, (*winnow.Iterator).Next) }
-func readReverse(s *session) job { return s.scanJob((*winnow.Iterator).Last, (*winnow.Iterator).Prev) }
+func readSeq(s *session) job     { return s.scanJob((*winnow.Iterator).First, forwards) }
+func readReverse(s *session) job { return s.scanJob((*winnow.Iterator).Last, backwards) }
 
 // scanJob reads one entry a step, until --reads or the end of the store.
-func (s *session) scanJob(first, next func(*winnow.Iterator) bool) job {
+func (s *session) scanJob(first, next direction) job {
 	return s.readJob(func(t *thread) step {
+		t.beginRead()
 		t.iterator = t.db.NewIterator(winnow.Range{})
 		it := t.iterator
 		move := first

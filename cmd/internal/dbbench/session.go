@@ -1,10 +1,12 @@
 package dbbench
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -21,6 +23,7 @@ type session struct {
 	text, stderr io.Writer
 	seeds        workload.Rand // one for each thread of each benchmark, so that reads do not replay writes
 	run          report.Run
+	versions     *versions // of the writes since the last wipe
 
 	empty    bool // nothing has been written since the last wipe
 	complete bool // every key below --num is in the store, so "not found" is a wrong answer
@@ -57,6 +60,7 @@ func (s *session) open() error {
 	if !s.useExisting {
 		return s.wipe()
 	}
+	s.forgetVersions()
 	s.store.options.MustExist = true
 	s.store.options.ReadOnly = s.home.foreign
 	return s.store.open()
@@ -65,19 +69,21 @@ func (s *session) open() error {
 func (s *session) wipe() error {
 	s.empty = true
 	s.complete = false
+	s.forgetVersions()
 	return s.store.reopen(func() error { return s.home.wipe(s.compressionRatio) })
+}
+
+func (s *session) forgetVersions() {
+	s.versions = newVersions(max(s.num, s.ycsb.Records), uint64(s.seed))
 }
 
 func (s *session) runAll() error {
 	if err := s.print(s.run.Setup.Text()); err != nil {
 		return err
 	}
-	for _, b := range s.list {
-		if err := s.ctx.Err(); err != nil {
-			return err
-		}
-		if err := s.runOne(b); err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
+	for _, e := range s.list {
+		if err := s.runEntry(e); err != nil {
+			return fmt.Errorf("%s: %w", e.name, err)
 		}
 	}
 	return nil
@@ -85,8 +91,6 @@ func (s *session) runAll() error {
 
 func (s *session) runOne(b benchmark) error {
 	switch {
-	case b.is(fills) && s.useExisting:
-		return s.print(fmt.Sprintf("%-12s : skipped (--use_existing_db is true)\n", b.name))
 	case b.show != nil:
 		return s.print(b.show(s))
 	case b.call != nil:
@@ -204,5 +208,24 @@ func (s *session) compact() error           { return s.store.db.Compact(s.ctx, w
 func (s *session) waitForCompaction() error { return s.store.db.WaitForCompaction(s.ctx) }
 func (s *session) reopen() error            { return s.store.reopen() }
 func (s *session) statsText() string        { return s.store.tree().StatsText(s.store.counters()) }
+func (s *session) memoryText() string       { return s.store.tree().MemoryText() }
 func (s *session) levelText() string        { return s.store.tree().LevelText() }
 func (s *session) tableText() string        { return s.store.tree().TableText() }
+
+// compactLevel0 compacts the range that the tables of level 0 span.
+func (s *session) compactLevel0() error {
+	tables := slices.DeleteFunc(s.store.db.Tables(), func(t winnow.TableInfo) bool { return t.Level > 0 })
+	if len(tables) == 0 {
+		return nil
+	}
+	span := tables[0].Range
+	for _, t := range tables {
+		if bytes.Compare(t.Range.Start, span.Start) < 0 {
+			span.Start = t.Range.Start
+		}
+		if t.Range.End == nil || span.End != nil && bytes.Compare(t.Range.End, span.End) > 0 {
+			span.End = t.Range.End
+		}
+	}
+	return s.store.db.Compact(s.ctx, span)
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -36,14 +35,14 @@ func (s *session) setup() report.Setup {
 		setup.KeySize = s.keySize
 		setup.ValueSize = s.valueSize
 	}
-	if (s.cold || s.sync || slices.Contains(s.names(), "fillsync")) && livesInMemory(s.home.dir) {
+	if (s.cold || s.sync || s.lists("fillsync")) && livesInMemory(s.home.dir) {
 		setup.Warnings = append(setup.Warnings, "the store is on tmpfs, so no read or sync reaches a disk; choose one with --db")
 	}
 	return setup
 }
 
 // onlyYCSB reports whether all that the list measures is YCSB.
-func onlyYCSB(list []benchmark) (some bool) {
+func onlyYCSB(list []entry) (some bool) {
 	for _, b := range list {
 		if strings.HasPrefix(b.name, "ycsb") {
 			some = true

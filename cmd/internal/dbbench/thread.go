@@ -40,8 +40,16 @@ const (
 	mustNotExist
 )
 
-// A valueCheck reports whether value belongs to key.
-type valueCheck func(key, value []byte) bool
+// A direction is the way that an iterator steps.
+type direction func(*winnow.Iterator) bool
+
+var (
+	forwards  direction = (*winnow.Iterator).Next
+	backwards direction = (*winnow.Iterator).Prev
+)
+
+// A valueCheck reports whether value belongs to key, and its version.
+type valueCheck func(key, value []byte) (version uint64, ok bool)
 
 // A thread is the state of one goroutine of a job. Only published is shared while it runs.
 type thread struct {
@@ -53,6 +61,11 @@ type thread struct {
 	check       valueCheck  // nil if the store's values are unknown
 	stored      expectation // for the key of a record
 	missPercent float64
+
+	versions  *versions
+	inherited bool          // the store is older than versions, so a tracked key may have version 0
+	readBegan uint64        // by the clock of versions
+	writing   []*trackedKey // in the write that is under way
 
 	key, value []byte // reused by every step
 	iterator   *winnow.Iterator
@@ -71,6 +84,7 @@ func (s *session) newThread(id, quota int64, values *workload.Values, check valu
 	t := &thread{
 		db: s.store.db, id: id, quota: quota, rng: workload.NewRand(s.seeds.Uint64()),
 		keys: s.keys, values: values, check: check, missPercent: s.missPercent,
+		versions: s.versions, inherited: s.useExisting,
 		key: make([]byte, 0, room), value: make([]byte, 0, room),
 	}
 	if s.complete {
@@ -86,11 +100,11 @@ func (s *session) valueCheck() valueCheck {
 		return nil
 	}
 	values := workload.NewValues(int(min(c.LargestValue, winnow.MaxValueSize)), c.CompressionRatio)
-	return func(key, value []byte) bool {
+	return func(key, value []byte) (uint64, bool) {
 		if len(value) == 0 {
-			return c.EmptyValues
+			return 0, c.EmptyValues
 		}
-		return values.CheckAnySize(key, value)
+		return values.Version(key, value)
 	}
 }
 
@@ -120,14 +134,50 @@ func (t *thread) pickKey(record uint64) expectation {
 }
 
 // put writes t.key with its generated value.
-func (t *thread) put() error {
-	t.value = t.values.Append(t.value[:0], t.key)
-	t.written += int64(len(t.key) + len(t.value))
-	return t.db.Put(t.key, t.value)
+func (t *thread) put() error { return t.putSized(t.values.Size()) }
+
+func (t *thread) putSized(size int) error {
+	t.beginPut(size)
+	return t.endWrite(t.db.Put(t.key, t.value))
 }
+
+// beginPut makes t.value the next value of t.key. Call endWrite once it is written.
+func (t *thread) beginPut(size int) {
+	t.value = t.values.AppendVersion(t.value[:0], t.key, size, t.track(false))
+	t.written += int64(len(t.key) + len(t.value))
+}
+
+// beginDelete is beginPut for a deletion.
+func (t *thread) beginDelete() {
+	t.track(true)
+	t.written += int64(len(t.key))
+}
+
+func (t *thread) track(deletion bool) (version uint64) {
+	k, version := t.versions.beginWrite(t.key, deletion)
+	if k != nil {
+		t.writing = append(t.writing, k)
+	}
+	return version
+}
+
+// endWrite passes on the outcome of a write. One that failed may yet take effect, so it never ends.
+func (t *thread) endWrite(err error) error {
+	if err == nil {
+		for _, k := range t.writing {
+			t.versions.endWrite(k)
+		}
+	}
+	t.writing = t.writing[:0]
+	return err
+}
+
+// beginRead goes before each call that takes a view of the store.
+func (t *thread) beginRead() { t.readBegan = t.versions.now() }
 
 // get looks up t.key and checks the answer.
 func (t *thread) get(want expectation) error {
+	t.beginRead()
 	value, err := t.db.GetAppend(t.value[:0], t.key)
 	if err != nil {
 		if !errors.Is(err, winnow.ErrNotFound) {
@@ -152,33 +202,39 @@ func (t *thread) tally(key []byte, found bool, want expectation) error {
 	case t.check == nil:
 	case found && want == mustNotExist:
 		return fmt.Errorf("found the key '%s', which was never written", report.Key(key))
-	case !found && want == mustExist:
+	case !found && (want == mustExist || want == mayExist && t.versions.mustExist(key, t.readBegan)):
 		return fmt.Errorf("did not find the key '%s', which was written", report.Key(key))
 	}
 	return nil
 }
 
-// verify counts a record that was read, and fails if its value is not the one written.
+// verify counts a record that was read, and fails if its value is not the last one written.
 func (t *thread) verify(key, value []byte) error {
 	t.read += int64(len(key) + len(value))
 	if t.check == nil {
 		return nil
 	}
 	t.checked++
-	if !t.check(key, value) {
+	version, ok := t.check(key, value)
+	if !ok {
 		return fmt.Errorf("the key '%s' has a wrong value, of %d bytes", report.Key(key), len(value))
+	}
+	mayBeTracked := version != 0 || t.inherited && len(value) >= workload.VersionedSize
+	if mayBeTracked && t.versions.isStale(key, version, t.readBegan) {
+		return fmt.Errorf("the key '%s' has a stale value, which was replaced or deleted before the read", report.Key(key))
 	}
 	return nil
 }
 
 // seek opens an iterator, as db_bench does for each seek, and reads up to n entries from t.key on.
-func (t *thread) seek(want expectation, n int64) error {
+func (t *thread) seek(want expectation, n int64, move direction) error {
+	t.beginRead()
 	it := t.db.NewIterator(winnow.Range{})
 	valid := it.SeekGE(t.key)
 	err := t.tally(t.key, valid && bytes.Equal(it.Key(), t.key), want)
 	for ; valid && err == nil && n > 0; n-- {
 		err = t.verify(it.Key(), it.Value())
-		valid = n > 1 && it.Next()
+		valid = n > 1 && move(it)
 	}
 	if failure := it.Close(); failure != nil {
 		return failure // which also explains a key that was not found

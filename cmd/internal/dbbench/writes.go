@@ -43,17 +43,16 @@ func putChange(t *thread, b *winnow.Batch) error {
 	if b == nil {
 		return t.put()
 	}
-	t.value = t.values.Append(t.value[:0], t.key)
-	t.written += int64(len(t.key) + len(t.value))
+	t.beginPut(t.values.Size())
 	b.Put(t.key, t.value)
 	return nil
 }
 
 func deleteChange(t *thread, b *winnow.Batch) error {
-	t.written += int64(len(t.key))
 	t.call = deleteCall
+	t.beginDelete()
 	if b == nil {
-		return t.db.Delete(t.key)
+		return t.endWrite(t.db.Delete(t.key))
 	}
 	b.Delete(t.key)
 	return nil
@@ -89,7 +88,7 @@ func writeBatches(t *thread, records workload.Chooser, apply change, size int64)
 				return err
 			}
 		}
-		return t.db.Write(&batch)
+		return t.endWrite(t.db.Write(&batch))
 	}
 }
 

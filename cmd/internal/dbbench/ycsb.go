@@ -95,7 +95,7 @@ func (t *thread) ycsbStep(client *ycsb.Client, records *ycsb.Records) (err error
 		err = t.get(t.pickKey(record))
 	case ycsb.Scan:
 		t.call = scanCall
-		err = t.seek(t.pickKey(record), client.ScanLength())
+		err = t.seek(t.pickKey(record), client.ScanLength(), forwards)
 	case ycsb.Update:
 		t.call = updateCall
 		t.setKey(record)

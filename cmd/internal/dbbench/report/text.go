@@ -157,6 +157,11 @@ func (t Tree) LevelText() string {
 	return b.String() + "\n"
 }
 
+// MemoryText returns the output of memstats.
+func (t Tree) MemoryText() string {
+	return fmt.Sprintf("Memory:     %s in memtables, %s of cache\n", Size(t.MemtableBytes), Size(t.CacheBytes))
+}
+
 // TableText returns the output of sstables.
 func (t Tree) TableText() string {
 	var b strings.Builder
