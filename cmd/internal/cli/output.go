@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -16,6 +17,8 @@ import (
 	"github.com/winnow/winnow/cmd/internal/textio"
 )
 
+const pieceSize = 64 << 10
+
 // output is standard output. A pipe gets the exact bytes. Whatever goes to a
 // terminal is defused here, so no command can forget to. The first error
 // sticks, and fails every later write.
@@ -23,6 +26,7 @@ type output struct {
 	w        *bufio.Writer
 	terminal bool
 	partial  []byte // the start of a character that the next write completes
+	spelled  []byte // reused by field
 }
 
 func newOutput(w io.Writer, terminal bool) *output {
@@ -33,6 +37,15 @@ func (o *output) Write(p []byte) (int, error) {
 	if !o.terminal {
 		return o.w.Write(p)
 	}
+	for piece := range pieces(p) {
+		if err := o.defuse(piece); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+func (o *output) defuse(p []byte) error {
 	o.partial = append(o.partial, p...)
 	whole := len(o.partial)
 	for i := max(whole-utf8.UTFMax+1, 0); i < whole; i++ {
@@ -42,7 +55,23 @@ func (o *output) Write(p []byte) (int, error) {
 	}
 	_, err := o.w.WriteString(textio.Defuse(string(o.partial[:whole])))
 	o.partial = append(o.partial[:0], o.partial[whole:]...)
-	return len(p), err
+	return err
+}
+
+// pieces cuts b between characters, so that spelling a huge value takes little memory.
+func pieces(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(b) > 0 {
+			n := min(len(b), pieceSize)
+			for n < min(len(b), pieceSize+utf8.UTFMax) && !utf8.RuneStart(b[n]) {
+				n++
+			}
+			if !yield(b[:n]) {
+				return
+			}
+			b = b[n:]
+		}
+	}
 }
 
 func (o *output) flush() error {
@@ -66,15 +95,20 @@ func (o *output) err() error {
 	return err
 }
 
-// appendField appends a key or value as part of one line.
-func (o *output) appendField(dst, b []byte, asHex bool) []byte {
-	switch {
-	case asHex:
-		return hex.AppendEncode(dst, b)
-	case o.terminal:
-		return textio.AppendEscaped(dst, b)
+// field writes a key or value as part of one line. Like printf, it leaves any error to the output.
+func (o *output) field(b []byte, asHex bool) {
+	if !asHex && !o.terminal {
+		_, _ = o.Write(b)
+		return
 	}
-	return append(dst, b...)
+	for piece := range pieces(b) {
+		if asHex {
+			o.spelled = hex.AppendEncode(o.spelled[:0], piece)
+		} else {
+			o.spelled = textio.AppendEscaped(o.spelled[:0], piece)
+		}
+		_, _ = o.Write(o.spelled)
+	}
 }
 
 // quote spells the start of a key or value for a message or a listing.

@@ -52,15 +52,13 @@ func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFla
 		opts = append(opts, winnow.KeysOnly())
 	}
 	var n int64
-	var line []byte
 	err := walk(ctx, db, r, func(rec records.Record) (more bool, err error) {
 		if f.limit == 0 {
 			return false, nil
 		}
 		n++
 		if !f.count {
-			line = a.appendLine(line[:0], rec, f)
-			_, err = a.stdout.Write(line)
+			err = a.printLine(rec, f)
 		}
 		return n != int64(f.limit), err
 	}, opts...)
@@ -70,13 +68,18 @@ func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFla
 	return err
 }
 
-func (a *app) appendLine(line []byte, rec records.Record, f scanFlags) []byte {
-	line = a.stdout.appendField(line, rec.Key, bool(f.hex))
+var tab, lineEnd = []byte("\t"), []byte("\n")
+
+func (a *app) printLine(rec records.Record, f scanFlags) error {
+	out := a.stdout
+	out.field(rec.Key, bool(f.hex))
 	if f.ttl {
-		line = append(append(line, '\t'), timeLeft(rec.Expiry)...)
+		out.printf("\t%s", timeLeft(rec.Expiry))
 	}
 	if !f.keysOnly {
-		line = a.stdout.appendField(append(line, '\t'), rec.Value, bool(f.hex))
+		_, _ = out.Write(tab) // the last write repeats any error
+		out.field(rec.Value, bool(f.hex))
 	}
-	return append(line, '\n')
+	_, err := out.Write(lineEnd)
+	return err
 }

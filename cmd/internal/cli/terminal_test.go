@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/winnow/winnow/cmd/internal/textio"
 )
 
 // onTerminal runs the command as if its output were a terminal.
@@ -50,6 +52,43 @@ func TestCharactersSurviveSplitWrites(t *testing.T) {
 	if err := out.flush(); err != nil || got.String() != `é🌾\u009b\xf0\x9f` {
 		t.Errorf("got %q, %v", got.String(), err)
 	}
+}
+
+func TestCharactersSurviveTheCutsInALongValue(t *testing.T) {
+	for shift := range 8 {
+		value := strings.Repeat("a", pieceSize-shift) + "🌾\u202e\x80\x80\x80\x80\x80\x80é"
+		var got bytes.Buffer
+		out := newOutput(&got, true)
+		out.field([]byte(value), false)
+		_, _ = out.Write([]byte(value))
+		if err := out.flush(); err != nil || got.String() != textio.Escape(value)+textio.Defuse(value) {
+			t.Errorf("shifted by %d: got %q, %v", shift, strings.ReplaceAll(got.String(), "aaaa", ""), err)
+		}
+	}
+}
+
+func TestSpellingAHugeValueTakesLittleMemory(t *testing.T) {
+	value := bytes.Repeat([]byte{1}, 4<<20)
+	var largest largestWrite
+	out := newOutput(&largest, true)
+	out.field(value, false)
+	out.field(value, true)
+	_, _ = out.Write(value)
+	if held := max(int(largest), cap(out.spelled), cap(out.partial)); held > 8*pieceSize {
+		t.Errorf("held %d bytes at once", held)
+	}
+}
+
+// largestWrite discards all but the size of its largest write.
+type largestWrite int
+
+func (l *largestWrite) Write(p []byte) (int, error) { return l.note(len(p)) }
+
+func (l *largestWrite) WriteString(s string) (int, error) { return l.note(len(s)) }
+
+func (l *largestWrite) note(n int) (int, error) {
+	*l = max(*l, largestWrite(n))
+	return n, nil
 }
 
 func TestProgressShowsOnlyForSlowWorkOnATerminal(t *testing.T) {
