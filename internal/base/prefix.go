@@ -50,3 +50,22 @@ func (r PrefixRule) OfRange(span Range) []byte {
 	}
 	return nil
 }
+
+// PrefixRule appends a rule.
+func (e *Encoder) PrefixRule(r PrefixRule) {
+	e.Size(int64(r.Count))
+	if r.Delimited {
+		e.Size(1 + int64(r.Separator))
+	} else {
+		e.Size(0)
+	}
+}
+
+// PrefixRule reads a rule.
+func (d *Decoder) PrefixRule() PrefixRule {
+	r := PrefixRule{Count: int(d.UpTo(MaxKeySize))}
+	if separator := d.UpTo(256); separator > 0 {
+		r.Separator, r.Delimited = byte(separator-1), true
+	}
+	return r
+}

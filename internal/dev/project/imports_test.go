@@ -13,7 +13,7 @@ import (
 // which may import each other, unless they have an entry of their own.
 var rows = [][]string{
 	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch"},
-	{"internal/bloom", "internal/fuse", "internal/batch", "internal/cache", "internal/merge", "wal", "memtable"},
+	{"internal/bloom", "internal/fuse", "internal/ribbon", "internal/prefixes", "internal/batch", "internal/cache", "internal/merge", "wal", "memtable"},
 	{"filter", "sstable", "internal/backup"},
 	{"internal/blob"},
 	{"internal/manifest"},
