@@ -142,7 +142,7 @@ func TestVerifyCountsOldVersions(t *testing.T) {
 func TestAFilterOfAnUnknownKindIsIgnored(t *testing.T) {
 	entries := sample(10, 1)
 	f := newForger(t, write(t, sampleOptions(None), entries))
-	r := open(t, f.patched(f.find("filter header").Offset, []byte{filterKind + 1}), ReaderOptions{
+	r := open(t, f.patched(f.find("filter header").Offset, []byte{kindRibbon + 1}), ReaderOptions{
 		FilterDamaged: func(err error) { t.Errorf("it was taken for damage: %v", err) },
 	})
 	got, err := get(t, r, entries[1].Key, base.MaxSeq)

@@ -9,6 +9,7 @@ import (
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/prefetch"
+	"github.com/winnow/winnow/internal/ribbon"
 )
 
 // Verdict is what a table's filter says of a key.
@@ -28,19 +29,19 @@ type Hashes struct {
 	known [2]bool
 }
 
-// Probe is a question to a filter, which one cache line answers.
+// Probe is a question to a filter, which one cache line answers, or a few in a dense filter.
 type Probe struct {
-	block *bloom.Block // nil if its piece is not in memory
+	block *bloom.Block // nil if its piece is not in memory, or the filter is dense
 	hash  uint64
 }
 
 // filter is a table's filter. Its pieces live in the cache.
 type filter struct {
-	layout  *bloom.Layout // nil if the table has no filter that we can use
-	pieces  []cache.Slot
+	layout  *bloom.Layout // nil unless it is a Bloom filter that we can use
+	pieces  []cache.Slot  // nil if the table has no filter that we can use
 	damaged atomic.Bool
+	hasher  bloom.Hasher
 	filterHeader
-	hasher bloom.Hasher
 	offset int64
 }
 
@@ -48,14 +49,35 @@ type filter struct {
 // until it has asked.
 func (r *Reader) Locate(key []byte, hashes *Hashes) Probe {
 	f := &r.filter
-	if f.layout == nil {
+	if f.pieces == nil {
 		return Probe{}
 	}
 	kind := f.hash & 1
 	if !hashes.known[kind] {
 		hashes.sums[kind], hashes.known[kind] = f.hasher.Sum(key), true
 	}
-	return Probe{f.cached(hashes.sums[kind]), hashes.sums[kind]}
+	hash := hashes.sums[kind]
+	if f.layout == nil {
+		f.prefetchDense(hash)
+		return Probe{hash: hash}
+	}
+	return Probe{f.cached(hash), hash}
+}
+
+func (f *filter) cached(hash uint64) *bloom.Block {
+	i := bloom.BlockIndex(hash, uint64(f.blocks))
+	at := int(i % pieceBlocks * bloom.BlockSize)
+	if piece := f.pieces[i/pieceBlocks].Page(at + bloom.BlockSize); piece != nil {
+		return (*bloom.Block)(piece[at:])
+	}
+	return nil
+}
+
+func (f *filter) prefetchDense(hash uint64) {
+	n, x := ribbon.Split(hash, len(f.dense.shapes))
+	if piece := f.pieces[n].Page(f.dense.size); piece != nil {
+		prefetch.Lines(&piece[f.dense.shapes[n].Offset(x)], 3)
+	}
 }
 
 // Prefetch starts to load the probe's cache line. A lookup does so for every table before
@@ -69,74 +91,96 @@ func (p Probe) Prefetch() {
 // Ask answers a probe, reading one piece of the filter if it has to.
 func (r *Reader) Ask(p Probe) Verdict {
 	if p.block == nil {
-		return r.loadAndAsk(p.hash)
+		return r.askHash(p.hash)
 	}
-	if r.filter.layout.MayContain(p.block, p.hash) {
+	return verdictOf(r.filter.layout.MayContain(p.block, p.hash))
+}
+
+func verdictOf(passes bool) Verdict {
+	if passes {
 		return Maybe
 	}
 	return Absent
 }
 
-var scratchPieces = sync.Pool{New: func() any { return new([]byte) }}
-
-func (r *Reader) loadAndAsk(hash uint64) Verdict {
-	scratch := scratchPieces.Get().(*[]byte)
-	defer scratchPieces.Put(scratch)
-	if block := r.loadFilterBlock(hash, scratch); block != nil {
-		return r.Ask(Probe{block, hash})
-	}
-	return Unfiltered
-}
-
-// AskRange says whether the table may have an entry in span. The filter can answer
-// if all of span shares a prefix under the table's own rule.
-func (r *Reader) AskRange(span base.Range) Verdict {
-	prefix := r.filter.rule.OfRange(span)
-	if prefix == nil || r.filter.layout == nil {
+func (r *Reader) askHash(hash uint64) Verdict {
+	f := &r.filter
+	if f.pieces == nil {
 		return Unfiltered
 	}
+	if f.layout == nil {
+		return r.askRibbons(&f.dense, hash)
+	}
+	if block := f.cached(hash); block != nil {
+		return verdictOf(f.layout.MayContain(block, hash))
+	}
+	i := bloom.BlockIndex(hash, uint64(f.blocks))
+	return r.loadAndAsk(int(i/pieceBlocks), func(piece []byte) bool {
+		return f.layout.MayContain((*bloom.Block)(piece[i%pieceBlocks*bloom.BlockSize:]), hash)
+	})
+}
+
+func (r *Reader) askRibbons(in *ribbons, hash uint64) Verdict {
+	n, x := ribbon.Split(hash, len(in.shapes))
+	shape := in.shapes[n]
+	if piece := r.filter.pieces[in.first+n].Page(in.size); piece != nil {
+		return verdictOf(shape.MayContain(piece, x))
+	}
+	return r.loadAndAsk(in.first+n, func(piece []byte) bool { return shape.MayContain(piece, x) })
+}
+
+// AskRange says whether the table may have an entry in span. The filter can answer if all of span
+// shares a prefix under a rule of the table's: the user's, or one that it chose for those keys.
+func (r *Reader) AskRange(span base.Range) Verdict {
+	f := &r.filter
+	if f.pieces == nil {
+		return Unfiltered
+	}
+	if prefix := f.rule.OfRange(span); prefix != nil {
+		return r.askPrefix(prefix, false)
+	}
+	verdict := Unfiltered
+	for prefix := range f.regions.All(span) {
+		if verdict = r.askPrefix(prefix, true); verdict != Maybe {
+			break
+		}
+	}
+	return verdict
+}
+
+func (r *Reader) askPrefix(prefix []byte, automatic bool) Verdict {
+	hash := prefixHash(r.filter.hasher, prefix)
 	pin, err := r.cache.Enter()
 	if err != nil {
 		return Unfiltered
 	}
 	defer pin.Leave()
-	hash := prefixHash(r.filter.hasher, prefix)
-	return r.Ask(Probe{r.filter.cached(hash), hash})
-}
-
-func (f *filter) cached(hash uint64) *bloom.Block {
-	i := bloom.BlockIndex(hash, uint64(f.blocks))
-	at := int(i % pieceBlocks * bloom.BlockSize)
-	if piece := f.pieces[i/pieceBlocks].Page(at + bloom.BlockSize); piece != nil {
-		return (*bloom.Block)(piece[at:])
+	if automatic {
+		return r.askRibbons(&r.filter.prefixes, hash)
 	}
-	return nil
+	return r.askHash(hash)
 }
 
-// loadFilterBlock returns nil if the block cannot be had. A filter never changes an
-// answer, so the table is then read without it.
-func (r *Reader) loadFilterBlock(hash uint64, scratch *[]byte) *bloom.Block {
+var scratchPieces = sync.Pool{New: func() any { return new([]byte) }}
+
+// loadAndAsk returns Unfiltered if piece n cannot be had. A filter never changes an answer, so
+// the table is then read without it.
+func (r *Reader) loadAndAsk(n int, passes func(piece []byte) bool) Verdict {
 	f := &r.filter
-	if f.layout == nil || f.damaged.Load() {
-		return nil
+	if f.damaged.Load() {
+		return Unfiltered
 	}
-	if block := f.cached(hash); block != nil {
-		return block
-	}
-	i := bloom.BlockIndex(hash, uint64(f.blocks))
-	n := int(i / pieceBlocks)
+	scratch := scratchPieces.Get().(*[]byte)
+	defer scratchPieces.Put(scratch)
 	piece, err := r.cache.Load(&f.pieces[n], f.piece(n).size, scratch, func(piece []byte) error { return r.readPiece(n, piece) })
 	if err != nil {
 		r.filterFailed(err)
-		return nil
+		return Unfiltered
 	}
-	return (*bloom.Block)(piece[i%pieceBlocks*bloom.BlockSize:])
+	return verdictOf(passes(piece))
 }
 
-func (f *filter) piece(n int) extent {
-	at := int64(n) * pieceSize
-	return extent{f.offset + at, int(min(pieceSize, f.blocks*bloom.BlockSize-at))}
-}
+func (f *filter) piece(n int) extent { return f.filterHeader.piece(f.offset, n) }
 
 func (r *Reader) readPiece(n int, piece []byte) error {
 	offset := r.filter.piece(n).offset
@@ -155,7 +199,7 @@ func (r *Reader) filterFailed(err error) {
 	}
 }
 
-// openFilter reads the header of the filter whose blocks end where it begins.
+// openFilter reads the header of the filter whose pieces end where it begins.
 func (r *Reader) openFilter(header extent) error {
 	data, err := r.readSealed(header, "the filter's header")
 	if err != nil {
@@ -163,7 +207,7 @@ func (r *Reader) openFilter(header extent) error {
 	}
 	f, d := &r.filter, base.Decoder{Rest: data}
 	known := f.decode(&d)
-	f.offset = header.offset - f.blocks*bloom.BlockSize
+	f.offset = header.offset - f.keyBytes() - f.prefixes.bytes()
 	if d.Failed || f.offset < r.dataEnd {
 		return r.corrupt(header.offset, "the filter's header is malformed")
 	}
@@ -171,7 +215,15 @@ func (r *Reader) openFilter(header extent) error {
 		f.hasher = r.opts.Keyed
 	}
 	if known && f.fingerprint == f.hasher.Fingerprint() && (f.hash == hashSipHash) == (f.fingerprint != 0) {
-		f.layout, f.pieces = bloom.LayoutFor(int(f.k)), make([]cache.Slot, pieces(f.blocks))
+		f.layout = bloom.LayoutFor(int(f.k))
+		f.pieces = make([]cache.Slot, f.pieceCount())
 	}
 	return nil
+}
+
+func (f *filter) describe() string {
+	if f.keyBytes() == 0 || f.damaged.Load() {
+		return "damaged, or of an unknown kind"
+	}
+	return f.filterHeader.describe()
 }

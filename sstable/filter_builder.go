@@ -2,65 +2,29 @@ package sstable
 
 import (
 	"bytes"
+	"iter"
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/prefetch"
+	"github.com/winnow/winnow/internal/prefixes"
+	"github.com/winnow/winnow/internal/ribbon"
 )
 
-// The filter is stored as its bare blocks, 64-byte aligned, and a header that says how
-// to read them. The header has a checksum for each piece, so a piece can load alone.
+// With fewer keys or bits, a Ribbon filter gains little on a Bloom filter.
 const (
-	pieceSize   = 4 << 10
-	pieceBlocks = pieceSize / bloom.BlockSize
-
-	filterKind    = 1 // the blocked one-hash Bloom filter
-	filterVersion = 1
-	hashXXH64     = 0
-	hashSipHash   = 1
+	minDenseKeys = 512
+	minDenseBits = 2
 )
 
-type filterHeader struct {
-	hash        int64
-	fingerprint uint64 // of SipHash's secret; XXH64's seed, which is 0
-	k           int64
-	blocks      int64
-	keys        int64
-	rule        base.PrefixRule
-	checksums   []byte
-}
-
-func pieces(blocks int64) int64 { return (blocks + pieceBlocks - 1) / pieceBlocks }
-
-func (h *filterHeader) encode(e *base.Encoder) {
-	separator := int64(0)
-	if h.rule.Delimited {
-		separator = 1 + int64(h.rule.Separator)
+// FilterRate returns the false-positive rate of a filter that is written with these options.
+func FilterRate(bitsPerKey float64, dense bool) float64 {
+	if dense && bitsPerKey >= minDenseBits {
+		return ribbon.Rate(bitsPerKey)
 	}
-	for _, n := range [...]int64{filterKind, filterVersion, h.hash, h.k, h.blocks, h.keys, int64(h.rule.Count), separator} {
-		e.Size(n)
-	}
-	e.Uint(h.fingerprint)
-	*e = append(*e, h.checksums...)
-}
-
-// decode returns false for a filter of a kind that this release does not know.
-func (h *filterHeader) decode(d *base.Decoder) bool {
-	if d.Uint() != filterKind || d.Uint() != filterVersion {
-		return false
-	}
-	h.hash, h.k, h.blocks, h.keys = d.Size(), d.UpTo(bloom.MaxK), d.Size(), d.Size()
-	h.rule.Count = int(d.UpTo(base.MaxKeySize))
-	if separator := d.UpTo(256); separator > 0 {
-		h.rule.Separator, h.rule.Delimited = byte(separator-1), true
-	}
-	h.fingerprint = d.Uint()
-	h.checksums = d.Take(uint64(pieces(h.blocks)) * checksumSize)
-	if h.k == 0 || h.blocks == 0 {
-		d.Fail()
-	}
-	return h.hash <= hashSipHash
+	return bloom.BestRate(min(bitsPerKey, 64))
 }
 
 // prefixHash keeps a prefix from passing for a key with the same bytes.
@@ -68,58 +32,194 @@ func prefixHash(hasher bloom.Hasher, prefix []byte) uint64 { return ^hasher.Sum(
 
 const chunkHashes = 2 << 10
 
+// A hashList is kept in chunks, so that growing makes no garbage.
+type hashList struct {
+	chunks []*[chunkHashes]uint64
+	count  int
+}
+
+func (l *hashList) add(hash uint64) {
+	if l.count == len(l.chunks)*chunkHashes {
+		l.chunks = append(l.chunks, new([chunkHashes]uint64))
+	}
+	l.chunks[l.count/chunkHashes][l.count%chunkHashes] = hash
+	l.count++
+}
+
+// all yields the hashes n at a time, where n divides chunkHashes.
+func (l *hashList) all(n int) iter.Seq[[]uint64] {
+	return func(yield func([]uint64) bool) {
+		for at := 0; at < l.count; at += n {
+			if !yield(l.chunks[at/chunkHashes][at%chunkHashes:][:min(n, l.count-at)]) {
+				return
+			}
+		}
+	}
+}
+
 // A filterBuilder collects hashes, since a filter's size follows from their number.
-// It keeps them in chunks, so that growing makes no garbage.
 type filterBuilder struct {
-	hashes     []*[chunkHashes]uint64
-	count      int
-	lastPrefix []byte
+	opts       FilterOptions
+	keys       hashList
+	lastPrefix []byte // under the user's rule
+	finder     prefixes.Finder
+	prefixes   hashList // that the finder has chosen
+	ribbons    ribbonsBuilder
 	blocks     []bloom.Block
 }
 
-// add takes each key once, in order.
-func (b *filterBuilder) add(key []byte, opts *FilterOptions) {
-	b.addHash(opts.Hasher.Sum(key))
-	if prefix := opts.Prefix.Of(key); prefix != nil && !bytes.Equal(prefix, b.lastPrefix) {
-		b.addHash(prefixHash(opts.Hasher, prefix))
+func (b *filterBuilder) reset(opts FilterOptions, format int) {
+	if format < base.Format2 {
+		opts.Dense = false
+	}
+	if format < base.Format2 || opts.Prefix.Count > 0 {
+		opts.PrefixBits = 0
+	}
+	b.opts = opts
+	b.keys.count, b.prefixes.count = 0, 0
+	b.lastPrefix = b.lastPrefix[:0]
+	b.finder.Reset(opts.PrefixBits, func(prefix []byte) { b.prefixes.add(prefixHash(b.opts.Hasher, prefix)) })
+}
+
+// add takes each key once, in order, with the one before it.
+func (b *filterBuilder) add(last, key []byte) {
+	b.keys.add(b.opts.Hasher.Sum(key))
+	if b.opts.PrefixBits > 0 {
+		b.finder.Add(last, key)
+	} else if prefix := b.opts.Prefix.Of(key); prefix != nil && !bytes.Equal(prefix, b.lastPrefix) {
+		b.keys.add(prefixHash(b.opts.Hasher, prefix))
 		b.lastPrefix = append(b.lastPrefix[:0], prefix...)
 	}
 }
 
-func (b *filterBuilder) addHash(hash uint64) {
-	if b.count == len(b.hashes)*chunkHashes {
-		b.hashes = append(b.hashes, new([chunkHashes]uint64))
+// finish returns the pieces, to be stored at offset, and their header. It fills in the filter's properties.
+func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, filterHeader) {
+	h := b.plan()
+	size := h.keyBytes() + h.prefixes.bytes()
+	if blocks := int(size/bloom.BlockSize + 1); len(b.blocks) < blocks {
+		b.blocks = bloom.Alloc(blocks + blocks/4)
 	}
-	b.hashes[b.count/chunkHashes][b.count%chunkHashes] = hash
-	b.count++
+	blocks := b.blocks[:size/bloom.BlockSize+1]
+	clear(blocks)
+	data := bloom.Bytes(blocks)[:size]
+	if h.blocks > 0 {
+		fillBloom(blocks[:h.blocks], bloom.LayoutFor(int(h.k)), &b.keys)
+	} else {
+		b.ribbons.fill(&h.dense, data, &b.keys)
+		p.FilterDense = 1
+	}
+	p.FilterSetBits = int64(bloom.Ones(blocks))
+	if h.prefixes.shapes != nil {
+		b.ribbons.fill(&h.prefixes, data[h.keyBytes():], &b.prefixes)
+	}
+	for n := range int(h.pieceCount()) {
+		x := h.piece(offset, n)
+		h.checksums = le.AppendUint32(h.checksums, s.sum(x.offset, data[x.offset-offset:][:x.size]))
+	}
+	p.FilterKeys = h.keys
+	p.FilterK = h.k
+	p.FilterBytes = h.keyBytes()
+	p.FilterBudget = b.opts.Budget
+	p.PrefixBytes = h.prefixes.bytes()
+	return data, h
 }
 
-// finish returns the blocks, to be stored at offset, and their header.
-func (b *filterBuilder) finish(opts *FilterOptions, s salt, offset int64) ([]byte, filterHeader) {
-	h := filterHeader{keys: int64(b.count), rule: opts.Prefix, fingerprint: opts.Hasher.Fingerprint()}
+// plan returns the header of the filter, all but its shapes and checksums.
+func (b *filterBuilder) plan() filterHeader {
+	h := filterHeader{keys: int64(b.keys.count), rule: b.opts.Prefix, fingerprint: b.opts.Hasher.Fingerprint()}
 	if h.fingerprint != 0 {
 		h.hash = hashSipHash
 	}
-	h.blocks = max(1, int64(math.Ceil(float64(h.keys)*opts.BitsPerKey/bloom.BlockBits)))
-	h.k = int64(bloom.BestK(float64(h.blocks) * bloom.BlockBits / float64(max(h.keys, 1))))
-	if int64(len(b.blocks)) < h.blocks {
-		b.blocks = bloom.Alloc(int(h.blocks + h.blocks/4))
+	bits := float64(h.keys) * b.opts.BitsPerKey
+	if b.opts.Dense && h.keys >= minDenseKeys && b.opts.BitsPerKey >= minDenseBits {
+		h.dense = ribbonsOf(bits)
+	} else {
+		h.blocks = max(1, int64(math.Ceil(bits/bloom.BlockBits)))
+		h.k = int64(bloom.BestK(float64(h.blocks) * bloom.BlockBits / float64(max(h.keys, 1))))
 	}
-	blocks, layout := b.blocks[:h.blocks], bloom.LayoutFor(int(h.k))
-	clear(blocks)
-	const burst = 32 // divides chunkHashes
-	for at := 0; at < b.count; at += burst {
-		hashes := b.hashes[at/chunkHashes][at%chunkHashes:][:min(burst, b.count-at)]
-		for _, hash := range hashes {
-			prefetch.Lines(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))][0], 1)
+
+	regions := b.finder.Finish()
+	var encoded base.Encoder
+	regions.Encode(&encoded)
+	rows := float64(b.prefixes.count + ribbon.SpareRows)
+	bits = min(rows*prefixes.Bits, float64(h.keys)*b.opts.PrefixBits-8*float64(len(encoded)))
+	// The finder has kept to the bits on average, so this fails only in a small table.
+	if b.prefixes.count > 0 && bits >= rows*(prefixes.MinBits-1) {
+		h.prefixes = ribbonsOf(bits)
+		h.regions = regions
+	}
+	return h
+}
+
+func fillBloom(blocks []bloom.Block, layout *bloom.Layout, hashes *hashList) {
+	n := uint64(len(blocks))
+	for burst := range hashes.all(32) {
+		for _, hash := range burst {
+			prefetch.Lines(&blocks[bloom.BlockIndex(hash, n)][0], 1)
 		}
-		for _, hash := range hashes {
-			layout.Add(&blocks[bloom.BlockIndex(hash, uint64(h.blocks))], hash)
+		for _, hash := range burst {
+			layout.Add(&blocks[bloom.BlockIndex(hash, n)], hash)
 		}
 	}
-	data := bloom.Bytes(blocks)
-	for at := 0; at < len(data); at += pieceSize {
-		h.checksums = le.AppendUint32(h.checksums, s.sum(offset+int64(at), data[at:min(at+pieceSize, len(data))]))
+}
+
+// ribbonsOf returns the fewest pieces that have, to within a word each, so many bits.
+func ribbonsOf(bits float64) ribbons {
+	pieces := math.Ceil(bits / (8 * ribbon.MaxSize))
+	return ribbons{shapes: make([]ribbon.Shape, int(pieces)), size: int(bits/pieces/8) / ribbon.WordSize * ribbon.WordSize}
+}
+
+// A ribbonsBuilder sorts hashes by their pieces, and builds each.
+type ribbonsBuilder struct {
+	ribbon.Builder
+	counts []int
+	places []place
+	sorted []uint64
+}
+
+// A place is where in sorted a piece's next hash goes. The pieces whose turn it is not have the
+// zero place, so their hashes overwrite one another at 0, and no branch is needed.
+type place struct{ at, step uint32 }
+
+// fill builds the pieces of r into data. It sorts a quarter of many hashes at a time, and so takes
+// 2 bytes for each.
+func (b *ribbonsBuilder) fill(r *ribbons, data []byte, hashes *hashList) {
+	pieces := len(r.shapes)
+	b.counts = append(b.counts[:0], make([]int, pieces)...)
+	for chunk := range hashes.all(chunkHashes) {
+		for _, hash := range chunk {
+			n, _ := ribbon.Split(hash, pieces)
+			b.counts[n]++
+		}
 	}
-	return data, h
+	turn := max((pieces+3)/4, 8)
+	for from := 0; from < pieces; from += turn {
+		to := min(from+turn, pieces)
+		sorted := b.sort(hashes, from, to)
+		for n := from; n < to; n++ {
+			r.shapes[n] = b.Build(data[n*r.size:][:r.size], sorted[:b.counts[n]])
+			sorted = sorted[b.counts[n]:]
+		}
+	}
+}
+
+// sort returns the hashes within the pieces [from, to), in the order of those.
+func (b *ribbonsBuilder) sort(hashes *hashList, from, to int) []uint64 {
+	b.places = append(b.places[:0], make([]place, len(b.counts))...)
+	end := 1
+	for n := from; n < to; n++ {
+		b.places[n] = place{uint32(end), 1}
+		end += b.counts[n]
+	}
+	b.sorted = slices.Grow(b.sorted[:0], end)[:end]
+	places, sorted := b.places, b.sorted
+	for chunk := range hashes.all(chunkHashes) {
+		for _, hash := range chunk {
+			n, x := ribbon.Split(hash, len(places))
+			p := &places[n]
+			sorted[p.at] = x
+			p.at += p.step
+		}
+	}
+	return sorted[1:]
 }

@@ -1,10 +1,8 @@
 package sstable
 
-import "fmt"
-
 // Region is a part of a table's file.
 type Region struct {
-	Kind         string // magic, data, index, padding, filter, filter header, metadata or footer
+	Kind         string // magic, data, index, padding, filter, prefix filter, filter header, metadata or footer
 	Offset, Size int64
 	// Fence is, for a data block or an index page, the least key that a search takes there.
 	Fence  []byte
@@ -41,6 +39,7 @@ func (r *Reader) Layout() (regions []Region, err error) {
 	}
 	add("padding", r.padding(), nil)
 	add("filter", extent{r.padding().end(), int(r.props.FilterBytes)}, nil)
+	add("prefix filter", extent{r.padding().end() + r.props.FilterBytes, int(r.props.PrefixBytes)}, nil)
 	if add("filter header", r.filterHeader, nil); r.filterHeader.size > 0 {
 		regions[len(regions)-1].Detail = r.filter.describe()
 	}
@@ -59,21 +58,5 @@ func (r *Reader) pageFence(n int) []byte {
 // padding returns the zeros that align the filter.
 func (r *Reader) padding() extent {
 	start := r.end().offset
-	return extent{start, int(min(max(r.filterHeader.offset-r.props.FilterBytes-start, 0), 63))}
-}
-
-func (f *filter) describe() string {
-	if f.blocks == 0 || f.damaged.Load() {
-		return "damaged, or of an unknown kind"
-	}
-	hash, rule := "XXH64", "no prefixes"
-	if f.hash == hashSipHash {
-		hash = fmt.Sprintf("SipHash under the secret with fingerprint %016x", f.fingerprint)
-	}
-	if f.rule.Delimited {
-		rule = fmt.Sprintf("prefixes through separator %d of %+q", f.rule.Count, f.rule.Separator)
-	} else if f.rule.Count > 0 {
-		rule = fmt.Sprintf("prefixes of %d bytes", f.rule.Count)
-	}
-	return fmt.Sprintf("blocked Bloom, %s, k=%d, %d blocks, %d keys, %s", hash, f.k, f.blocks, f.keys, rule)
+	return extent{start, int(min(max(r.filterHeader.offset-r.props.FilterBytes-r.props.PrefixBytes-start, 0), 63))}
 }

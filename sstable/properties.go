@@ -36,6 +36,9 @@ type Properties struct {
 	Format    int64  // base.Format1 or base.Format2
 	BlobBytes int64  // the sum of the sizes given to AddBlob, which RawBytes and LargestEntry leave out
 	BlobFiles []byte // what was given to SetBlobFiles
+
+	FilterDense int64 // 1 for a Ribbon filter, whose FilterK is 0
+	PrefixBytes int64 // of the filter of automatic prefixes, which the other figures leave out
 }
 
 // requiredNumbers is how many of the numbers every release keeps.
@@ -45,11 +48,11 @@ const requiredNumbers = 14
 const format1Numbers = 15
 
 // numbers lists the fields by their stored tags. New ones go at the end.
-func (p *Properties) numbers() [17]*int64 {
+func (p *Properties) numbers() [19]*int64 {
 	return [...]*int64{
 		&p.Salt, &p.Entries, &p.Deletions, &p.OldVersions, &p.RangeDeletions, &p.RawBytes, &p.MaxSeq,
 		&p.StaleAt, &p.Compression, &p.FilterKeys, &p.FilterBytes, &p.FilterK, &p.FilterSetBits, &p.FilterBudget,
-		&p.LargestEntry, &p.Format, &p.BlobBytes,
+		&p.LargestEntry, &p.Format, &p.BlobBytes, &p.FilterDense, &p.PrefixBytes,
 	}
 }
 

@@ -82,7 +82,7 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 func (r *Reader) heapSize() int64 {
 	const readerSize, pageRowSize = 1024, 72 // a row is a pageInfo and a fence
 	arrays := r.meta.size + len(r.props.BlobFiles) + r.filterHeader.size + 8*len(r.mapped.resident) +
-		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize
+		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize + r.filter.heapSize()
 	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()
 }
 

@@ -35,6 +35,11 @@ type FilterOptions struct {
 	Budget     int64   // recorded only: the store's average at the time, in thousandths of a bit
 	Hasher     bloom.Hasher
 	Prefix     base.PrefixRule
+
+	// Format 1 ignores what follows.
+
+	Dense      bool    // a Ribbon filter, unless the table is small
+	PrefixBits float64 // without Prefix, the most bits per key for the prefixes that the table chooses
 }
 
 // Writer writes a table. One of Finish and Abandon must end its use.
@@ -71,7 +76,7 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b.lastKey = b.lastKey[:0]
 	b.out = append(b.out[:0], Magic...)
 	b.profile = b.profile[:0]
-	b.filter.count, b.filter.lastPrefix = 0, b.filter.lastPrefix[:0]
+	b.filter.reset(opts.Filter, opts.Format)
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
 	w := &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
 	w.props.Format = int64(max(opts.Format, base.Format1))
@@ -161,7 +166,7 @@ func (w *Writer) add(e *base.Entry, blobSize int64) error {
 // addKey takes the newest version of each key.
 func (w *Writer) addKey(e *base.Entry) {
 	if w.opts.Filter.BitsPerKey > 0 {
-		w.filter.add(e.Key, &w.opts.Filter) // deletions too, or an older table would answer
+		w.filter.add(w.LastKey(), e.Key) // deletions too, or an older table would answer
 	}
 	if e.Kind != base.KindDelete {
 		w.blockKeys++
@@ -259,12 +264,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 	}
 	var padding [bloom.BlockSize]byte
 	w.out = append(w.out, padding[:-w.Size()&(bloom.BlockSize-1)]...)
-	data, header := w.filter.finish(&w.opts.Filter, w.salt, w.Size())
-	p := &w.props
-	p.FilterKeys, p.FilterK = header.keys, header.k
-	p.FilterBytes = int64(len(data))
-	p.FilterSetBits = int64(bloom.Ones(w.filter.blocks[:header.blocks]))
-	p.FilterBudget = w.opts.Filter.Budget
+	data, header := w.filter.finish(w.salt, w.Size(), &w.props)
 	w.append(data)
 	var e base.Encoder
 	header.encode(&e)

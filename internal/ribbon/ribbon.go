@@ -23,6 +23,8 @@ const (
 	WordSize = 8
 	// MaxSize is the most bytes that a piece has.
 	MaxSize = 4 << 10
+	// SpareRows is about how many more rows than hashes a small piece has.
+	SpareRows = 3 * blockRows / 2
 
 	blockRows  = 64
 	maxColumns = 32
