@@ -70,10 +70,10 @@ func (b *Batch) Reset() {
 
 // resolve returns the operations, with each TTL counted by the clock of e.
 func (b *Batch) resolve(e *engine.Engine) batch.Batch {
-	if len(b.ttls) == 0 || e.Now == nil {
+	if len(b.ttls) == 0 || !e.OwnClock() {
 		return b.ops
 	}
-	ops, now := batch.Batch{Data: bytes.Clone(b.ops.Data), Count: b.ops.Count}, e.Time()
+	ops, now := batch.Batch{Data: bytes.Clone(b.ops.Data), Count: b.ops.Count}, e.Tree.Clock.Now()
 	for _, put := range b.ttls {
 		batch.SetExpiry(ops.Data[put.offset:], now+put.ttl)
 	}

@@ -4,16 +4,20 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/winnow/winnow/internal/backup"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/admin"
 )
 
-// Checkpoint makes dir, which must be empty or not exist, a store of its own with what this
-// one holds now. It shares the tables by hard links, and copies them where that fails.
-// After an error it leaves nothing behind.
+// Checkpoint makes dir a store of its own with what this one holds now, and the same file mode.
+// It shares the tables by hard links, and copies them where that fails. After an error it leaves
+// nothing behind.
+//
+// The directory may exist and hold other files, but none of a store: that gives fs.ErrExist.
 func (db *DB) Checkpoint(ctx context.Context, dir string) error {
 	cfg, err := new(Options).config(dir)
 	if err != nil {
@@ -36,7 +40,7 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	it, err := r.engine.NewIterator(base.Range{}, r.query)
+	it, err := r.iterator(base.Range{})
 	if err != nil {
 		return err
 	}
@@ -56,9 +60,10 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 	return out.Finish()
 }
 
-// Restore makes a store in dir, which must be empty or not exist, from a backup. A stream
-// that is cut or damaged gives [ErrCorrupt], and after any error nothing is left behind.
-// The tables get the default options; [DB.Compact] rebuilds them under others.
+// Restore makes a store in dir, as [DB.Checkpoint] does, from a backup. A stream that is cut or
+// damaged gives [ErrCorrupt], and after any error nothing is left behind. The tables get the
+// default options; [DB.Compact] rebuilds them under others. If r is a regular file, the store's
+// files are no more readable than it is.
 func Restore(ctx context.Context, dir string, r io.Reader) error {
 	if r == nil {
 		return errors.New("winnow: Restore from a nil reader")
@@ -67,11 +72,16 @@ func Restore(ctx context.Context, dir string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			cfg.FileMode = info.Mode()&0o044 | 0o600
+		}
+	}
 	source, err := backup.NewReader(r)
 	if err != nil {
 		return err
 	}
-	return engine.Build(ctx, cfg, source)
+	return admin.Build(ctx, cfg.Place(), source)
 }
 
 // RepairReport says what [Repair] saved and what it could not.
@@ -87,7 +97,7 @@ type Loss struct {
 	Cause error
 }
 
-// Repair salvages the damaged store in src into dst, which must be empty or not exist.
+// Repair salvages the damaged store in src into dst, which it makes as [DB.Checkpoint] does.
 // It leaves src as it is, and returns [ErrLocked] if a writer has it open.
 //
 // Damage in a table costs the keys of the blocks that it touches or, in the table's metadata,
@@ -106,7 +116,7 @@ func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
 }
 
 func repair(ctx context.Context, from, to engine.Config) (report RepairReport, err error) {
-	keys, losses, err := engine.Repair(ctx, from, to)
+	keys, losses, err := admin.Repair(ctx, from.Place(), to.Place())
 	for _, loss := range losses {
 		report.Losses = append(report.Losses, Loss{Range(loss.Range), loss.Cause})
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/txn"
 )
 
 // DB is an open store. Every method is safe from any goroutine, and single operations are
@@ -28,7 +29,9 @@ type DB struct{ reader }
 // Open opens the store in dir, and creates it if there is none. With nil options it uses
 // good defaults, filters included.
 //
-// One writer at a time can have a store open; another gets [ErrLocked].
+// One writer at a time can have a store open; another gets [ErrLocked]. The store holds the
+// directory itself, so it goes on with the same files if that is renamed, or the working
+// directory changes.
 func Open(dir string, opts *Options) (*DB, error) {
 	cfg, err := opts.config(dir)
 	if err != nil {
@@ -56,23 +59,23 @@ func (db *DB) Close() error { return db.engine.Close() }
 func (db *DB) Put(key, value []byte, opts ...PutOption) error {
 	op := batch.Put(key, value, db.expiry(opts))
 	if op.Expiry == base.KeepExpiry {
-		_, err := db.engine.PutIf(op, true, func([]byte, bool) bool { return true })
+		_, err := db.engine.Txns.PutIf(op, true, func([]byte, bool) bool { return true })
 		return err
 	}
-	return db.engine.Apply(&op)
+	return db.engine.Committer.Apply(&op)
 }
 
 // Delete removes key. It is no error if there is none.
 func (db *DB) Delete(key []byte) error {
 	op := batch.Delete(key)
-	return db.engine.Apply(&op)
+	return db.engine.Committer.Apply(&op)
 }
 
 // DeleteRange removes every key in r, at a cost that does not depend on how many there are.
 // Note that the zero Range, like Prefix(nil), is the whole store.
 func (db *DB) DeleteRange(r Range) error {
 	op := batch.DeleteRange(base.Range(r))
-	return db.engine.Apply(&op)
+	return db.engine.Committer.Apply(&op)
 }
 
 // Write applies b atomically. It leaves b as it was, so b can be written again.
@@ -85,9 +88,9 @@ func (db *DB) Write(b *Batch) error {
 	}
 	ops := b.resolve(db.engine)
 	if !b.keepsTTL {
-		return db.engine.Write(ops)
+		return db.engine.Committer.ApplyBatch(ops)
 	}
-	return db.engine.Update(context.Background(), func(t *engine.Txn) (err error) {
+	return db.engine.Txns.Update(context.Background(), func(t *txn.Txn) (err error) {
 		var op base.Entry
 		for r := batch.NewReader(ops.Data); err == nil && r.Next(&op); {
 			err = t.Add(op)
@@ -99,32 +102,34 @@ func (db *DB) Write(b *Batch) error {
 // PutIfAbsent sets key to value unless it has one, atomically against every other write.
 // For a new key it reads a table only if a filter gives a false positive.
 func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
-	return db.engine.PutIf(batch.Put(key, value, db.expiry(opts)), true, func(_ []byte, found bool) bool { return !found })
+	return db.engine.Txns.PutIf(batch.Put(key, value, db.expiry(opts)), true, func(_ []byte, found bool) bool { return !found })
 }
 
 // CompareAndSwap sets key to new if its value is old, atomically against every other write.
 // It returns false for an absent key, whatever old is.
 func (db *DB) CompareAndSwap(key, old, new []byte, opts ...PutOption) (swapped bool, err error) {
-	return db.engine.PutIf(batch.Put(key, new, db.expiry(opts)), false, func(value []byte, found bool) bool {
+	return db.engine.Txns.PutIf(batch.Put(key, new, db.expiry(opts)), false, func(value []byte, found bool) bool {
 		return found && bytes.Equal(value, old)
 	})
 }
 
-// Sync returns when all earlier writes are on disk. Concurrent callers share one sync.
-func (db *DB) Sync() error { return db.engine.Sync() }
+// Sync returns when all earlier writes are on disk. Concurrent callers share one sync. If the
+// store's files were removed, the error wraps fs.ErrNotExist, as do those of Health and Close.
+func (db *DB) Sync() error { return db.engine.Committer.Sync() }
 
 // Flush writes the memtables to tables. The store does so by itself; this is for tests and
 // measurements.
 func (db *DB) Flush() error { return db.engine.Flush() }
 
 // Compact merges everything in r into the last level, and rebuilds its tables and their
-// filters under the present options. The zero Range is the whole store.
+// filters under the present options. The zero Range is the whole store. Afterwards no file holds
+// what was deleted in r, unless a snapshot or an iterator still sees it.
 func (db *DB) Compact(ctx context.Context, r Range) error {
 	return db.engine.Compact(ctx, base.Range(r))
 }
 
 // WaitForCompaction returns when no flush or compaction is running or due, or with the
-// error that stops one.
+// error that stops one. That includes the freeing of space which an idle store would come to.
 func (db *DB) WaitForCompaction(ctx context.Context) error { return db.engine.Settle(ctx) }
 
 // Estimate is about how much a range holds.
@@ -137,7 +142,7 @@ type Estimate struct {
 // blocks. A key that was overwritten or deleted, or has expired, counts until a compaction
 // removes it.
 func (db *DB) Estimate(r Range) (Estimate, error) {
-	size, keys, err := db.engine.Estimate(base.Range(r))
+	size, keys, err := db.engine.Reader.Estimate(base.Range(r))
 	return Estimate{size, keys}, err
 }
 
@@ -146,6 +151,7 @@ func (db *DB) Estimate(r Range) (Estimate, error) {
 // [ErrCorrupt] for each damaged file.
 func (db *DB) Check(ctx context.Context) error { return db.engine.Check(ctx) }
 
-// Health returns what now holds back writes or background work, or nil. The store keeps
-// trying, so such an error clears by itself when its cause does.
+// Health returns what now holds back writes or background work, or nil: a failure, a stalled or
+// full disk, a damaged table. An error clears by itself when its cause does, except that a table
+// counts as damaged until it is dropped or [DB.Check] finds it whole.
 func (db *DB) Health() error { return db.engine.Health() }

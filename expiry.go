@@ -57,7 +57,7 @@ func last(opts []PutOption) PutOption {
 func (r *reader) expiry(opts []PutOption) int64 {
 	o := last(opts)
 	if o.ttl > 0 {
-		return r.engine.Time() + o.ttl
+		return r.engine.Tree.Clock.Now() + o.ttl
 	}
 	return o.expiry
 }

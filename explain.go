@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/read"
 	"github.com/winnow/winnow/internal/manifest"
 )
 
@@ -42,16 +42,16 @@ const (
 )
 
 var outcomes = [...]Outcome{
-	engine.NotThere: OutcomeNotThere, engine.OutOfRange: OutcomeOutOfRange, engine.FilterSaidNo: OutcomeFilterSaidNo,
-	engine.FalsePositive: OutcomeFalsePositive, engine.Found: OutcomeFound, engine.Deleted: OutcomeDeleted,
-	engine.Expired: OutcomeExpired,
+	read.NotThere: OutcomeNotThere, read.OutOfRange: OutcomeOutOfRange, read.FilterSaidNo: OutcomeFilterSaidNo,
+	read.FalsePositive: OutcomeFalsePositive, read.Found: OutcomeFound, read.Deleted: OutcomeDeleted,
+	read.Expired: OutcomeExpired,
 }
 
 // Explain looks key up as Get does, with the same code, and returns each step that it took.
 // An absent key is no error.
 func (db *DB) Explain(key []byte) (Trace, error) {
-	var steps []engine.Step
-	_, _, err := db.engine.Get(nil, key, engine.Query{KeyOnly: true, Trace: &steps})
+	var steps []read.Step
+	_, _, _, err := db.engine.Reader.Get(nil, key, read.Query{KeyOnly: true, Trace: &steps})
 	t := Trace{Key: bytes.Clone(key), Found: err == nil}
 	for _, s := range steps {
 		step := Step{Level: -1, Outcome: outcomes[s.Outcome], Blocks: s.Reads.Blocks, Bytes: s.Reads.Bytes}

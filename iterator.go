@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/read"
 )
 
 // IterOption changes how a range is walked.
@@ -32,7 +32,7 @@ func combine(opts []IterOption) (all IterOption) {
 // Next and Prev do nothing then, until First, Last or a seek. As the very first move, Next
 // is First and Prev is Last.
 type Iterator struct {
-	inner *engine.Iterator // nil if it is closed, or never opened
+	inner *read.Iterator // nil if it is closed, or never opened
 	mode  IterOption
 	moved bool
 	err   error
@@ -42,8 +42,15 @@ type Iterator struct {
 // If it cannot be made, its moves return false and Err says why.
 func (r *reader) NewIterator(rng Range, opts ...IterOption) *Iterator {
 	it := &Iterator{mode: combine(opts)}
-	it.inner, it.err = r.engine.NewIterator(base.Range(rng), r.query)
+	it.inner, it.err = r.iterator(base.Range(rng))
 	return it
+}
+
+func (r *reader) iterator(span base.Range) (*read.Iterator, error) {
+	if r.txn != nil {
+		return r.txn.NewIterator(span)
+	}
+	return r.engine.Reader.NewIterator(span, r.snapshot, nil)
 }
 
 // First moves to the first key of the range.

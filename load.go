@@ -6,7 +6,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
-	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/load"
 )
 
 // Loader loads many keys at once. It builds tables directly, within the memory budget, and
@@ -14,7 +14,7 @@ import (
 // fastest. It is for one goroutine at a time, and the store stays in use meanwhile.
 type Loader struct {
 	db    *DB
-	inner *engine.Loader
+	inner *load.Loader
 }
 
 // LoadOption changes what a [Loader] does.
@@ -43,7 +43,8 @@ func (l *Loader) Put(key, value []byte, opts ...PutOption) error {
 }
 
 // Commit makes the load durable and visible, as one write that is newer than all before it.
-// With an error none of it is visible. Either way the load ends.
+// With an error none of it is visible, unless ctx ended during the last sync and the error says
+// that the load may yet succeed. Either way the load ends.
 func (l *Loader) Commit(ctx context.Context) error { return l.inner.Commit(ctx) }
 
 // Duplicates returns, after Commit, how many puts lost to a later one of the same key.

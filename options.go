@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -43,6 +44,10 @@ type Options struct {
 	Logger *slog.Logger
 	// Now is the clock for expiry. It may be called from any goroutine. The default is time.Now.
 	Now func() time.Time
+	// FileMode is the permission bits of the files created from now on, less the umask. A new
+	// directory can be searched by those who may read them. It must let the owner read and write.
+	// The default is the mode of an existing store, and otherwise 0644.
+	FileMode fs.FileMode
 }
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
@@ -114,6 +119,8 @@ func (o *Options) check() error {
 		return invalid("SyncInterval", "%v is negative", o.SyncInterval)
 	case o.Compression < DefaultCompression || o.Compression > Zstd:
 		return invalid("Compression", "%d is none of DefaultCompression, NoCompression, S2 and Zstd", o.Compression)
+	case o.FileMode != 0 && (o.FileMode&^fs.ModePerm != 0 || o.FileMode&0o600 != 0o600):
+		return invalid("FileMode", "%#o is not permission bits that let the owner read and write", uint32(o.FileMode))
 	case o.InMemory && o.ReadOnly:
 		return invalid("ReadOnly", "an InMemory store starts empty")
 	case o.InMemory && o.MustExist:
@@ -150,13 +157,19 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	}
 	cfg.MemoryBudget = cmp.Or(o.MemoryBudget, max(cfg.MemoryBudget, 4*o.MemtableSize))
 	cfg.MemtableSize = max(cmp.Or(o.MemtableSize, min(cfg.MemoryBudget/4, 256<<20)), minMemtableSize)
-	cfg.Sync, cfg.SyncInterval = o.Sync, cmp.Or(o.SyncInterval, cfg.SyncInterval)
+	cfg.Sync = o.Sync
+	cfg.SyncInterval = cmp.Or(o.SyncInterval, cfg.SyncInterval)
 	cfg.Compression = [...]sstable.Compression{cfg.Compression, sstable.None, sstable.S2, sstable.Zstd}[o.Compression]
-	cfg.ReadOnly, cfg.MustExist = o.ReadOnly, o.MustExist
-	cfg.Logger, cfg.Now = cmp.Or(o.Logger, cfg.Logger), o.Now
+	cfg.ReadOnly = o.ReadOnly
+	cfg.MustExist = o.MustExist
+	cfg.FileMode = o.FileMode
+	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
+	cfg.Now = o.Now
 
 	f := o.Filter
-	cfg.Prefix, cfg.Keyed, cfg.Filters.Uniform = f.Prefix.rule, f.Keyed, f.Uniform
+	cfg.Prefix = f.Prefix.rule
+	cfg.Keyed = f.Keyed
+	cfg.Filters.Uniform = f.Uniform
 	switch {
 	case f.Disabled:
 		cfg.Filters = compaction.FilterBudget{}

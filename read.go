@@ -7,6 +7,9 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/read"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/engine/txn"
 )
 
 // Range is the keys with Start <= key < End. Only a nil End is unbounded, so the zero Range
@@ -24,13 +27,22 @@ type Entry struct {
 
 // reader gives DB, Snapshot and Txn the same reads.
 type reader struct {
-	engine *engine.Engine
-	query  engine.Query
+	engine   *engine.Engine
+	snapshot *tree.Snapshot // of a Snapshot
+	txn      *txn.Txn       // of a Txn
+}
+
+func (r *reader) get(dst, key []byte, keyOnly bool) (value []byte, expiry int64, err error) {
+	if r.txn != nil {
+		return r.txn.Get(dst, key, keyOnly)
+	}
+	value, expiry, _, err = r.engine.Reader.Get(dst, key, read.Query{Snapshot: r.snapshot, KeyOnly: keyOnly})
+	return value, expiry, err
 }
 
 // Get returns the value of key, or [ErrNotFound].
 func (r *reader) Get(key []byte) ([]byte, error) {
-	value, _, err := r.engine.Get([]byte{}, key, r.query)
+	value, _, err := r.get([]byte{}, key, false)
 	if err != nil {
 		return nil, err
 	}
@@ -40,13 +52,13 @@ func (r *reader) Get(key []byte) ([]byte, error) {
 // GetAppend appends the value of key to dst, and allocates nothing if dst has room. With an
 // error it returns dst as it was.
 func (r *reader) GetAppend(dst, key []byte) ([]byte, error) {
-	dst, _, err := r.engine.Get(dst, key, r.query)
+	dst, _, err := r.get(dst, key, false)
 	return dst, err
 }
 
 // GetWithExpiry is Get, and also returns when the key expires, or the zero time for never.
 func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
-	value, expiry, err := r.engine.Get([]byte{}, key, r.query)
+	value, expiry, err := r.get([]byte{}, key, false)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -55,9 +67,7 @@ func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
 
 // Has reports whether key has a value.
 func (r *reader) Has(key []byte) (bool, error) {
-	q := r.query
-	q.KeyOnly = true
-	_, _, err := r.engine.Get(nil, key, q)
+	_, _, err := r.get(nil, key, true)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
@@ -67,7 +77,12 @@ func (r *reader) Has(key []byte) (bool, error) {
 // GetMany returns the values of keys, all as of one moment: nil for an absent key, and not
 // nil for an empty value. It overlaps the keys' filter probes and reads each block once, so
 // it is faster than a Get for each.
-func (r *reader) GetMany(keys [][]byte) ([][]byte, error) { return r.engine.GetMany(keys, r.query) }
+func (r *reader) GetMany(keys [][]byte) ([][]byte, error) {
+	if r.txn != nil {
+		return r.txn.GetMany(keys)
+	}
+	return r.engine.Reader.GetMany(keys, r.snapshot)
+}
 
 // Scan yields the entries in rng, as of the moment that the loop starts. An error is the last
 // thing that it yields. The entries are the caller's to keep; an [Iterator] saves that copy.
@@ -114,11 +129,11 @@ type Snapshot struct{ reader }
 
 // NewSnapshot returns a snapshot of the present, which must be closed.
 func (db *DB) NewSnapshot() *Snapshot {
-	return &Snapshot{reader{db.engine, engine.Query{Snapshot: db.engine.NewSnapshot()}}}
+	return &Snapshot{reader{engine: db.engine, snapshot: db.engine.Tree.NewSnapshot()}}
 }
 
 // Close releases the snapshot. Its iterators go on working. It may be called again.
 func (s *Snapshot) Close() error {
-	s.query.Snapshot.Close()
+	s.snapshot.Close()
 	return nil
 }

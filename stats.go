@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/metrics"
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// Stats describe a store. Counters run from Open.
+// Stats describe a store. Counters run from Open, and never fall.
 type Stats struct {
 	DiskBytes     int64 // in live tables and logs
 	MemtableBytes int64
@@ -28,13 +28,17 @@ type Stats struct {
 	WriteAmplification float64
 	// CompactionDebt estimates the bytes that compactions have yet to rewrite.
 	CompactionDebt int64
-	// StallTime is how long writes have been held back for flushes and compactions.
+	// StallTime is how long writes have been held back for flushes and compactions, with a stall
+	// that still lasts.
 	StallTime time.Duration
 	// BackgroundErrors counts failed attempts at background work. See [DB.Health].
 	BackgroundErrors int64
 
 	OpenIterators int
 	OpenSnapshots int // open transactions included
+
+	// Conflicts counts the commits of transactions that lost, each attempt of [DB.Update] included.
+	Conflicts int64
 }
 
 // LevelStats describe one level of the tree.
@@ -71,43 +75,51 @@ func (db *DB) Stats() Stats {
 	e := db.engine.Stats()
 	s := Stats{
 		DiskBytes: e.LogDiskBytes, MemtableBytes: e.MemtableBytes, CacheBytes: e.CacheBytes,
-		BlocksRead: e.Blocks, CacheHits: max(e.Blocks-e.Misses, 0), CacheMisses: e.Misses,
+		BlocksRead: e.Reads.Hits + e.Reads.Misses, CacheHits: e.Reads.Hits, CacheMisses: e.Reads.Misses,
 		Flushes: e.Flushes, Compactions: e.Compactions, CompactionDebt: e.Debt,
 		UserBytesWritten: e.UserBytes, LogBytesWritten: e.LogBytes, TableBytesWritten: e.TableBytes,
 		WriteAmplification: ratio(e.LogBytes+e.TableBytes, e.UserBytes),
-		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors,
-		OpenIterators: e.Iterators, OpenSnapshots: e.Snapshots,
+		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors, Conflicts: e.Conflicts,
+		OpenIterators: int(e.Reads.Iterators), OpenSnapshots: e.Snapshots,
 	}
 	for level := range manifest.Levels {
 		runs := e.Version.Level(level)
 		l := LevelStats{Level: level, Runs: len(runs), Filter: filterStats(runs, e.Filters[level])}
 		for _, run := range runs {
-			l.Tables, l.Bytes, l.Entries = l.Tables+len(run.Tables), l.Bytes+run.Bytes, l.Entries+run.Entries
+			l.Tables += len(run.Tables)
+			l.Bytes += run.Bytes
+			l.Entries += run.Entries
 		}
-		s.Levels, s.DiskBytes = append(s.Levels, l), s.DiskBytes+l.Bytes
+		s.Levels = append(s.Levels, l)
+		s.DiskBytes += l.Bytes
 	}
 	s.Filter = filterStats(e.Version.Runs, e.Filters[:]...)
 	s.Filter.Damaged = e.DamagedFilters
 	return s
 }
 
-func filterStats(runs []*manifest.Run, counts ...engine.FilterCounts) (f FilterStats) {
+func filterStats(runs []*manifest.Run, counts ...metrics.FilterCounts) (f FilterStats) {
 	var setBits, keySkips int64
 	filtered := 0
 	for _, run := range runs {
-		f.Keys, f.Bytes = f.Keys+run.FilterKeys, f.Bytes+run.FilterBytes
+		f.Keys += run.FilterKeys
+		f.Bytes += run.FilterBytes
 		for _, t := range run.Tables {
 			setBits += t.FilterSetBits
 		}
 		if run.FilterKeys > 0 { // an absent key meets each run once, whatever its size
-			f.ExpectedRate, filtered = f.ExpectedRate+compaction.Rate(run.Tables), filtered+1
+			f.ExpectedRate += compaction.Rate(run.Tables)
+			filtered++
 		}
 	}
 	for _, c := range counts {
-		keySkips, f.Skips, f.FalsePositives = keySkips+c.Skips, f.Skips+c.Skips+c.PrefixSkips, f.FalsePositives+c.FalsePositives
+		keySkips += c.Skips
+		f.Skips += c.Skips + c.PrefixSkips
+		f.FalsePositives += c.FalsePositives
 		f.Probes += c.Skips + c.PrefixSkips + c.Passes + c.FalsePositives
 	}
-	f.BitsPerKey, f.Occupancy = ratio(8*f.Bytes, f.Keys), ratio(setBits, 8*f.Bytes)
+	f.BitsPerKey = ratio(8*f.Bytes, f.Keys)
+	f.Occupancy = ratio(setBits, 8*f.Bytes)
 	f.ExpectedRate /= float64(max(filtered, 1))
 	f.ObservedRate = ratio(f.FalsePositives, f.FalsePositives+keySkips)
 	return f

@@ -6,7 +6,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
-	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/txn"
 )
 
 // Txn is an optimistic, serializable transaction, for one goroutine at a time.
@@ -20,36 +20,42 @@ type Txn struct {
 	managed bool // by Update
 }
 
-func (db *DB) txn(t *engine.Txn, managed bool) *Txn {
-	return &Txn{reader{db.engine, engine.Query{Txn: t}}, managed}
+func (db *DB) wrap(t *txn.Txn, managed bool) *Txn {
+	return &Txn{reader{engine: db.engine, txn: t}, managed}
 }
 
-// Update runs fn in a transaction and commits it. After a conflict it runs fn again, until
-// ctx ends, so fn should have no other effects. If fn returns an error or panics, nothing is
-// written. An Update that keeps losing gets precedence over other Updates, which then wait
-// for it, for five seconds at most. Plain writes never wait, and can keep it losing.
+// Update runs fn in a transaction and commits it. After a conflict it runs fn again, so fn should
+// have no other effects. If fn returns an error or panics, nothing is written. If ctx ends after a
+// conflict, the error is both the context's and [ErrConflict].
+//
+// An Update that has lost three times gets precedence on the keys and ranges that it read: writes
+// to those wait for about twice as long as fn takes, five seconds at most. Other writes go on. If it
+// still loses 64 times, as when fn itself writes those keys through db, it returns [ErrConflict].
+//
+// Under [Options.Sync], fn may on a later attempt see writes that are still waiting for the disk.
+// Update returns nothing until they are durable, and runs fn again if they fail.
 func (db *DB) Update(ctx context.Context, fn func(*Txn) error) error {
 	if fn == nil {
 		return errors.New("winnow: Update of a nil function")
 	}
-	return db.engine.Update(ctx, func(t *engine.Txn) error { return fn(db.txn(t, true)) })
+	return db.engine.Txns.Update(ctx, func(t *txn.Txn) error { return fn(db.wrap(t, true)) })
 }
 
 // Begin starts a transaction that the caller ends, with Commit or Rollback. While it is open
 // it costs what a [Snapshot] does.
-func (db *DB) Begin() *Txn { return db.txn(db.engine.Begin(), false) }
+func (db *DB) Begin() *Txn { return db.wrap(db.engine.Txns.Begin(), false) }
 
 // Put sets key to value when the transaction commits. After [ErrTooLarge] the transaction
 // goes on without it.
 func (t *Txn) Put(key, value []byte, opts ...PutOption) error {
-	return t.query.Txn.Add(batch.Put(key, value, t.expiry(opts)))
+	return t.txn.Add(batch.Put(key, value, t.expiry(opts)))
 }
 
 // Delete removes key when the transaction commits.
-func (t *Txn) Delete(key []byte) error { return t.query.Txn.Add(batch.Delete(key)) }
+func (t *Txn) Delete(key []byte) error { return t.txn.Add(batch.Delete(key)) }
 
 // DeleteRange removes every key in r when the transaction commits.
-func (t *Txn) DeleteRange(r Range) error { return t.query.Txn.Add(batch.DeleteRange(base.Range(r))) }
+func (t *Txn) DeleteRange(r Range) error { return t.txn.Add(batch.DeleteRange(base.Range(r))) }
 
 // Commit applies the writes atomically, or returns [ErrConflict]. Either way the transaction
 // ends, and its iterators stop. Inside [DB.Update], which commits by itself, it is an error.
@@ -57,12 +63,12 @@ func (t *Txn) Commit() error {
 	if t.managed {
 		return errors.New("winnow: Commit inside Update, which commits when its function returns nil")
 	}
-	return t.query.Txn.Commit()
+	return t.txn.Commit()
 }
 
 // Rollback ends the transaction without writing. It is harmless after Commit, so it can be
 // deferred, and it always returns nil.
 func (t *Txn) Rollback() error {
-	t.query.Txn.Rollback()
+	t.txn.Rollback()
 	return nil
 }

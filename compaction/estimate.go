@@ -10,8 +10,8 @@ import (
 
 const maxSamples = 64
 
-// deletionSample estimates how many bytes a table's deletions hide in older tables. It looks a
-// sample of them up, because one deletion may hide a byte or a hundred megabytes.
+// A deletionSample estimates how many bytes a table's deletions hide in older tables. It looks
+// some of them up, because one deletion may hide a byte or a hundred megabytes.
 // A table that cannot be read counts as nothing: its error will come from a real read.
 type deletionSample struct {
 	keys      [][]byte // one deletion in every 1<<doublings

@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/winnow/winnow/internal/manifest"
@@ -68,7 +69,7 @@ func (p *Picker) level0Fullness(l *levels, runs int) float64 {
 
 // tableSize grows with the store, so that a small budget does not mean countless files.
 func (p *Picker) tableSize(l *levels) int64 {
-	return min(max(p.MemtableSize/2, l.total/256), maxTableSize)
+	return min(max(p.MemtableSize/2, l.total/256), cmp.Or(p.TableLimit, maxTableSize))
 }
 
 // Debt estimates how many bytes must be rewritten before no level is over its target.

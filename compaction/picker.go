@@ -13,26 +13,20 @@ import (
 type Picker struct {
 	MemtableSize int64
 	Filters      FilterBudget
+	// TableLimit, if not 0, is the size at which any table is cut.
+	TableLimit int64
 }
+
+// A flush or merge of at most this many entries asks older tables' filters about each tombstone.
+const maxAskedEntries = 64 << 10
 
 // Situation is what a plan is made from.
 type Situation struct {
 	Version *manifest.Version
 	Running []*Plan
 	Readers Readers
-}
-
-// Readers says which old entries may still be read.
-type Readers struct {
-	Snapshots []uint64 // their sequence numbers, ascending
-	Time      int64    // the earliest that any read, now or later, takes for the present
-}
-
-func (r Readers) oldest() uint64 {
-	if len(r.Snapshots) == 0 {
-		return base.MaxSeq
-	}
-	return r.Snapshots[0]
+	// Room, if not 0, is how many bytes the volume has free for a plan.
+	Room int64
 }
 
 // planner is the working state of one decision.
@@ -44,14 +38,19 @@ type planner struct {
 
 func (p *Picker) planner(s Situation) *planner {
 	s.Running = slices.Clip(s.Running)
+	for _, plan := range s.Running {
+		if s.Room > 0 {
+			s.Room = max(s.Room-plan.room(), 1)
+		}
+	}
 	return &planner{p, s, p.levels(s.Version)}
 }
 
 // Pick returns the most urgent compaction that can run beside those running, or nil.
 func (p *Picker) Pick(s Situation) *Plan {
 	pl := p.planner(s)
-	for _, pick := range [...]func() *Plan{pl.pickMove, pl.pickFull, pl.pickGarbage, pl.pickFilter} {
-		if plan := pick(); plan != nil {
+	for _, pick := range [...]func() *Plan{pl.pickMove, pl.pickFull, pl.pickFilter} {
+		if plan := pick(); plan != nil && pl.feasible(plan) {
 			return pl.complete(plan)
 		}
 	}
@@ -66,15 +65,19 @@ func (p *planner) pickMove() *Plan {
 	}
 	run := top[len(top)-1]
 	plan := &Plan{Reason: "no overlap", Output: manifest.Place{Level: lastLevel}, Move: true}
-	if plan.add(run); p.small(run.Bytes) || !apart(run.Tables, p.Version.OlderThan(run.Place)) || plan.conflicts(p.Running) {
+	plan.add(run)
+	if p.small(run.Bytes) || !apart(run.Tables, p.Version.OlderThan(run.Place)) || plan.conflicts(p.Running) {
 		return nil
 	}
 	return plan
 }
 
-// A small table is never moved, and joins any compaction next to it, so that many
-// small flushes do not leave many files.
-func (p *planner) small(size int64) bool { return size < p.tableSize(&p.levels)/8 }
+func (p *planner) small(size int64) bool { return isSmall(size, p.tableSize(&p.levels)) }
+
+// feasible reports whether the plan's inputs can be read, and its output has room.
+func (p *planner) feasible(plan *Plan) bool {
+	return plan.Move || !slices.ContainsFunc(plan.Inputs, hasDamage) && (p.Room == 0 || plan.room() <= p.Room)
+}
 
 // pickFull compacts the level that is furthest over its target.
 func (p *planner) pickFull() *Plan {
@@ -87,7 +90,8 @@ func (p *planner) pickFull() *Plan {
 		}
 		if fullness >= 1 {
 			// Adding to a level that is itself too full would be work done twice.
-			urgency[level], full = fullness/max(1, p.fullness(p.below(level))), append(full, level)
+			urgency[level] = fullness / max(1, p.fullness(p.below(level)))
+			full = append(full, level)
 		}
 	}
 	slices.SortStableFunc(full, func(a, b int) int { return cmp.Compare(urgency[b], urgency[a]) })
@@ -98,7 +102,11 @@ func (p *planner) pickFull() *Plan {
 		} else {
 			plan = p.planLevel(p.Version.Level(level)[0])
 		}
-		if plan.Reason = "level is full"; !plan.conflicts(p.Running) {
+		if plan == nil {
+			continue
+		}
+		plan.Reason = "level is full"
+		if !plan.conflicts(p.Running) {
 			return plan
 		}
 		p.Running = append(p.Running, plan) // less urgent work must not keep it waiting
@@ -106,36 +114,85 @@ func (p *planner) pickFull() *Plan {
 	return nil
 }
 
-// planLevel0 merges level 0 into the level below or, if it is too little to be worth
-// rewriting that, merges its newest runs into one.
+// planLevel0 merges level 0 into the level below. If it is too little to be worth rewriting
+// that, or there is no way down, it merges its newest runs into one. It may return nil.
 func (p *planner) planLevel0() *Plan {
 	top := p.Version.Level(0)
-	plan := p.into(p.below(0), top...)
-	if size := p.bytes[0]; size >= p.MemtableSize/2 || sum(plan.Inputs, runBytes) < 5*size {
-		return plan
+	down := p.planDown(top)
+	if size := p.bytes[0]; down != nil && (size >= p.MemtableSize/2 || down.room() < 5*size) {
+		return down
 	}
 	for n := len(top) - 1; n >= 2 && top[n].Bytes > 2*sum(top[:n], runBytes); n-- {
 		top = top[:n]
 	}
-	return p.inPlace(top...)
+	for ; len(top) >= 2; top = top[:len(top)-1] {
+		if plan := p.inPlace(top...); p.feasible(plan) {
+			return plan
+		}
+	}
+	return nil
 }
 
-// planLevel picks the table that rewrites the least below it for each byte that it moves.
-func (p *planner) planLevel(run *manifest.Run) *Plan {
+// planDown takes runs out of level 0, around any damaged table: that stays where it is, or moves
+// unread, and what is newer stops one level above it. It may return nil.
+func (p *planner) planDown(top []*manifest.Run) *Plan {
+	level := p.below(0)
+	for i, run := range slices.Backward(top) {
+		if !hasDamage(run) {
+			continue
+		}
+		if i < len(top)-1 {
+			top = top[i+1:]
+			break
+		}
+		if level = p.emptyLevel(); level == 0 {
+			return nil
+		}
+		plan := &Plan{Output: manifest.Place{Level: level}, Move: true}
+		plan.add(run)
+		return plan
+	}
+	plan := p.into(level, top...)
+	if above := p.emptyLevel(); above > 0 && slices.ContainsFunc(plan.Inputs, hasDamage) {
+		plan = p.into(above, top...)
+	}
+	if !p.feasible(plan) {
+		return nil
+	}
+	return plan
+}
+
+// emptyLevel returns the deepest level down to which all below level 0 are empty, or 0.
+func (p *planner) emptyLevel() (level int) {
+	for level < lastLevel && p.bytes[level+1] == 0 {
+		level++
+	}
+	return level
+}
+
+// planLevel picks the table that rewrites the least below it for each byte that it moves. It may
+// return nil.
+func (p *planner) planLevel(run *manifest.Run) (plan *Plan) {
+	const maxConflicts = 8
 	below := p.below(run.Level)
 	tables, cost := slices.Clone(run.Tables), map[*manifest.Table]float64{}
 	for _, t := range tables {
 		cost[t] = float64(overlapBytes(p.Version.Level(below), t.Bounds)) / float64(t.Size+t.Reclaimable)
 	}
 	slices.SortStableFunc(tables, func(a, b *manifest.Table) int { return cmp.Compare(cost[a], cost[b]) })
-	var plan *Plan
-	for _, t := range tables[:min(len(tables), 8)] {
-		if plan = p.into(below, part(run, t)); !plan.conflicts(p.Running) {
+	conflicts := 0
+	for _, t := range tables {
+		next := p.into(below, part(run, t))
+		if cost[t] == 0 && (!p.small(t.Size) || isDamaged(t)) {
+			next.Inputs, next.Move = next.Inputs[:1], true
+		}
+		if !p.feasible(next) {
+			continue
+		}
+		plan = next
+		if conflicts++; conflicts == maxConflicts || !plan.conflicts(p.Running) {
 			break
 		}
-	}
-	if t := plan.Inputs[0].Tables[0]; cost[t] == 0 && !p.small(t.Size) {
-		plan.Inputs, plan.Move = plan.Inputs[:1], true
 	}
 	return plan
 }
@@ -170,10 +227,11 @@ func (p *planner) inPlace(runs ...*manifest.Run) *Plan {
 func (p *planner) withSmallNeighbours(run *manifest.Run, span base.Range) []*manifest.Table {
 	from := len(run.Tables) - len(run.Overlapping(base.Range{Start: span.Start}))
 	to := from + len(run.Overlapping(span))
-	if from > 0 && p.small(run.Tables[from-1].Size) {
+	joins := func(t *manifest.Table) bool { return p.small(t.Size) && !isDamaged(t) }
+	if from > 0 && joins(run.Tables[from-1]) {
 		from--
 	}
-	if to < len(run.Tables) && p.small(run.Tables[to].Size) {
+	if to < len(run.Tables) && joins(run.Tables[to]) {
 		to++
 	}
 	return run.Tables[from:to]
@@ -185,8 +243,9 @@ func (p *planner) complete(plan *Plan) *Plan {
 	if n := len(plan.Inputs); n > 0 && plan.Output.Level == 0 {
 		plan.older = p.Version.OlderThan(plan.Inputs[n-1].Place)
 	}
-	// A table's hashes are held in memory while it is written.
-	plan.tableSize, plan.tableKeys = p.tableSize(&p.levels), max(p.MemtableSize/64, 1<<16)
+	plan.askOlder = sum(plan.Inputs, runEntries) <= maxAskedEntries
+	plan.tableSize = p.tableSize(&p.levels)
+	plan.tableKeys = max(p.MemtableSize/64, 1<<16) // a table's hashes are held in memory while it is written
 	plan.budget = p.Filters.thousandths()
 	if plan.bitsPerKey == 0 && !plan.Move {
 		plan.bitsPerKey = p.bitsFor(plan, sum(plan.Inputs, runEntries))
@@ -195,7 +254,7 @@ func (p *planner) complete(plan *Plan) *Plan {
 }
 
 // Flush returns the plan for a memtable of so many keys within bounds, whose last
-// sequence number is order. It makes one table.
+// sequence number is order. It makes one table, unless TableLimit cuts it.
 func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order uint64) *Plan {
 	pl := p.planner(Situation{Version: v})
 	plan := &Plan{Reason: "flush", Output: manifest.Place{Order: order}, bounds: bounds}
@@ -205,7 +264,8 @@ func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order u
 		plan.bitsPerKey = pl.bitsFor(plan, int64(keys))
 	}
 	pl.complete(plan)
-	plan.tableSize, plan.tableKeys = math.MaxInt64, math.MaxInt64
+	plan.askOlder = keys <= maxAskedEntries
+	plan.tableSize, plan.tableKeys = cmp.Or(p.TableLimit, math.MaxInt64), math.MaxInt64
 	return plan
 }
 

@@ -48,13 +48,12 @@ func version(t *testing.T, sketches ...sketch) *manifest.Version {
 func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 	last, top := sketch{lastLevel, "am", 2, 10, nil}, sketch{0, "am", 1, 10, nil}
 	rich := sketch{0, "am", 1, 12, nil}
-	deleting := sketch{0, "am", 1, 10, func(t *manifest.Table) { t.Reclaimable = testMemtable }}
-	expiring := sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }}
+	damaged := func(t *manifest.Table) { t.MarkDamaged(base.ErrCorrupt) }
 	for name, c := range map[string]struct {
-		tree    []sketch
-		readers Readers
-		reason  string
-		level   int
+		tree   []sketch
+		room   int64
+		reason string
+		level  int
 	}{
 		"empty":                 {},
 		"three runs":            {tree: []sketch{{lastLevel, "am", 4, 9, nil}, rich, rich, rich}},
@@ -62,15 +61,15 @@ func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 		"four runs":             {tree: []sketch{{lastLevel, "am", 8, 10, nil}, top, top, top, top}, reason: "level is full", level: lastLevel},
 		"four over a large one": {tree: []sketch{{lastLevel, "am", 64, 10, nil}, top, top, top, top}, reason: "level is full", level: lastLevel - 1},
 		"beside the rest":       {tree: []sketch{last, {0, "mz", 1, 10, nil}}, reason: "no overlap", level: lastLevel},
-		"deletions":             {tree: []sketch{last, deleting}, reason: "deletions", level: lastLevel},
-		"under a snapshot":      {tree: []sketch{last, deleting}, readers: Readers{Snapshots: []uint64{15}}},
-		"not yet expired":       {tree: []sketch{expiring}, readers: Readers{Time: 99}},
-		"expired":               {tree: []sketch{expiring}, readers: Readers{Time: 100}, reason: "expiry", level: lastLevel},
+		"over a damaged table":  {tree: []sketch{{lastLevel, "am", 2, 10, damaged}, top, top}, reason: "level is full", level: lastLevel - 1},
+		"a damaged run":         {tree: []sketch{last, {0, "am", 1, 10, damaged}, top}, reason: "level is full", level: lastLevel - 1},
+		"room for level 0":      {tree: []sketch{last, top, top}, room: 3 * testMemtable, reason: "level is full"},
+		"no room":               {tree: []sketch{last, top, top}, room: testMemtable},
 		"too many bits":         {tree: []sketch{{lastLevel, "am", 2, 11, nil}}, reason: "filter budget", level: lastLevel},
 		"too few bits":          {tree: []sketch{{lastLevel, "am", 100, 10, nil}, top}, reason: "filter budget"},
 		"other options":         {tree: []sketch{{lastLevel, "am", 2, 20, func(t *manifest.Table) { t.FilterBudget = 20_000 }}}},
 	} {
-		s := Situation{Version: version(t, c.tree...), Readers: c.readers}
+		s := Situation{Version: version(t, c.tree...), Room: c.room}
 		plan := testPicker.Pick(s)
 		if (plan == nil) != (c.reason == "") || plan != nil && (plan.Reason != c.reason || plan.Output.Level != c.level) {
 			t.Errorf("%s: the plan is %+v", name, plan)
@@ -80,16 +79,15 @@ func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 	}
 }
 
-func TestPendingNamesWhatWouldFreeSpace(t *testing.T) {
-	v := version(t, sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }},
-		sketch{lastLevel, "mz", 2, 10, func(t *manifest.Table) { t.Reclaimable = t.Size }})
+func TestPendingNamesTheNextExpiry(t *testing.T) {
+	v := version(t, sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }}, sketch{lastLevel, "mz", 2, 10, nil})
 	for _, c := range []struct {
 		readers  Readers
 		now, at  int64
 		snapshot bool
 	}{
 		{Readers{Time: 50}, 50, 100, false},
-		{Readers{Time: 50, Snapshots: []uint64{15}}, 50, 100, true},
+		{Readers{Time: 50, Snapshots: []uint64{15}}, 50, 100, false},
 		{Readers{Time: 50, Snapshots: []uint64{20}}, 200, base.Never, true},
 	} {
 		if at, snapshot := testPicker.Pending(Situation{Version: v, Readers: c.readers}, c.now); at != c.at || snapshot != c.snapshot {

@@ -3,6 +3,9 @@
 // A Picker is a pure function from the shape of the tree to a Plan. A Job carries a
 // plan out and returns new tables. Neither takes a lock of the store or changes it.
 //
+// A merge moves data down the tree. A trim rewrites one table where it is, without what
+// newer runs hide, so it frees space at a cost, and in room, that is bounded by that table.
+//
 // The package is a part of the store that is set out here to be read. Its
 // signatures use internal types, so other modules have no use for it.
 package compaction
@@ -25,7 +28,10 @@ type Plan struct {
 	Move bool
 
 	bounds     base.Range
-	older      []*manifest.Run // the runs beneath the output
+	older      []*manifest.Run   // the runs beneath the output
+	askOlder   bool              // whether their filters are asked if a tombstone still hides anything
+	newer      []*manifest.Run   // for a trim, the runs above the input
+	spared     []*manifest.Table // inputs that the job has left as they are
 	bitsPerKey float64
 	budget     int64
 	tableSize  int64
@@ -37,7 +43,11 @@ func (p *Plan) Edit(outputs []*manifest.Table) *manifest.Edit {
 	e := new(manifest.Edit)
 	for _, run := range p.Inputs {
 		for _, t := range run.Tables {
-			if e.DropTables = append(e.DropTables, t.Number); p.Move {
+			if slices.Contains(p.spared, t) {
+				continue
+			}
+			e.DropTables = append(e.DropTables, t.Number)
+			if p.Move {
 				e.Add(p.Output, t)
 			}
 		}
@@ -65,8 +75,25 @@ func (p *Plan) add(run *manifest.Run) {
 	if len(p.Inputs) == 0 {
 		p.bounds = run.Bounds()
 	}
-	p.Inputs, p.bounds = append(p.Inputs, run), p.bounds.Union(run.Bounds())
+	p.Inputs = append(p.Inputs, run)
+	p.bounds = p.bounds.Union(run.Bounds())
 }
+
+// room returns how many bytes the plan may write before it frees any.
+func (p *Plan) room() int64 {
+	if p.Move {
+		return 0
+	}
+	return sum(p.Inputs, runBytes)
+}
+
+func isDamaged(t *manifest.Table) bool { return t.Damage() != nil }
+
+func hasDamage(run *manifest.Run) bool { return slices.ContainsFunc(run.Tables, isDamaged) }
+
+// A small table is never moved, and joins any compaction next to it, so that many small flushes
+// do not leave many files.
+func isSmall(size, tableSize int64) bool { return size < tableSize/8 }
 
 func sum(runs []*manifest.Run, field func(*manifest.Run) int64) (total int64) {
 	for _, run := range runs {

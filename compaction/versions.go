@@ -8,6 +8,45 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
+// Readers says which old entries may still be read.
+//
+// Snapshots cut the sequence numbers into stripes, numbered from the oldest. Every reader sees
+// all of a stripe or none of it, so only the last thing that happened to a key in each stripe matters.
+type Readers struct {
+	Snapshots []uint64 // their sequence numbers, ascending
+	Time      int64    // the earliest that any read, now or later, takes for the present
+	// Times, if set, is for each stripe the earliest time of a read that can see it.
+	Times []int64
+	// Validated is the last write that no open transaction will check for conflicts. Later
+	// ones must leave a trace, even if nobody can read them.
+	Validated uint64
+}
+
+func (r *Readers) oldest() uint64 { return r.lastOf(0) }
+
+func (r *Readers) stripeOf(seq uint64) int {
+	if seq <= r.oldest() {
+		return 0
+	}
+	i, _ := slices.BinarySearch(r.Snapshots, seq)
+	return i
+}
+
+// lastOf returns the highest sequence number of a stripe.
+func (r *Readers) lastOf(stripe int) uint64 {
+	if stripe == len(r.Snapshots) {
+		return base.MaxSeq
+	}
+	return r.Snapshots[stripe]
+}
+
+func (r *Readers) timeOf(stripe int) int64 {
+	if r.Times == nil {
+		return r.Time
+	}
+	return r.Times[stripe]
+}
+
 // A decision is what becomes of an entry in a compaction.
 type decision uint8
 
@@ -18,31 +57,40 @@ const (
 )
 
 // A versionFilter decides which entries some reader may still see.
-//
-// Snapshots cut the sequence numbers into stripes, numbered from the oldest. Every
-// reader sees all of a stripe or none of it, so only the last thing that happened to
-// a key in each stripe matters.
 type versionFilter struct {
 	Readers
-	spans []base.Fragments // by stripe; nil if there are no range deletions
-	older base.Fragments   // where tables beneath the output may have entries
+	stripes    []base.Fragments // the range tombstones of each stripe; nil if there are none
+	tombstones *base.Tombstones // the same, to search
+	older      base.Fragments   // where tables beneath the output may have entries
+	olderKeys  *manifest.Probe  // nil unless their filters are worth asking
+	newerKeys  *manifest.Probe  // nil unless what newer runs hide is to be dropped
 
 	key       []byte // of the last entry
 	stripe    int    // of the last entry; -1 before the first
 	olderLeft base.Fragments
+
+	// A tombstone that only an older version among the inputs could need waits for one to be kept.
+	waiting         base.Entry
+	waitingDecision decision
 }
 
-func newVersionFilter(plan *Plan, readers Readers, spans []base.RangeTombstone) *versionFilter {
-	s := &versionFilter{Readers: readers, stripe: -1}
-	if len(spans) > 0 {
+func newVersionFilter(plan *Plan, readers Readers, tombstones []base.RangeTombstone) *versionFilter {
+	f := &versionFilter{Readers: readers, stripe: -1}
+	if len(tombstones) > 0 {
 		byStripe := make([][]base.RangeTombstone, len(readers.Snapshots)+1)
-		for _, span := range spans {
-			i := s.stripeOf(span.Seq)
-			byStripe[i] = append(byStripe[i], span)
+		for _, t := range tombstones {
+			i := f.stripeOf(t.Seq)
+			byStripe[i] = append(byStripe[i], t)
 		}
+		var layers []base.Fragments
 		for _, stripe := range byStripe {
-			s.spans = append(s.spans, base.Flatten(stripe))
+			flat := base.Flatten(stripe)
+			if f.stripes = append(f.stripes, flat); len(flat) > 0 {
+				layers = append(layers, flat)
+			}
 		}
+		slices.Reverse(layers)
+		f.tombstones = base.Stack(layers)
 	}
 	var older []base.RangeTombstone
 	for _, run := range plan.older {
@@ -50,79 +98,107 @@ func newVersionFilter(plan *Plan, readers Readers, spans []base.RangeTombstone) 
 			older = append(older, base.RangeTombstone{Range: t.Bounds})
 		}
 	}
-	s.older = base.Flatten(older)
-	s.olderLeft = s.older
-	return s
-}
-
-func (s *versionFilter) stripeOf(seq uint64) int {
-	if seq <= s.oldest() {
-		return 0
+	f.older = base.Flatten(older)
+	f.olderLeft = f.older
+	if plan.askOlder {
+		f.olderKeys = manifest.NewProbe(plan.older)
 	}
-	i, _ := slices.BinarySearch(s.Snapshots, seq)
-	return i
-}
-
-// decide decides on e, the next entry in order, and sets kept to what should be written.
-func (s *versionFilter) decide(e, kept *base.Entry) decision {
-	f, stripe := current, s.stripeOf(e.Seq)
-	if s.stripe >= 0 && bytes.Equal(e.Key, s.key) {
-		if f = hidden; stripe == s.stripe {
-			return dropped
-		}
-	} else {
-		s.key = append(s.key[:0], e.Key...)
-	}
-	s.stripe = stripe
-	for i := stripe; i < len(s.spans); i++ {
-		if span := s.spans[i].Find(e.Key); span != nil && span.Seq > e.Seq {
-			if f = hidden; i == stripe {
-				return dropped
-			}
-			break
-		}
-	}
-	// An expired entry becomes a deletion, or it would uncover an older value.
-	if *kept = *e; e.Expiry <= s.Time {
-		kept.Kind, kept.Value, kept.Expiry = base.KindDelete, nil, base.Never
-	}
-	if stripe == 0 {
-		if kept.Kind == base.KindDelete && !s.mayBeOlder(e.Key) {
-			return dropped
-		}
-		if len(s.older) == 0 {
-			kept.Seq = 0 // nothing older is left to compare it with, and 0 is the shortest varint
-		}
+	if len(plan.newer) > 0 {
+		f.newerKeys = manifest.NewProbe(plan.newer)
 	}
 	return f
 }
 
-// mayBeOlder takes keys in ascending order.
-func (s *versionFilter) mayBeOlder(key []byte) bool {
-	for len(s.olderLeft) > 0 && !base.Below(key, s.olderLeft[0].End) {
-		s.olderLeft = s.olderLeft[1:]
+// pass gives keep what should be written for e, the next entry in order.
+func (f *versionFilter) pass(e, kept *base.Entry, keep func(*base.Entry, decision) error) error {
+	d := f.decide(e, kept)
+	if d == dropped {
+		return nil
 	}
-	return len(s.olderLeft) > 0 && s.olderLeft[0].Contains(key)
+	if f.stripe > 0 && kept.Kind == base.KindDelete && kept.Seq <= f.Validated && !f.mayBeOlder(e.Key) {
+		key := append(f.waiting.Key[:0], e.Key...)
+		f.waiting, f.waitingDecision = *kept, d
+		f.waiting.Key = key
+		return nil
+	}
+	if waited := f.waitingDecision; waited != dropped {
+		f.waitingDecision = dropped
+		if err := keep(&f.waiting, waited); err != nil {
+			return err
+		}
+	}
+	return keep(kept, d)
 }
 
-// erases reports whether one range deletion, which every reader sees, deletes all of
-// t, so that it need not be read.
-func (s *versionFilter) erases(t *manifest.Table) bool {
-	if s.spans == nil {
+// decide decides on e, the next entry in order, and sets kept to what should be written.
+func (f *versionFilter) decide(e, kept *base.Entry) decision {
+	d, stripe := current, f.stripeOf(e.Seq)
+	if f.stripe >= 0 && bytes.Equal(e.Key, f.key) {
+		if stripe == f.stripe {
+			return dropped
+		}
+		d = hidden
+	} else {
+		f.key = append(f.key[:0], e.Key...)
+		f.waitingDecision = dropped
+	}
+	f.stripe = stripe
+	if f.tombstones != nil && f.deletedAt(e, base.MaxSeq) {
+		if stripe == len(f.Snapshots) || f.deletedAt(e, f.lastOf(stripe)) {
+			return dropped
+		}
+		d = hidden
+	}
+	if f.newerKeys != nil && f.newerKeys.Has(e.Key, f.lastOf(stripe)) {
+		return dropped
+	}
+	*kept = *e
+	if e.Expiry != base.Never && e.Expiry <= f.timeOf(stripe) { // without a tombstone it would uncover an older value
+		kept.Kind, kept.Value, kept.Expiry = base.KindDelete, nil, base.Never
+	}
+	if stripe == 0 {
+		if kept.Kind == base.KindDelete && !f.mayBeOlder(e.Key) {
+			return dropped
+		}
+		if len(f.older) == 0 {
+			kept.Seq = 0 // nothing older is left to compare it with, and 0 is the shortest varint
+		}
+	}
+	return d
+}
+
+// deletedAt reports whether a read at seq finds a range tombstone that deletes e.
+func (f *versionFilter) deletedAt(e *base.Entry, seq uint64) bool {
+	t := f.tombstones.Find(e.Key, seq)
+	return t != nil && t.Seq > e.Seq
+}
+
+// mayBeOlder reports whether a table beneath the output may have key. Keys come in ascending order.
+func (f *versionFilter) mayBeOlder(key []byte) bool {
+	for len(f.olderLeft) > 0 && !base.Below(key, f.olderLeft[0].End) {
+		f.olderLeft = f.olderLeft[1:]
+	}
+	return len(f.olderLeft) > 0 && f.olderLeft[0].Contains(key) && (f.olderKeys == nil || f.olderKeys.MayHave(key))
+}
+
+// erases reports whether one range tombstone, which every reader sees, deletes all of t, so
+// that it need not be read.
+func (f *versionFilter) erases(t *manifest.Table) bool {
+	if f.stripes == nil {
 		return false
 	}
-	span := s.spans[0].Find(t.Bounds.Start)
-	return span != nil && span.Covers(t.Bounds) && span.Seq > t.LastSeq()
+	tombstone := f.stripes[0].Find(t.Bounds.Start)
+	return tombstone != nil && tombstone.Covers(t.Bounds) && tombstone.Seq > t.LastSeq()
 }
 
-// keptSpans returns the range deletions that still delete something, newest stripe first.
-func (s *versionFilter) keptSpans() (layers []base.Fragments) {
-	for stripe, spans := range slices.Backward(s.spans) {
+// keptTombstones returns the range tombstones that still delete something, newest stripe first.
+func (f *versionFilter) keptTombstones() (layers []base.Fragments) {
+	for stripe, layer := range slices.Backward(f.stripes) {
 		if stripe == 0 {
-			spans = slices.DeleteFunc(slices.Clone(spans), func(span base.RangeTombstone) bool { return !s.older.Overlaps(span.Range) })
+			layer = slices.DeleteFunc(slices.Clone(layer), func(t base.RangeTombstone) bool { return !f.older.Overlaps(t.Range) })
 		}
-		if len(spans) > 0 {
-			layers = append(layers, spans)
+		if len(layer) > 0 {
+			layers = append(layers, layer)
 		}
 	}
 	return layers

@@ -31,6 +31,7 @@ func read(entries []base.Entry, spans []base.RangeTombstone, key []byte, seq uin
 
 func drawHistory(rng *rand.Rand, keys int) (entries []base.Entry, spans []base.RangeTombstone, readers Readers) {
 	readers.Time = 5
+	readers.Validated = uint64(rng.IntN(30))
 	for seq := uint64(1); seq <= 20; seq++ {
 		key := byte(rng.IntN(keys))
 		switch e := (base.Entry{Key: []byte{key}, Seq: seq, Expiry: base.Never}); rng.IntN(8) {
@@ -63,11 +64,13 @@ func TestVersionFilterChangesNothingThatAReaderSeesAndKeepsLittleElse(t *testing
 		s := newVersionFilter(plan, readers, slices.Clone(spans))
 		var kept []base.Entry
 		for i := range entries {
-			if e := new(base.Entry); s.decide(&entries[i], e) != dropped {
+			_ = s.pass(&entries[i], new(base.Entry), func(e *base.Entry, _ decision) error {
 				kept = append(kept, *e)
-			}
+				kept[len(kept)-1].Key = slices.Clone(e.Key)
+				return nil
+			})
 		}
-		keptSpans, live := slices.Concat(s.keptSpans()...), 0
+		keptSpans, live := slices.Concat(s.keptTombstones()...), 0
 		for _, seq := range append(readers.Snapshots, base.MaxSeq) {
 			for i := range 2 * keys {
 				key, now := []byte{byte(i / 2)}, readers.Time+int64(i%2)

@@ -20,6 +20,12 @@ func (t *Table) ChangedIn(ranges []base.Range, since, upTo uint64) bool {
 	return q.run()
 }
 
+// WrittenIn is ChangedIn for one range, at a cost that follows only the writes after since.
+func (t *Table) WrittenIn(span base.Range, since, upTo uint64) bool {
+	q := changeQuery{table: t, ranges: []base.Range{span}, since: since, upTo: upTo}
+	return q.inWrites(t.keyCount.Load(), ref(t.lastOverwrite.Load()))
+}
+
 type changeQuery struct {
 	table       *Table
 	ranges      []base.Range
@@ -43,7 +49,7 @@ func (q *changeQuery) run() bool {
 	count = t.arrivedBy(q.upTo, 0, count)
 	unindexed := t.keys[min(indexed, count):count]
 	if writes := newest - max(q.since, t.arrival(0)); writes <= uint64(len(unindexed))+fewWrites {
-		return q.inOverwrites(last) || q.inKeys(t.keys[t.arrivedBy(q.since, 0, count):count])
+		return q.inWrites(count, last)
 	}
 	return q.inTree(indexed) || q.inKeys(unindexed)
 }
@@ -51,6 +57,12 @@ func (q *changeQuery) run() bool {
 func (q *changeQuery) covers(key []byte) bool {
 	i := sort.Search(len(q.ranges), func(i int) bool { return base.Below(key, q.ranges[i].End) })
 	return i < len(q.ranges) && bytes.Compare(q.ranges[i].Start, key) <= 0
+}
+
+// inWrites looks at the writes after since, given the number of keys and the last overwrite.
+func (q *changeQuery) inWrites(count uint32, last ref) bool {
+	t := q.table
+	return q.inOverwrites(last) || q.inKeys(t.keys[t.arrivedBy(q.since, 0, count):count])
 }
 
 // inOverwrites follows the list of overwrites back from the version r.

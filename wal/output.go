@@ -2,6 +2,7 @@ package wal
 
 import (
 	"errors"
+	"syscall"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -65,6 +66,10 @@ func (o *output) reserve(n int64) error {
 	step := min(max(o.reserved, minStep), maxStep)
 	limit := (o.end + n + step - 1) / step * step
 	err := o.file.Reserve(o.reserved, limit-o.reserved)
+	if errors.Is(err, syscall.ENOSPC) { // there may be room for the record, if not for a step
+		limit = (o.end + n + vfs.MapAlignment - 1) / vfs.MapAlignment * vfs.MapAlignment
+		err = o.file.Reserve(o.reserved, limit-o.reserved)
+	}
 	switch {
 	case err == nil:
 		o.reserved = limit

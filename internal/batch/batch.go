@@ -75,11 +75,17 @@ func (b *Batch) Add(op *base.Entry) error {
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() { b.Data, b.Count = b.Data[:0], 0 }
 
-func encodedLen(op *base.Entry) int {
-	n := 1 + fieldLen(op.Key)
+// KeyOffset returns where the key begins in the encoding of op.
+func KeyOffset(op *base.Entry) int {
+	n := 1 + fieldLen(op.Key) - len(op.Key)
 	if op.Expiry != base.Never {
 		n += 8
 	}
+	return n
+}
+
+func encodedLen(op *base.Entry) int {
+	n := KeyOffset(op) + len(op.Key)
 	if op.Kind != base.KindDelete {
 		n += fieldLen(op.Value)
 	}

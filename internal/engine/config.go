@@ -1,14 +1,15 @@
 package engine
 
 import (
+	"context"
+	"io/fs"
 	"log/slog"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/bloom"
-	"github.com/winnow/winnow/internal/cache"
-	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/engine/admin"
+	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -16,8 +17,9 @@ import (
 
 // Config is the options, checked and with every default filled in.
 type Config struct {
-	FS  vfs.FS
-	Dir string
+	FS       vfs.FS
+	Dir      string
+	FileMode fs.FileMode // 0 for that of the store which is there, or else that of FS
 
 	MemoryBudget int64
 	MemtableSize int64 // at most a third of MemoryBudget
@@ -68,25 +70,37 @@ func (c *Config) memtables() int {
 	return 2
 }
 
-func (c *Config) newPool() *memtable.Pool { return memtable.NewPool(c.MemtableSize, c.memtables()) }
-
-func (c *Config) newPicker() *compaction.Picker {
-	return &compaction.Picker{MemtableSize: c.MemtableSize, Filters: c.Filters}
+// cacheBytes returns what the memtables leave of the budget.
+func (c *Config) cacheBytes() int64 {
+	return c.MemoryBudget - memtable.Footprint(c.MemtableSize, c.memtables())
 }
 
-// newShelf gives the cache what the memtables leave of the budget.
-func (c *Config) newShelf() *manifest.TableSet {
-	return &manifest.TableSet{
-		Dir:   c.Dir,
-		Files: cache.NewFiles(c.FS, c.OpenTables),
-		Cache: cache.New(c.MemoryBudget - memtable.Footprint(c.MemtableSize, c.memtables())),
-	}
+func (c *Config) tableOptions() background.TableOptions {
+	return background.TableOptions{MemtableSize: c.MemtableSize, Compression: c.Compression, Filters: c.Filters, Prefix: c.Prefix, Keyed: c.Keyed}
 }
 
-func (c *Config) newJob(shelf *manifest.TableSet, secret [manifest.SecretSize]byte, newNumber func() uint64) *compaction.Job {
-	job := &compaction.Job{FS: c.FS, Shelf: shelf, NewNumber: newNumber, Compression: c.Compression, Prefix: c.Prefix}
-	if c.Keyed {
-		job.Hasher = bloom.Keyed(secret)
+// fileSystem returns FS with the mode for new files.
+func (c *Config) fileSystem() vfs.FS {
+	if c.FileMode == 0 {
+		return c.FS
 	}
-	return job
+	return c.FS.WithMode(c.FileMode)
+}
+
+// Place returns the directory as one to build a store in, or to repair one from.
+func (c *Config) Place() admin.Place {
+	return admin.Place{FS: c.fileSystem(), Dir: c.Dir, Tables: c.tableOptions(), CacheBytes: c.cacheBytes(), OpenTables: c.OpenTables}
+}
+
+// A guardedHandler keeps a panic in the user's logger from ending work that no caller is waiting for.
+type guardedHandler struct{ slog.Handler }
+
+func (h guardedHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	defer func() { _ = recover() }()
+	return h.Handler.Enabled(ctx, level)
+}
+
+func (h guardedHandler) Handle(ctx context.Context, r slog.Record) error {
+	defer func() { _ = recover() }()
+	return h.Handler.Handle(ctx, r)
 }

@@ -1,199 +1,214 @@
-// Package engine is the store behind the root package's API.
+// Package engine opens a store, wires its parts together, and closes it. The parts are the packages
+// below this one, and docs/architecture.md is their map.
 //
-// Readers see the store through an immutable view: some memtables and a version of the
-// tree. Each other part owns its state and changes the store by publishing a new view:
-//
-//	tree       the current view, the manifest and the snapshots
-//	committer  orders writes, and puts each in the log and then the memtable
-//	logs       prepares the next log, and syncs those in use
-//	flusher    turns full memtables into tables
-//	compactor  runs the compactions that the picker plans
-//	janitor    removes files, and its recycler frees memtables, once no reader can reach them
-//	tidier     starts the flushes and compactions that only deletions call for
-//	flattener  compacts level 0 when scans call for it
-//
-// Locks are taken in this order: committer, logs, compactor, tree.commitMu, tree.mu.
-// No background work that a writer may wait for takes the committer's lock.
+// What concerns all parts at once is here too: Health, Stats, and the compactions that scans call for.
+// The package has no lock of its own.
 package engine
 
 import (
 	"context"
 	"errors"
-	"io"
+	"slices"
 	"sync"
 
-	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/admin"
+	"github.com/winnow/winnow/internal/engine/background"
+	"github.com/winnow/winnow/internal/engine/commit"
+	"github.com/winnow/winnow/internal/engine/load"
+	"github.com/winnow/winnow/internal/engine/metrics"
+	"github.com/winnow/winnow/internal/engine/read"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/engine/txn"
+	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
-	"github.com/winnow/winnow/internal/pin"
+	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/memtable"
 )
 
-// env is what all parts share. Its fields are set by Open and never change.
-type env struct {
-	Config
-	pins   *pin.Set
-	shelf  *manifest.TableSet
-	pool   *memtable.Pool
-	picker *compaction.Picker
-	job    *compaction.Job
-	clock  *clock
-	stats  *counters
-	life   *lifetime
-	secret [manifest.SecretSize]byte
-}
-
 // Engine is an open store.
 type Engine struct {
-	*env
-	tree      *tree
-	committer *committer
-	logs      *logs
-	flusher   *flusher
-	compactor *compactor
-	tidier    *tidier
-	flattener *flattener
-	turns     turns
+	Tree      *tree.Tree
+	Reader    *read.Reader
+	Committer *commit.Committer
+	Txns      *txn.Manager
 
-	lock      io.Closer // nil if read-only
+	cfg       Config
+	group     *work.Group
+	counters  *metrics.Counters
+	pool      *memtable.Pool
+	writer    *background.Writer
+	flusher   *background.Flusher
+	compactor *background.Compactor
+	reclaimer *background.Reclaimer
+	scans     *scanCompactor
+	admin     admin.Store
+	workers   []*work.Worker // in the order in which Step tries them
 	closeOnce sync.Once
 }
 
-// start wires the parts together around a recovered tree.
-func start(t *tree, lock io.Closer) *Engine {
-	e := &Engine{env: t.env, tree: t, lock: lock, turns: newTurns()}
-	e.compactor = newCompactor(t)
-	e.flusher = newFlusher(t, e.compactor)
-	e.logs = newLogs(t)
-	e.committer = newCommitter(t, e.logs, e.flusher, e.compactor)
-	e.tidier, e.flattener = newTidier(e.committer), newFlattener(e.committer)
-	e.committer.tidier, e.logs.committer = e.tidier, e.committer
-	if !e.ReadOnly {
-		for _, w := range e.workers() {
-			w.start()
-		}
-		e.compactor.kick()
+// start adds the parts that work on a recovered tree, and lets them run.
+func (e *Engine) start() {
+	cfg := &e.cfg
+	parts := background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: cfg.Logger}
+	e.compactor = background.NewCompactor(parts, func() {
+		e.Committer.ResizeReserve()
+		e.reclaimer.LookLater()
+	})
+	e.reclaimer = background.NewReclaimer(parts, e.compactor, cfg.IdleDelay, cfg.Now != nil)
+	e.flusher = background.NewFlusher(parts, func(tables []*manifest.Table) {
+		e.scans.reset()
+		e.compactor.Worker.Kick()
+		e.reclaimer.Added(tables)
+		e.Committer.ResizeReserve()
+	})
+	e.Committer = commit.New(commit.Options{
+		ReadOnly: cfg.ReadOnly, Sync: cfg.Sync, SyncInterval: cfg.SyncInterval, IdleDelay: cfg.IdleDelay,
+		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(),
+	}, commit.Parts{
+		Group: e.group, Tree: e.Tree, Pool: e.pool, Counters: e.counters,
+		Flusher: e.flusher, Compactor: e.compactor, Reclaimer: e.reclaimer,
+	})
+	e.scans = newScanCompactor(e)
+	e.Reader = read.New(read.Parts{Group: e.group, Tree: e.Tree, Counters: e.counters, Logger: cfg.Logger, Wasted: e.scans.wasted})
+	e.Txns = &txn.Manager{Group: e.group, Tree: e.Tree, Reader: e.Reader, Committer: e.Committer, Counters: e.counters}
+	if cfg.ReadOnly {
+		return
 	}
-	return e
+	e.workers = slices.Concat(e.Committer.Workers(), []*work.Worker{
+		e.flusher.Worker, e.scans.worker, e.compactor.Worker, e.compactor.Verifier, e.reclaimer.Worker,
+	}, e.Tree.Workers())
+	e.flusher.Worker.Kick()
+	e.compactor.Worker.Kick()
+	e.reclaimer.LookLater()
+	e.Committer.ResizeReserve()
+	for _, w := range e.workers {
+		w.Start()
+	}
 }
 
-func (e *Engine) workers() []*worker {
-	return []*worker{
-		e.logs.syncer, e.logs.preparer, e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker,
-		e.tree.mender, e.tree.janitor.views.worker, e.tree.janitor.worker,
-	}
-}
+// OwnClock reports whether the store has a clock other than the system's.
+func (e *Engine) OwnClock() bool { return e.cfg.Now != nil }
 
 // Step does one piece of pending background work for a Stepped engine, and reports
 // whether there was any.
-func (e *Engine) Step() bool {
-	for _, w := range e.workers() {
-		if w.step() {
-			return true
-		}
-	}
-	return false
-}
+func (e *Engine) Step() bool { return slices.ContainsFunc(e.workers, (*work.Worker).Step) }
 
-// Tick makes due, in a Stepped engine, the work that timers would start: retries and the
-// periodic sync.
+// Tick makes due, in a Stepped engine, the work that timers would start.
 func (e *Engine) Tick() {
-	for _, w := range e.workers() {
-		w.ring()
+	for _, w := range e.workers {
+		w.Ring()
 	}
 }
 
 // Health returns what now holds back writes or background work, or nil.
 func (e *Engine) Health() error {
-	if err := e.Err(); err != nil {
+	if err := e.group.Err(); err != nil {
 		return err
 	}
-	var errs []error
-	for _, w := range e.workers() {
-		errs = append(errs, w.failure())
+	if err := e.Committer.CheckPresent(); err != nil {
+		return err
+	}
+	errs := []error{e.Tree.Dir.Stalled(), e.Committer.Stalled(), background.Damage(e.Version())}
+	for _, w := range e.workers {
+		errs = append(errs, w.Failure())
 	}
 	return errors.Join(errs...)
 }
 
-// Err returns ErrClosed once Close has been called.
-func (e *Engine) Err() error {
-	if e.life.closed.Load() {
-		return base.ErrClosed
-	}
-	return nil
-}
-
-func (e *Engine) writable() error {
-	if err := e.Err(); err != nil || !e.ReadOnly {
-		return err
-	}
-	return base.ErrReadOnly
-}
-
-// longCall runs a call that changes the store, and that Close cancels and waits for.
-func (e *Engine) longCall(ctx context.Context, call func(context.Context) error) error {
-	if err := e.writable(); err != nil {
-		return err
-	}
-	return e.life.call(ctx, call)
-}
-
 // Flush writes the memtables to tables.
 func (e *Engine) Flush() error {
-	return e.longCall(context.Background(), func(ctx context.Context) error {
-		if err := e.committer.flush(ctx); err != nil {
-			return err
-		}
-		return e.tree.janitor.sweep(ctx)
-	})
+	return e.change(context.Background(), func(ctx context.Context) error { return e.Committer.Flush(ctx) })
 }
 
 // Compact merges all that lies in span into the last level, under the present options.
 func (e *Engine) Compact(ctx context.Context, span base.Range) error {
-	return e.longCall(ctx, func(ctx context.Context) error {
+	return e.change(ctx, func(ctx context.Context) error {
 		if span.Empty() {
 			return nil
 		}
-		before := e.tree.nextFile.Load()
-		if err := e.committer.flush(ctx); err != nil {
+		before := e.Tree.NextNumber()
+		if err := e.Committer.Flush(ctx); err != nil {
 			return err
 		}
-		if err := e.compactor.compactRange(ctx, span, before); err != nil {
+		if err := e.compactor.CompactRange(ctx, span, before); err != nil {
 			return err
 		}
-		return e.tree.janitor.sweep(ctx)
+		return e.Tree.RollOver() // the edits name the bounds of tables that are gone
 	})
 }
 
-// Settle waits until no flush or compaction is running or due.
+// change runs a long call that writes, and then waits for the files that it made obsolete to go.
+func (e *Engine) change(ctx context.Context, do func(context.Context) error) error {
+	if err := e.Committer.Writable(); err != nil {
+		return err
+	}
+	return e.group.CallDetached(ctx, func(ctx context.Context) error {
+		if err := do(ctx); err != nil {
+			return err
+		}
+		return e.Tree.Sweep(ctx)
+	})
+}
+
+// Settle waits until no flush or compaction is running or due, and does what an idle store would.
 func (e *Engine) Settle(ctx context.Context) error {
-	return e.life.call(ctx, func(ctx context.Context) error {
-		if e.ReadOnly {
+	return e.group.Call(ctx, func(ctx context.Context) error {
+		if e.cfg.ReadOnly {
 			return nil
 		}
-		for _, w := range []*worker{e.flusher.worker, e.tidier.worker, e.flattener.worker, e.compactor.worker, e.tree.mender} {
-			if err := w.finish(ctx); err != nil {
+		for _, finish := range []func(context.Context) error{
+			e.flusher.Worker.Finish,
+			e.scans.worker.Finish,
+			e.compactor.Worker.Finish,
+			func(ctx context.Context) error { return e.reclaimer.Run(ctx, background.Idle) },
+			e.compactor.Worker.Finish,
+			e.Tree.AwaitManifest,
+			e.Tree.Sweep,
+		} {
+			if err := finish(ctx); err != nil {
 				return err
 			}
 		}
-		return e.tree.janitor.sweep(ctx)
+		return nil
 	})
+}
+
+// NewLoader returns a loader that adds to the store's content, or replaces it.
+func (e *Engine) NewLoader(replace bool) *load.Loader {
+	return load.New(load.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Committer: e.Committer, Counters: e.counters}, replace)
+}
+
+// Checkpoint makes a store in dir on fsys that holds what this one holds now, with the same file mode.
+func (e *Engine) Checkpoint(ctx context.Context, fsys vfs.FS, dir string) error {
+	to := e.cfg
+	to.FS, to.Dir = fsys, dir
+	to.OpenTables = 2
+	return e.group.Call(ctx, func(ctx context.Context) error { return e.admin.Checkpoint(ctx, to.Place()) })
+}
+
+// Check reads every file from the disk again, and reports all that are damaged.
+func (e *Engine) Check(ctx context.Context) error {
+	defer e.compactor.Worker.Kick() // a table may have lost its mark of damage
+	return e.group.CallDetached(ctx, e.admin.Check)
 }
 
 // Close makes all writes durable and releases the store. Only the first call returns an error.
 func (e *Engine) Close() (err error) {
 	e.closeOnce.Do(func() {
-		e.life.end()
-		e.committer.close()
-		e.life.wait()
-		if !e.ReadOnly {
+		e.group.End()
+		e.Committer.Close()
+		e.group.Wait()
+		if !e.cfg.ReadOnly {
 			err = e.persist()
 		}
-		e.logs.close()
-		e.tree.close()
-		if e.lock != nil {
-			err = errors.Join(err, e.lock.Close())
+		for _, w := range e.workers {
+			w.Stop()
 		}
+		e.Committer.CloseSpareLog()
+		e.Tree.Close()
+		e.pool.Close()
+		err = errors.Join(err, e.Tree.Dir.Close())
 	})
 	return err
 }
@@ -204,20 +219,20 @@ func (e *Engine) Close() (err error) {
 func (e *Engine) persist() error {
 	var err error
 	for more := true; more && err == nil; {
-		more, err = e.flusher.flushOldest()
+		more, err = e.flusher.FlushOldest()
 	}
+	var syncErr error
 	if err != nil {
-		for _, m := range e.tree.peek().oldestFirst() {
-			if syncErr := m.log.Sync(); syncErr != nil {
-				return errors.Join(syncErr, err)
-			}
-		}
+		syncErr = e.Tree.Peek().SyncLogs()
 	} else {
-		err = e.tree.seal()
+		err = e.Tree.Seal()
 	}
-	if err == nil || e.tree.inDoubt() {
-		return err
+	if gone := e.Tree.CheckClosed(); gone != nil {
+		return gone
 	}
-	e.Logger.Warn("closing with work left for the next Open", "error", err)
+	if err == nil || syncErr != nil || e.Tree.InDoubt() {
+		return errors.Join(syncErr, err)
+	}
+	e.cfg.Logger.Warn("closing with work left for the next Open", "error", err)
 	return nil
 }

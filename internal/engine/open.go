@@ -1,20 +1,21 @@
 package engine
 
 import (
-	"context"
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
+	"log/slog"
 	"math"
-	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/engine/admin"
+	"github.com/winnow/winnow/internal/engine/disk"
+	"github.com/winnow/winnow/internal/engine/metrics"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/memtable"
@@ -23,168 +24,53 @@ import (
 // readOnlyAttempts bounds how often a reader starts again because a writer was in its way.
 const readOnlyAttempts = 200
 
-// keepExpired is the readers of a job that must not act on the time.
-var keepExpired = compaction.Readers{Time: math.MinInt64}
-
 // Open opens or creates the store that cfg describes.
 func Open(cfg Config) (*Engine, error) {
-	if cfg.ReadOnly {
-		return openReadOnly(cfg)
-	}
-	lock, err := lockDir(cfg)
-	if err != nil {
-		return nil, err
-	}
-	t, err := recoverTree(cfg)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return start(t, lock), nil
-}
-
-// lockDir leaves no lock file in a directory that cannot be opened.
-func lockDir(cfg Config) (io.Closer, error) {
-	if !cfg.MustExist {
-		if err := vfs.MkdirAll(cfg.FS, cfg.Dir); err != nil {
+	cfg.Logger = slog.New(guardedHandler{cfg.Logger.Handler()})
+	cfg.FileMode = cmp.Or(cfg.FileMode, disk.ModeOf(cfg.FS, cfg.Dir))
+	if !cfg.ReadOnly && !cfg.MustExist {
+		if err := vfs.MkdirAll(cfg.fileSystem(), cfg.Dir); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := inspectDir(cfg); err != nil {
-		return nil, err
-	}
-	return lockFile(cfg.FS, cfg.Dir)
-}
-
-func lockFile(fsys vfs.FS, dir string) (io.Closer, error) {
-	lock, err := fsys.Lock(filepath.Join(dir, manifest.LockName))
-	if errors.Is(err, vfs.ErrLocked) {
-		return nil, fmt.Errorf("%w: %s is open for writing, in this process or another", base.ErrLocked, dir)
-	}
-	return lock, err
-}
-
-func inspectDir(cfg Config) (listing, error) {
-	files, err := listDir(cfg.FS, cfg.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return files, err
-	}
-	if !cfg.ReadOnly {
-		if err := files.checkTemp(); err != nil {
-			return files, err
-		}
-	}
-	return files, files.checkOpenable(!cfg.MustExist && !cfg.ReadOnly)
-}
-
-func newState() manifest.State {
-	state := manifest.State{Version: new(manifest.Version), NextFile: 1}
-	rand.Read(state.Secret[:])
-	return state
-}
-
-// loadTree reads the manifest, or starts a new one, and changes nothing on disk.
-func loadTree(cfg Config) (t *tree, files listing, err error) {
-	if files, err = inspectDir(cfg); err != nil {
-		return nil, files, err
-	}
-	shelf, state := cfg.newShelf(), newState()
-	if files.manifest {
-		if state, err = manifest.Load(cfg.FS, shelf); err != nil {
-			return nil, files, err
-		}
-	}
-	env := &env{
-		Config: cfg, pins: shelf.Cache.Pins, shelf: shelf, pool: cfg.newPool(), picker: cfg.newPicker(),
-		clock: newClock(cfg.Now), stats: newCounters(shelf.Cache.Pins.Stripes()), life: newLifetime(), secret: state.Secret,
-	}
-	t = newTree(env, state)
-	t.nextFile.Store(max(state.NextFile, files.nextFile()))
-	env.job = cfg.newJob(shelf, state.Secret, t.newNumber)
-	env.job.FS = sweptFS{cfg.FS, t.janitor}
-	shelf.Options.Keyed = bloom.Keyed(state.Secret)
-	shelf.Options.FilterDamaged = func(err error) {
-		env.stats.damagedFilters.Add(1)
-		cfg.Logger.Warn("reading a table without its damaged filter", "error", err)
-	}
-	return t, files, nil
-}
-
-// recoverTree brings a store to a state that is all in tables.
-//
-// What it reads may be in the page cache only, left by a process that died or by a sync
-// that failed. So it writes a new manifest before it removes what an older one may name, and
-// it writes the logs' content out again before anyone can read it.
-func recoverTree(cfg Config) (*tree, error) {
-	t, files, err := loadTree(cfg)
+	dir, err := disk.Open(cfg.fileSystem(), cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
-	state := t.manifest.State()
-	orphans, err := files.compare(state)
-	// Files that are newer than any manifest go first, since they may be what fills the disk.
-	firstNew := slices.IndexFunc(orphans, func(path string) bool {
-		number, _ := manifest.ParseName(filepath.Base(path))
-		return number >= state.NextFile
-	})
-	if firstNew >= 0 {
-		_ = t.janitor.removeAll(nil, orphans[firstNew:]) // it will try again
-		orphans = orphans[:firstNew]
+	open := openWritable
+	if cfg.ReadOnly {
+		open = openReadOnly
 	}
-	if err == nil {
-		err = t.commit(new(manifest.Edit), nil, nil)
-	}
-	if err == nil {
-		_ = t.janitor.removeAll(nil, orphans) // likewise
-		err = t.flushLogs(state)
-	}
+	e, err := open(cfg, dir)
 	if err != nil {
-		t.close()
-		return nil, err
+		return nil, errors.Join(err, dir.Close())
 	}
-	t.janitor.kick()
-	return t, nil
+	e.start()
+	return e, nil
 }
 
-func (t *tree) flushLogs(state manifest.State) error {
-	if len(state.Logs) == 0 {
-		return nil
+func openWritable(cfg Config, dir *disk.Dir) (*Engine, error) {
+	if err := dir.Exclude(); err != nil {
+		return nil, err
 	}
-	all := &manifest.Edit{DropLogsTo: state.Logs[len(state.Logs)-1]}
-	var created []string
-	version := state.Version
-	err := t.replay(state, func(m *memtable.Table, lastSeq uint64) error {
-		defer m.Release()
-		edit, tables, err := writeMemtable(context.Background(), t.picker, t.job, version, keepExpired, m, lastSeq)
-		if err != nil {
-			return err
-		}
-		t.stats.wrote(tables)
-		all.AddTables, all.LastSeq = append(all.AddTables, edit.AddTables...), lastSeq
-		created = append(created, paths(tables)...)
-		version, err = version.With(nil, edit.AddTables)
-		return err
-	})
-	if err != nil {
-		return errors.Join(err, t.janitor.removeAll(nil, created))
+	if _, err := listOpenable(cfg, dir); err != nil { // before a lock file is left there
+		return nil, err
 	}
-	if all.LastSeq > 0 {
-		t.Logger.Info("recovered from the log", "operations", all.LastSeq-state.LastSeq)
+	if err := dir.LockFile(); err != nil {
+		return nil, err
 	}
-	return t.commit(all, created, nil)
+	return assemble(cfg, dir, dir.OpenReserve(), (*Engine).recover)
 }
 
 // openReadOnly takes no lock, so a writer may be at work. A file can then vanish, and a
 // record be seen half written. Damage is believed when it is met twice in the same place.
-func openReadOnly(cfg Config) (*Engine, error) {
+func openReadOnly(cfg Config, dir *disk.Dir) (*Engine, error) {
 	cfg.OpenTables = math.MaxInt
 	var last error
 	for attempt := range readOnlyAttempts {
-		t, err := readTree(cfg)
-		if err == nil {
-			return start(t, nil), nil
-		}
+		e, err := assemble(cfg, dir, new(disk.Reserve), (*Engine).readLogs)
 		if !errors.Is(err, base.ErrCorrupt) || last != nil && err.Error() == last.Error() {
-			return nil, err
+			return e, err
 		}
 		if last = err; !cfg.Stepped {
 			time.Sleep(time.Duration(min(attempt, 10)) * time.Millisecond)
@@ -193,34 +79,51 @@ func openReadOnly(cfg Config) (*Engine, error) {
 	return nil, fmt.Errorf("%w: %s changes too fast to be read (last: %s)", base.ErrLocked, cfg.Dir, last.Error())
 }
 
-func readTree(cfg Config) (*tree, error) {
-	t, files, err := loadTree(cfg)
+func listOpenable(cfg Config, dir *disk.Dir) (disk.Listing, error) {
+	files, err := dir.Listing()
+	if err == nil && !cfg.ReadOnly {
+		err = files.CheckTemp()
+	}
+	if err == nil {
+		err = files.CheckOpenable(!cfg.MustExist && !cfg.ReadOnly)
+	}
+	return files, err
+}
+
+// assemble reads the manifest, or starts a new one in memory, and has replay deal with the logs.
+func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Engine, disk.Listing, manifest.State) error) (*Engine, error) {
+	files, err := listOpenable(cfg, dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.readState(files); err != nil {
-		t.close()
-		return nil, err
-	}
-	return t, nil
-}
-
-// readState holds every table open, since the writer may remove it, and replays the logs into memory.
-func (t *tree) readState(files listing) error {
-	state := t.manifest.State()
-	if _, err := files.compare(state); err != nil {
-		return err
-	}
-	for _, table := range state.Version.Tables() {
-		if err := table.File().Open(); err != nil {
-			return err
+	tables := &manifest.TableSet{Dir: dir.Path(), Files: cache.NewFiles(dir, cfg.OpenTables), Cache: cache.New(cfg.cacheBytes())}
+	state := manifest.NewState()
+	if files.HasManifest {
+		if state, err = dir.LoadManifest(tables); err != nil {
+			return nil, err
 		}
 	}
-	return t.replay(state, func(table *memtable.Table, lastSeq uint64) error {
-		m := &memory{Table: table, lastSeq: lastSeq}
-		m.size.Store(table.Size())
-		t.push(m)
-		t.visible.Store(lastSeq)
-		return nil
+	e := &Engine{cfg: cfg, counters: metrics.New(tables.Cache.Pins.Stripes()), pool: memtable.NewPool(cfg.MemtableSize, cfg.memtables())}
+	e.group = work.NewGroup(cfg.Stepped, func(err error) {
+		e.counters.BackgroundErrors.Add(1)
+		cfg.Logger.Error("background work failed", "error", err)
 	})
+	tables.Options.Keyed = bloom.Keyed(state.Secret)
+	tables.Options.FilterDamaged = func(err error) {
+		e.counters.DamagedFilters.Add(1)
+		cfg.Logger.Warn("reading a table without its damaged filter", "error", err)
+	}
+	e.Tree = tree.New(tree.Parts{
+		Group: e.group, Dir: dir, Reserve: reserve, Tables: tables,
+		Clock: tree.NewClock(cfg.Now, cfg.Logger), Logger: cfg.Logger, ManifestRoom: cfg.ManifestRoom,
+	}, state, files.NextFile())
+	e.writer = cfg.tableOptions().NewWriter(e.Tree.FS(), tables, state.Secret, e.Tree.NewNumber)
+	e.writer.Picker.TableLimit = reserve.TableLimit()
+	e.admin = admin.Store{Tree: e.Tree, Secret: state.Secret, ReadOnly: cfg.ReadOnly, Sync: cfg.Sync}
+	if err := replay(e, files, state); err != nil {
+		e.group.End()
+		e.Tree.Close()
+		return nil, err
+	}
+	return e, nil
 }

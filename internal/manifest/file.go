@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,6 +13,13 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/wal"
 )
+
+// NewState returns the state of a store that holds nothing.
+func NewState() State {
+	state := State{Version: new(Version), NextFile: 1}
+	rand.Read(state.Secret[:])
+	return state
+}
 
 // Load reads the manifest in the set's directory.
 func Load(fsys vfs.FS, set *TableSet) (State, error) {
@@ -80,6 +88,13 @@ func (f *File) State() State { return f.state }
 // InDoubt reports whether a commit that failed may be on disk all the same. The files
 // that it names must then be kept until another succeeds.
 func (f *File) InDoubt() bool { return f.doubt }
+
+// SetLogs changes which logs the state names. The file is in doubt until the next commit.
+func (f *File) SetLogs(logs []uint64) {
+	_ = f.Close() // all that it holds is synced
+	f.state.Logs = logs
+	f.doubt = true
+}
 
 // Commit applies e and makes it durable. The files that e adds must be durable already.
 func (f *File) Commit(e *Edit) error {

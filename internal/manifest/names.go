@@ -15,6 +15,8 @@ const (
 	LogExt   = ".log"
 	TableExt = ".sst"
 	BlobExt  = ".blob"
+	// ReserveName holds room on the volume, and no data.
+	ReserveName = "winnow.reserve"
 )
 
 // Name returns the name of a numbered file.
@@ -31,4 +33,13 @@ func ParseName(name string) (number uint64, ext string) {
 		return 0, ""
 	}
 	return number, ext
+}
+
+// Paths returns the paths of tables.
+func Paths(tables []*Table) []string {
+	paths := make([]string, len(tables))
+	for i, t := range tables {
+		paths[i] = t.Path()
+	}
+	return paths
 }

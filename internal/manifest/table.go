@@ -10,7 +10,7 @@ import (
 	"github.com/winnow/winnow/sstable"
 )
 
-// Table is one table of the store. Its exported fields, apart from Garbage, never change once
+// Table is one table of the store. Its exported fields never change once
 // it is in a version.
 type Table struct {
 	reader atomic.Pointer[sstable.Reader]
@@ -27,11 +27,6 @@ type Table struct {
 	// NewestWrite is at or above the sequence number of every write in the table. Unlike LastSeq,
 	// it is not lowered when a compaction zeroes sequence numbers. It is kept in memory only.
 	NewestWrite uint64
-	// Garbage is kept in memory only.
-	Garbage struct {
-		Suspect atomic.Int64 // bytes that newer writes may have killed since the table was last sampled
-		Dead    atomic.Int64 // bytes that the sample found dead
-	}
 
 	damageMark
 	set            *TableSet

@@ -90,15 +90,34 @@ func (r *Run) Overlapping(span base.Range) []*Table {
 
 // Tombstone returns the newest range deletion over key that a read at seq sees, or nil.
 func (r *Run) Tombstone(key []byte, seq uint64) (*base.RangeTombstone, error) {
-	t := r.Find(key)
-	if t == nil || t.RangeDeletions == 0 {
-		return nil, nil
+	tombstones, _, err := r.TombstonesAround(key)
+	return tombstones.Find(key, seq), err
+}
+
+// TombstonesAround returns the range deletions of the table whose bounds hold key, and those bounds.
+// For a key between two tables it returns none, and the range between them.
+func (r *Run) TombstonesAround(key []byte) (*base.Tombstones, base.Range, error) {
+	part := r.fences.Part(key)
+	i := part / 2
+	if part%2 == 0 {
+		var gap base.Range
+		if i > 0 {
+			gap.Start = r.Tables[i-1].Bounds.End
+		}
+		if i < len(r.Tables) {
+			gap.End = r.Tables[i].Bounds.Start
+		}
+		return nil, gap, nil
+	}
+	t := r.Tables[i]
+	if t.RangeDeletions == 0 {
+		return nil, t.Bounds, nil
 	}
 	reader, err := t.Reader()
 	if err != nil {
-		return nil, err
+		return nil, t.Bounds, err
 	}
-	return reader.Tombstones().Find(key, seq), nil
+	return reader.Tombstones(), t.Bounds, nil
 }
 
 // Version is the tables of the store at one moment.

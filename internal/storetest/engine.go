@@ -8,6 +8,7 @@ import (
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/backup"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/testhook"
 	"github.com/winnow/winnow/internal/vfs"
@@ -55,6 +56,12 @@ func Tick(db *winnow.DB) { private.Engine(db).Tick() }
 // Version returns the store's present tables.
 func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Version() }
 
+// Work returns how many entries the store's scans have come to, and how many bytes its reads have decoded.
+func Work(db *winnow.DB) (steps, decoded int64) {
+	reads := private.Engine(db).Stats().Reads
+	return reads.Steps, reads.Decoded
+}
+
 // CheckpointOn is DB.Checkpoint into a directory of fsys.
 func CheckpointOn(ctx context.Context, db *winnow.DB, fsys vfs.FS, dir string) error {
 	return private.Engine(db).Checkpoint(ctx, fsys, dir)
@@ -71,7 +78,7 @@ func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, opts *winnow.Option
 	if err != nil {
 		return err
 	}
-	return engine.Build(ctx, cfg, source)
+	return admin.Build(ctx, cfg.Place(), source)
 }
 
 // RepairOn is Repair between two directories of fsys, with little memory.

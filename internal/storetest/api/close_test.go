@@ -221,7 +221,7 @@ func TestEveryTypeRefusesUseAfterClose(t *testing.T) {
 
 func TestCloseReleasesStalledWriters(t *testing.T) {
 	// A second writer would queue on a sync.Mutex, which synctest does not count as blocked.
-	const writers = 1
+	const writers = 4
 	synctest.Test(t, func(t *testing.T) {
 		disk := make(chan struct{})
 		db := OpenStore(t, "store", Tiny(), OnFS(faultfs.Inject(vfs.NewMem(), func(op faultfs.Op) error {

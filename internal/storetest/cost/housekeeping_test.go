@@ -134,31 +134,21 @@ func TestQueueStaysFlat(t *testing.T) {
 			value := make([]byte, 20)
 			PutRange(t, db, 0, backlog, 1, value)
 			Must(t, db.Flush())
-			rounds, mostDead, flushedAt := Sized(200_000, 4000), 0, 0
-			var last, half winnow.Stats
-			for i := range rounds {
-				queueRound(t, db, i, i+backlog, value)
-				for Step(db) {
-					if s := db.Stats(); s.Flushes > last.Flushes {
-						last = s
-						flushedAt = i
+			rounds, most := Sized(200_000, 4000), int64(0)
+			for i := 0; i < rounds; {
+				before, _ := Work(db)
+				for end := i + 1000; i < end; i++ {
+					queueRound(t, db, i, i+backlog, value)
+					for Step(db) {
 					}
 				}
-				if i%100 == 0 {
-					dead := i - flushedAt - backlog
-					for _, level := range db.Stats().Levels {
-						dead += int(level.Entries)
-					}
-					mostDead = max(mostDead, dead)
-				}
-				if i == rounds/2 {
-					half = db.Stats()
-				}
+				after, _ := Work(db)
+				most = max(most, (after-before)/1000)
 			}
-			early, late := half.TableBytesWritten, db.Stats().TableBytesWritten-half.TableBytesWritten
-			t.Logf("at most %d dead keys; %d table bytes a round", mostDead, late/int64(rounds/2))
-			if mostDead > 1000 || late > early*3/2+1<<10 {
-				t.Errorf("up to %d dead keys; %d bytes were written in the first half and %d in the second", mostDead, early, late)
+			s := db.Stats()
+			t.Logf("at most %d steps a round; %d table bytes for the user's %d", most, s.TableBytesWritten, s.UserBytesWritten)
+			if most > 200 || s.TableBytesWritten > s.UserBytesWritten {
+				t.Error("that is too much")
 			}
 		})
 	}

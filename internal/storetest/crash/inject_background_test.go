@@ -44,10 +44,10 @@ func TestPeriodicSyncFollowsEachWrite(t *testing.T) {
 		db := OpenStore(t, "store", &winnow.Options{MemtableSize: 64 << 10, SyncInterval: interval}, OnFS(fsys))
 		entries := numberedEntries(6)
 		for i := 0; i < len(entries); i += 2 {
+			putAll(t, db, entries[i:i+1])
 			if i == 2 {
 				fsys.SetHook(faultfs.FailOnce(faultfs.On("*.log", faultfs.OpSync), syscall.EIO))
 			}
-			putAll(t, db, entries[i:i+1])
 			injectWait(interval / 2)
 			putAll(t, db, entries[i+1:i+2]) // which must not put the sync off
 			injectWait(interval / 2)

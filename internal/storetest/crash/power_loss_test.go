@@ -142,7 +142,7 @@ func TestCrashSimulationMissesNoCheck(t *testing.T) {
 	}
 	for name, m := range map[string]struct{ file, check, without string }{
 		"checksum": {"wal/reader.go", "sum != want", "sum != want && false"},
-		"gap":      {"internal/engine/replay.go", "after != r.lastSeq", "after != r.lastSeq && false"},
+		"gap":      {"internal/engine/disk/replay.go", "case after == r.LastSeq:", "case true:"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("..", "..", "..", m.file))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
 	"time"
@@ -37,7 +38,7 @@ var simActions = []simAction{
 	{"background work", 6, (*simulation).background},
 	{"passing time", 2, (*simulation).passTime},
 	{"linked checkpoint", 1, func(s *simulation) error { return s.checkpoint(s.fsys) }},
-	{"copied checkpoint", 1, func(s *simulation) error { return s.checkpoint(struct{ vfs.FS }{s.fsys}) }},
+	{"copied checkpoint", 1, func(s *simulation) error { return s.checkpoint(noLinks{s.fsys}) }},
 	{"restore", 1, (*simulation).restore},
 	{"Close", 1, (*simulation).close},
 	{"crash", 1, (*simulation).crash},
@@ -228,6 +229,23 @@ func (s *simulation) copyWith(build func(dir string) error) error {
 func (s *simulation) checkpoint(fsys vfs.FS) error {
 	return s.copyWith(func(dir string) error { return CheckpointOn(context.Background(), s.db, fsys, dir) })
 }
+
+// noLinks is a file system without hard links.
+type noLinks struct{ vfs.FS }
+
+type noLinksDir struct{ vfs.Dir }
+
+func (f noLinks) WithMode(perm fs.FileMode) vfs.FS { return noLinks{f.FS.WithMode(perm)} }
+
+func (f noLinks) Hold(path string) (vfs.Dir, error) {
+	dir, err := f.FS.Hold(path)
+	if err != nil {
+		return nil, err
+	}
+	return noLinksDir{dir}, nil
+}
+
+func (noLinksDir) LinkFrom(vfs.Dir, string) error { return errors.ErrUnsupported }
 
 func (s *simulation) restore() error {
 	var stream bytes.Buffer

@@ -142,10 +142,10 @@ func TestACopyIsOneMomentWhileWritesGoOn(t *testing.T) {
 	}
 }
 
-func TestACopyRefusesADirectoryThatIsNotEmpty(t *testing.T) {
+func TestACopyRefusesADirectoryWithFilesOfAStore(t *testing.T) {
 	db := MemStore(t, Tiny())
 	for _, copyTo := range copiers {
-		for _, image := range []DirImage{{"notes.txt": []byte("mine")}, {".hidden": {}}, newVictim(t).closed().image} {
+		for _, image := range []DirImage{{"000007.log": []byte("mine")}, {"000001.sst": {}}, newVictim(t).closed().image} {
 			dir := t.TempDir()
 			image.WriteTo(t, vfs.OS, dir)
 			WantErr(t, copyTo(context.Background(), db, dir), fs.ErrExist)

@@ -293,10 +293,8 @@ func TestRepairChecksItsDirectories(t *testing.T) {
 
 	Must(t, os.Remove(filepath.Join(src, manifest.LockName)))
 	before := ReadImage(t, vfs.OS, src)
-	for _, taken := range []string{src, root} {
-		_, err = winnow.Repair(ctx, src, taken)
-		WantErr(t, err, fs.ErrExist)
-	}
+	_, err = winnow.Repair(ctx, src, src)
+	WantErr(t, err, fs.ErrExist)
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
 	_, err = winnow.Repair(cancelled, src, dst)

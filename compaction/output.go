@@ -1,0 +1,148 @@
+package compaction
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/sstable"
+)
+
+// output cuts a stream of entries into tables. All versions of a key go in one table,
+// and each table gets the part of every range tombstone that lies before the next.
+type output struct {
+	job        *Job
+	plan       *Plan
+	tombstones []base.Fragments
+	spared     []*manifest.Table // that lie ahead, and that no table may span
+	tables     []*manifest.Table
+
+	writer    *sstable.Writer // nil between tables
+	number    uint64
+	start     []byte // where the last table's share of the key space ended
+	deletions deletionSample
+	hidden    int64 // raw bytes kept only for snapshots
+}
+
+func (o *output) fill(ctx context.Context, filter *versionFilter, source Source) error {
+	var kept base.Entry
+	add, unchecked := o.add, 0
+	for e := source.SeekGE(nil); e != nil; e = source.Next() {
+		if unchecked += len(e.Key) + len(e.Value) + 16; unchecked >= cancelEvery {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			unchecked = 0
+		}
+		if err := filter.pass(e, &kept, add); err != nil {
+			return err
+		}
+	}
+	if err := source.Err(); err != nil {
+		return err
+	}
+	for len(o.spared) > 0 {
+		if err := o.passSpared(); err != nil {
+			return err
+		}
+	}
+	return o.finish(nil)
+}
+
+// passSpared ends the table that lies before the next spared one.
+func (o *output) passSpared() error {
+	start := o.spared[0].Bounds.Start
+	o.spared = o.spared[1:]
+	if len(start) == 0 { // nothing lies before it
+		return nil
+	}
+	return o.finish(start)
+}
+
+func (o *output) add(e *base.Entry, d decision) error {
+	for len(o.spared) > 0 && bytes.Compare(e.Key, o.spared[0].Bounds.Start) >= 0 {
+		if err := o.passSpared(); err != nil {
+			return err
+		}
+	}
+	w := o.writer
+	if w != nil && (w.Size() >= o.plan.tableSize || w.Entries() >= o.plan.tableKeys) && !bytes.Equal(w.LastKey(), e.Key) {
+		if err := o.finish(bytes.Clone(e.Key)); err != nil {
+			return err
+		}
+	}
+	if o.writer == nil {
+		if err := o.create(); err != nil {
+			return err
+		}
+	}
+	if d == hidden {
+		o.hidden += int64(len(e.Key) + len(e.Value))
+	} else if e.Kind == base.KindDelete {
+		o.deletions.add(e.Key)
+	}
+	return o.writer.Add(e)
+}
+
+func (o *output) create() error {
+	j := o.job
+	number := j.NewNumber()
+	file, err := j.FS.Create(o.path(number))
+	if err != nil {
+		return err
+	}
+	o.number = number
+	o.writer = sstable.NewWriter(file, sstable.WriterOptions{
+		Compression: j.Compression,
+		Filter:      sstable.FilterOptions{BitsPerKey: o.plan.bitsPerKey, Budget: o.plan.budget, Hasher: j.Hasher, Prefix: j.Prefix},
+	})
+	return nil
+}
+
+func (o *output) path(number uint64) string {
+	return manifest.Path(o.job.Shelf.Dir, number, manifest.TableExt)
+}
+
+// finish completes the table whose share of the key space ends at end.
+func (o *output) finish(end []byte) error {
+	var tombstones []base.Fragments
+	for _, layer := range o.tombstones {
+		if clipped := layer.Clip(base.Range{Start: o.start, End: end}); len(clipped) > 0 {
+			tombstones = append(tombstones, clipped)
+		}
+	}
+	if o.writer == nil {
+		if len(tombstones) == 0 {
+			return nil
+		}
+		if err := o.create(); err != nil {
+			return err
+		}
+	}
+	props, size, err := o.writer.Finish(tombstones)
+	o.writer = nil
+	if err != nil {
+		return err
+	}
+	t := o.job.Shelf.NewTable(o.number, size, props)
+	t.Reclaimable = int64(stored(t, o.hidden)) + o.deletions.estimate(o.plan.older, tombstones)
+	o.tables = append(o.tables, t)
+	o.start = end
+	o.number, o.hidden = 0, 0
+	o.deletions = deletionSample{}
+	return nil
+}
+
+// abandon removes what was written. A file that stays is removed by the next Open.
+func (o *output) abandon() {
+	if o.writer != nil {
+		_ = o.writer.Abandon()
+	}
+	if o.number != 0 {
+		_ = o.job.FS.Remove(o.path(o.number))
+	}
+	for _, t := range o.tables {
+		_ = o.job.FS.Remove(t.Path())
+	}
+}

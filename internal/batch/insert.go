@@ -1,0 +1,31 @@
+package batch
+
+import (
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/memtable"
+)
+
+// Insert adds a batch to m, after the write numbered seq. It works a few operations ahead, so
+// that the index's cache misses overlap. It reports whether every operation is a put that does
+// not expire.
+func Insert(m *memtable.Table, data []byte, seq uint64) (plain bool) {
+	var ops [16]base.Entry
+	var hashes [len(ops)]uint64
+	plain = true
+	r := NewReader(data)
+	for n := len(ops); n == len(ops); {
+		for n = 0; n < len(ops) && r.Next(&ops[n]); n++ {
+			hashes[n] = memtable.Hash(ops[n].Key)
+		}
+		for _, hash := range hashes[:n] {
+			m.Prefetch(hash)
+		}
+		for i := range n {
+			seq++
+			ops[i].Seq = seq
+			plain = plain && ops[i].Tag() == byte(base.KindPut)
+			m.Add(&ops[i], hashes[i])
+		}
+	}
+	return plain
+}

@@ -1,0 +1,215 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/engine/disk"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
+)
+
+// Loss is something that a repair could not read, and the keys that it may have been about.
+type Loss struct {
+	base.Range
+	Cause error
+}
+
+// A salvage is what can be read of a damaged store. It trusts no level, and orders the
+// versions of a key by sequence number alone.
+type salvage struct {
+	dir    *disk.Dir
+	tables *manifest.TableSet
+	pool   *memtable.Pool
+	files  []*cache.File
+	newest newest
+	losses []Loss
+	// tableSeq is the highest sequence number in the tables.
+	tableSeq uint64
+}
+
+// Repair builds a store at dst from what can be read at src, and returns how many keys it
+// has. It writes nothing at src.
+func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err error) {
+	dir, err := disk.Open(src.FS, src.Dir)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer dir.Close()
+	files, err := listLocked(dir)
+	if err != nil {
+		return 0, nil, err
+	}
+	if mode := disk.ModeOf(dir, dir.Path()); mode != 0 {
+		dst.FS = dst.FS.WithMode(mode)
+	}
+	s := &salvage{dir: dir, tables: src.newTableSet(dir), pool: memtable.NewPool(src.Tables.MemtableSize, 2)}
+	defer s.close()
+	err = build(ctx, dst, manifest.NewState(), func(b *builder) error {
+		if err := s.gather(ctx, files); err != nil {
+			return err
+		}
+		return b.load(ctx, &s.newest)
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	return s.newest.keys, s.losses, nil
+}
+
+// listLocked keeps writers out of the store in dir, without creating a file, and lists it. Any other
+// failure to lock, as on a disk that is mounted read-only, is no sign of a writer.
+func listLocked(dir *disk.Dir) (disk.Listing, error) {
+	err := dir.Exclude()
+	if _, statErr := dir.Stat(dir.Join(manifest.LockName)); statErr == nil && !errors.Is(err, base.ErrLocked) {
+		err = dir.LockFile()
+	}
+	if errors.Is(err, base.ErrLocked) {
+		return disk.Listing{}, err
+	}
+	files, err := dir.Listing()
+	if err == nil && !files.HasManifest && len(files.Numbered) == 0 {
+		err = fmt.Errorf("no store in %s: %w", dir.Path(), fs.ErrNotExist)
+	}
+	return files, err
+}
+
+func (s *salvage) close() {
+	s.tables.Close()
+	s.pool.Close()
+	for _, file := range s.files {
+		file.Close()
+	}
+}
+
+// lose records damage, and passes any other error on: a repair must not give up data
+// because the disk or the process had a bad moment.
+func (s *salvage) lose(span base.Range, err error) error {
+	if !errors.Is(err, base.ErrCorrupt) && !unreadable(err) {
+		return err
+	}
+	s.losses = append(s.losses, Loss{span.Clone(), err})
+	return nil
+}
+
+func (s *salvage) gather(ctx context.Context, files disk.Listing) error {
+	state, err := s.dir.LoadManifest(s.tables)
+	if err == nil && slices.ContainsFunc(files.Numbered, func(f disk.NumberedFile) bool {
+		return f.Ext == manifest.LogExt && errors.Is(files.CheckUnnamedLog(f, state), base.ErrCorrupt)
+	}) {
+		err = base.Corrupt(s.dir.Join(manifest.FileName), 0, "it has lost its end")
+	}
+	if err != nil {
+		// Without a manifest nobody can say which files are missing, or obsolete.
+		if err := s.lose(base.Range{}, err); err != nil {
+			return err
+		}
+		return s.addUnnamed(ctx, files, 0)
+	}
+	// A manifest that names missing files may have lost the edits that replaced them.
+	if files.CheckWhole(state) != nil {
+		if err := s.addUnnamed(ctx, files, state.NextFile); err != nil {
+			return err
+		}
+	}
+	for _, t := range state.Version.Tables() {
+		if err := errors.Join(ctx.Err(), s.addTable(t)); err != nil {
+			return err
+		}
+	}
+	s.tableSeq = max(s.tableSeq, state.LastSeq)
+	return s.addLogs(ctx, state.Logs, state.LastSeq)
+}
+
+// addUnnamed takes the files numbered from first on for live. Since they may not have been,
+// every key that they could affect is reported.
+func (s *salvage) addUnnamed(ctx context.Context, files disk.Listing, first uint64) error {
+	var logs []uint64
+	for _, f := range slices.Backward(files.Numbered) {
+		info, err := s.dir.Stat(files.Path(f))
+		if err = errors.Join(ctx.Err(), err); err != nil {
+			return err
+		}
+		switch {
+		case f.Number < first || !info.Mode().IsRegular():
+		case f.Ext == manifest.LogExt:
+			logs = slices.Insert(logs, 0, f.Number)
+		default:
+			err = s.addUnnamedTable(files.Path(f), info.Size(), first == 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if first > 0 {
+		return nil // such logs have no records
+	}
+	return s.addLogs(ctx, logs, 0)
+}
+
+func (s *salvage) addUnnamedTable(path string, size int64, allReported bool) error {
+	r, err := s.openTable(path, size, 0)
+	switch {
+	case err == nil:
+		if s.addReader(r, 0); !allReported {
+			return s.lose(r.Properties().Bounds, base.Corrupt(path, 0, "the manifest does not name it"))
+		}
+	case allReported:
+		return s.lose(base.Range{}, err)
+	case !errors.Is(err, base.ErrCorrupt): // or else it was never finished
+		return err
+	}
+	return nil
+}
+
+func (s *salvage) addTable(t *manifest.Table) error {
+	r, err := s.openTable(t.Path(), t.Size, t.BaseSeq)
+	if err == nil && r.Properties().Salt != t.Salt {
+		err = base.Corrupt(t.Path(), 0, "not the table that the manifest names")
+	}
+	if err != nil {
+		return s.lose(t.Bounds, err)
+	}
+	s.addReader(r, t.BaseSeq)
+	return nil
+}
+
+func (s *salvage) openTable(path string, size int64, baseSeq uint64) (*sstable.Reader, error) {
+	file := s.tables.Files.File(path, size)
+	s.files = append(s.files, file)
+	return sstable.Open(file, s.tables.Cache, sstable.ReaderOptions{BaseSeq: baseSeq, Unmapped: true})
+}
+
+func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
+	it := &salvageIterator{salvage: s, loss: -1}
+	it.Init(r, base.MaxSeq)
+	s.newest.add(it, r.Tombstones())
+	s.tableSeq = max(s.tableSeq, baseSeq+uint64(r.Properties().MaxSeq))
+}
+
+// addLogs replays every whole record, past any damage. Their order is still that of the
+// file, and a lost one may have been about any key.
+func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) error {
+	r := disk.NewRefill(s.pool, lastSeq, func(m *memtable.Table, _ uint64) error {
+		it := new(memtable.Iterator)
+		it.Init(m, base.MaxSeq)
+		s.newest.add(it, m.Tombstones())
+		return ctx.Err()
+	})
+	r.Salvage = func(damage error) { s.losses = append(s.losses, Loss{Cause: damage}) }
+	r.SalvageSeq = s.tableSeq // a log is most likely newer than the tables
+	for _, number := range logs {
+		if err := r.Logs(s.dir, []uint64{number}); err != nil {
+			if err := s.lose(base.Range{}, err); err != nil {
+				return err
+			}
+		}
+	}
+	return r.Finish()
+}

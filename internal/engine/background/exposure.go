@@ -1,0 +1,62 @@
+package background
+
+import (
+	"cmp"
+
+	"github.com/winnow/winnow/internal/manifest"
+)
+
+// blockEntries is about the most entries by which an estimate in whole blocks falls short.
+const blockEntries = 128
+
+// exposure returns the most bytes of t that the writes after through, in the newer runs, are likely
+// to hide. At the least effort only deletions count. It reads no data block.
+func exposure(t *manifest.Table, newer []*manifest.Run, through uint64, effort Effort) int64 {
+	var entries int64
+	for _, run := range newer {
+		for _, n := range run.Overlapping(t.Bounds) {
+			switch {
+			case n.NewestWrite <= through:
+			case n.RangeDeletions > 0 && deletesRangeIn(n, t):
+				return t.Size
+			case effort == Busy:
+				entries += min(n.Deletions, entriesIn(n, t, n.Deletions))
+			default:
+				entries += entriesIn(n, t, n.Entries)
+			}
+		}
+	}
+	return hiddenBytes(t, entries)
+}
+
+func deletesRangeIn(n, t *manifest.Table) bool {
+	r, err := n.Reader()
+	return err == nil && r.Tombstones().NewerIn(t.Bounds, 0)
+}
+
+// entriesIn estimates how many entries n has within the bounds of t, unless most is too few to matter.
+func entriesIn(n, t *manifest.Table, most int64) int64 {
+	if most <= blockEntries {
+		return most
+	}
+	bytes, keys, err := n.Estimate(t.Bounds)
+	if err != nil {
+		return n.Entries
+	}
+	return min(n.Entries, max(keys, int64(float64(n.Entries)*float64(bytes)/float64(n.Size)))+blockEntries)
+}
+
+// hiddenBytes returns the most that so many of t's entries can take.
+func hiddenBytes(t *manifest.Table, entries int64) int64 {
+	largest := cmp.Or(t.LargestEntry, t.Size)
+	return int64(min(float64(entries)*float64(largest+8), float64(t.Size)))
+}
+
+// ownGarbage returns the most bytes of t that are likely to be dead whatever lies above it: its
+// tombstones, and what it kept for snapshots.
+func ownGarbage(t *manifest.Table) int64 {
+	if t.RangeDeletions > 0 {
+		return t.Size
+	}
+	return min(hiddenBytes(t, t.OldVersions)+int64(float64(t.Size)*float64(t.Deletions)/float64(t.Entries)), t.Size)
+}

@@ -1,0 +1,263 @@
+// Package commit puts writes in order. It owns the active memtable and the logs, decides when a
+// memtable is frozen for a flush, and holds writers back when background work or the disk falls behind.
+//
+// Under the commit lock, Committer.mu, a write goes to the log and then to the memtable, where
+// readers ignore it until the tree's visible sequence number reaches it. Under Sync that happens
+// outside the lock, after a sync that concurrent writers share.
+//
+// A writer that has to wait leaves the lock first, so each can heed its own context. The commit
+// lock comes before every other lock of the store, and the user's code never runs under it.
+package commit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/engine/background"
+	"github.com/winnow/winnow/internal/engine/metrics"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/engine/work"
+	"github.com/winnow/winnow/memtable"
+)
+
+// maxScratch is the largest encoding buffer that is kept for the next write.
+const maxScratch = 1 << 20
+
+// Options are the settings of a Committer.
+type Options struct {
+	ReadOnly     bool
+	Sync         bool
+	SyncInterval time.Duration
+	IdleDelay    time.Duration
+	MemtableSize int64
+	Memtables    int // that may exist at once
+}
+
+// Parts are what a Committer works with.
+type Parts struct {
+	Group     *work.Group
+	Tree      *tree.Tree
+	Pool      *memtable.Pool
+	Counters  *metrics.Counters
+	Flusher   *background.Flusher
+	Compactor *background.Compactor
+	Reclaimer *background.Reclaimer
+}
+
+// Committer is the only way to write.
+type Committer struct {
+	opts  Options
+	parts Parts
+	logs  *logPreparer
+	idle  *idleFlusher
+
+	syncer, reserver *work.Worker
+	unsyncedLog      atomic.Bool // something was written since the last periodic sync began
+	stoppedAt        atomic.Pointer[time.Time]
+	reclaimAfter     atomic.Int64 // on a full disk, the user's bytes at which deletions are next applied
+	tail             atomic.Pointer[Tail]
+	claims           claims
+
+	mu       sync.Mutex     // guards what follows
+	active   *tree.Memtable // nil until the next write needs one
+	draining bool           // active takes no more writes, and is frozen once they are synced
+	lastSeq  uint64
+	logEnd   int64
+	unsynced sync.WaitGroup // writes that have left the lock and are not yet visible or failed
+	// abandoned is the last memtable whose log failed. No later log may be written until it is
+	// flushed, since recovery could not get past it.
+	abandoned      *tree.Memtable
+	nextThrottleAt int64 // the size of active at which a write takes the slow path
+	resumeAt       time.Time
+	pacer          pacer
+	watches        []*Watch
+	scratch        []byte
+}
+
+// New returns the committer of a tree that has no active memtable.
+func New(opts Options, p Parts) *Committer {
+	c := &Committer{opts: opts, parts: p, lastSeq: p.Tree.Visible()}
+	c.logs = newLogPreparer(p.Group, p.Tree, opts.Sync)
+	c.idle = newIdleFlusher(p.Group, opts.IdleDelay, p.Tree.Visible, c.freeze)
+	c.syncer = p.Group.NewWorker("syncing the log", 1, func() (bool, error) {
+		c.unsyncedLog.Store(false)
+		return false, c.syncLogs()
+	})
+	c.reserver = p.Group.NewWorker("keeping room on the disk", 1, func() (bool, error) { return false, c.cover(0) })
+	return c
+}
+
+// Workers returns the committer's workers.
+func (c *Committer) Workers() []*work.Worker {
+	return []*work.Worker{c.syncer, c.logs.worker, c.idle.worker, c.reserver}
+}
+
+// Writable returns an error if the store is closed or read-only.
+func (c *Committer) Writable() error {
+	if err := c.parts.Group.Err(); err != nil || !c.opts.ReadOnly {
+		return err
+	}
+	return base.ErrReadOnly
+}
+
+// ErrPrepareAgain is how a Precondition's Check asks for another call of Prepare.
+var ErrPrepareAgain = errors.New("the precondition is out of date")
+
+// A Precondition must hold at the moment of a write.
+type Precondition interface {
+	// Prepare does the slow part of the check, without the commit lock.
+	Prepare(ctx context.Context) error
+	// Check runs under the commit lock, where lastSeq is the last write, and must be quick.
+	Check(lastSeq uint64) error
+}
+
+// Apply commits one operation.
+func (c *Committer) Apply(op *base.Entry) error {
+	if err := base.CheckLimits(op); err != nil {
+		return err
+	}
+	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
+		return c.Writable()
+	}
+	return c.Commit(context.Background(), op, batch.Batch{}, nil, nil)
+}
+
+// ApplyBatch commits a batch.
+func (c *Committer) ApplyBatch(b batch.Batch) error {
+	if b.Count == 0 {
+		return c.Writable()
+	}
+	return c.Commit(context.Background(), nil, b, nil, nil)
+}
+
+// Commit writes op or, if that is nil, b, provided that pre holds or is nil. A claim, if given, goes
+// before later claims, and ends once the write has its place.
+func (c *Committer) Commit(ctx context.Context, op *base.Entry, b batch.Batch, pre Precondition, claim *Claim) error {
+	var a attempt
+	for {
+		if c.claims.any() {
+			if err := c.yield(ctx, claim, operations(op, b)); err != nil {
+				return err
+			}
+		}
+		if pre != nil {
+			if err := pre.Prepare(ctx); err != nil {
+				return err
+			}
+		}
+		if err := c.lock(ctx); err != nil {
+			return err
+		}
+		tail, blocked, err := c.append(op, b, &a, pre)
+		c.mu.Unlock()
+		if err == nil && blocked == nothing {
+			claim.End()
+			return c.awaitOwnSync(ctx, tail)
+		}
+		if err := c.overcome(ctx, op, b, &a, blocked, err); err != nil {
+			return err
+		}
+	}
+}
+
+// append is the part of a commit that needs the lock. It returns a tail only under Sync.
+func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precondition) (*Tail, obstacle, error) {
+	data, count := b.Data, b.Count
+	if op != nil {
+		data, count = c.encode(op), 1
+	}
+	m := c.active
+	slow := m == nil || m.Size()+int64(len(data)) >= c.nextThrottleAt || !m.Fits(count, len(data))
+	if slow {
+		if blocked, err := c.admit(a, count, len(data)); blocked != nothing || err != nil {
+			return nil, blocked, err
+		}
+		m = c.active
+	}
+	if pre != nil {
+		if err := pre.Check(c.lastSeq); err != nil {
+			return nil, nothing, err
+		}
+	}
+	var hash uint64
+	if op != nil { // the index is loaded while the log is written
+		hash = memtable.Hash(op.Key)
+		m.Prefetch(hash)
+	}
+	if err := c.log(data); err != nil {
+		return nil, nothing, err
+	}
+	var plain bool
+	if op != nil {
+		op.Seq = c.lastSeq + 1
+		m.Add(op, hash)
+		plain = op.Tag() == byte(base.KindPut)
+	} else {
+		plain = batch.Insert(m.Table, data, c.lastSeq)
+	}
+	c.lastSeq += uint64(count)
+	c.parts.Counters.UserBytes.Add(int64(len(data)))
+	if len(c.watches) > 0 {
+		c.showWatches(data)
+	}
+	if !plain {
+		c.idle.noteDeletion()
+	}
+	if slow {
+		c.throttle()
+	}
+	return c.publish(), nothing, nil
+}
+
+// operations returns a write as a batch, for a look at its kinds and keys.
+func operations(op *base.Entry, b batch.Batch) []byte {
+	if op == nil {
+		return b.Data
+	}
+	withoutValue := *op
+	if op.Kind == base.KindPut {
+		withoutValue.Value = nil
+	}
+	return batch.Append(nil, &withoutValue)
+}
+
+func (c *Committer) encode(op *base.Entry) []byte {
+	data := batch.Append(c.scratch[:0], op)
+	if cap(data) <= maxScratch {
+		c.scratch = data
+	}
+	return data
+}
+
+// log appends a record to the active log. Health reports a failure until a new log exists.
+func (c *Committer) log(record []byte) error {
+	end, err := c.active.Log.Append(record)
+	if err != nil {
+		c.logs.worker.ReportError(err)
+		if c.active.Log.Err() != nil {
+			c.freezeLocked()
+		}
+		return err
+	}
+	c.parts.Counters.LogBytes.Add(end - c.logEnd)
+	c.logEnd = end
+	return nil
+}
+
+// Close waits for the writes in progress. The group has ended, so no other can start a memtable.
+func (c *Committer) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.freezeLocked()
+	c.idle.stop()
+	c.abandoned = nil
+	c.scratch = nil
+}
+
+// CloseSpareLog gives up the spare log, once no worker can make another.
+func (c *Committer) CloseSpareLog() { c.logs.discard() }

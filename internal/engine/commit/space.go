@@ -1,0 +1,90 @@
+package commit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/engine/background"
+)
+
+// maxFullDisks is how often a write meets a full disk, and tries to free room, before it fails.
+const maxFullDisks = 4
+
+// cover sizes the reserve for the store as it will be after a write of so many bytes, and after
+// those that follow before the next takes the slow path.
+func (c *Committer) cover(size int64) error {
+	t := c.parts.Tree
+	if !t.Reserve.Active() {
+		return nil
+	}
+	view := t.Peek()
+	var stored int64
+	for _, run := range view.Version.Runs {
+		stored += run.Bytes
+	}
+	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), stored)
+}
+
+// ResizeReserve has the reserve fitted to the store, in the background.
+func (c *Committer) ResizeReserve() {
+	if c.parts.Tree.Reserve.Active() {
+		c.reserver.Kick()
+	}
+}
+
+func hasPut(operations []byte) bool {
+	var op base.Entry
+	for r := batch.NewReader(operations); r.Next(&op); {
+		if op.Kind == base.KindPut {
+			return true
+		}
+	}
+	return false
+}
+
+// makeRoom follows err, an ENOSPC, and returns nil if the write should try again. A write that
+// only deletes may use the reserve. Any other has to wait until enough is freed to fill that too.
+func (c *Committer) makeRoom(ctx context.Context, puts bool, a *attempt, blocked obstacle, err error) error {
+	reserve := c.parts.Tree.Reserve
+	if a.fullDisks++; a.fullDisks > maxFullDisks {
+		return err
+	}
+	if puts {
+		if reclaimErr := c.reclaim(ctx); ctx.Err() != nil {
+			return reclaimErr
+		}
+		if a.fullDisks == 1 || c.cover(0) == nil {
+			return nil
+		}
+		c.reserver.ReportError(err)
+		return err
+	}
+	c.reserver.ReportError(err)
+	// Deletions must not use up the room that is needed to act on them.
+	if written := c.parts.Counters.UserBytes.Load(); a.usesReserve || written >= c.reclaimAfter.Load() {
+		c.reclaimAfter.Store(written + reserve.Slack()/8)
+		_ = c.reclaim(ctx) // the next try shows whether it was enough
+	}
+	reserve.Spend()
+	a.usesReserve = true
+	a.extraMemtable = a.extraMemtable || blocked == flush
+	return context.Cause(ctx)
+}
+
+// reclaim frees what room it can: logs by a flush, and then dead data in tables.
+func (c *Committer) reclaim(ctx context.Context) error {
+	p := &c.parts
+	p.Counters.Stall.Begin()
+	defer p.Counters.Stall.End()
+	// If an earlier memtable cannot be flushed, freezing the active one would only cost another log.
+	var err error
+	if mems := p.Tree.Peek().Mems; len(mems) > 1 {
+		err = p.Flusher.Worker.Await(ctx, mems[1].Flushed)
+	}
+	if err == nil {
+		err = c.Flush(ctx)
+	}
+	return errors.Join(err, p.Tree.Sweep(ctx), p.Reclaimer.Run(ctx, background.Full), p.Compactor.Worker.Finish(ctx), p.Tree.Sweep(ctx))
+}

@@ -1,0 +1,85 @@
+package disk
+
+import (
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/memtable"
+)
+
+// A Refill turns the batches of a Replay back into memtables.
+type Refill struct {
+	Replay
+	pool *memtable.Pool
+	full func(m *memtable.Table, lastSeq uint64) error
+	mem  *memtable.Table
+}
+
+// NewRefill returns a replay of the writes after lastSeq that hands each memtable to full.
+func NewRefill(pool *memtable.Pool, lastSeq uint64, full func(m *memtable.Table, lastSeq uint64) error) *Refill {
+	r := &Refill{pool: pool, full: full}
+	r.Replay = Replay{LastSeq: lastSeq, Apply: r.add}
+	return r
+}
+
+func (r *Refill) add(_ uint64, b batch.Batch) error {
+	if r.mem == nil || !r.mem.Fits(b.Count, len(b.Data)) {
+		if err := r.Finish(); err != nil {
+			return err
+		}
+		r.mem = r.pool.New(b.Count, len(b.Data))
+	}
+	batch.Insert(r.mem, b.Data, r.LastSeq)
+	return nil
+}
+
+// Finish hands over the last memtable.
+func (r *Refill) Finish() error {
+	m := r.mem
+	if m == nil {
+		return nil
+	}
+	r.mem = nil
+	return r.full(m, r.LastSeq)
+}
+
+// LogContent is the writes of one log.
+type LogContent struct {
+	Number  uint64
+	Table   *memtable.Table
+	LastSeq uint64
+	Bytes   int
+
+	operations int
+}
+
+// LoadLogs returns a memtable for each log that has writes after lastSeq, whatever its size. A
+// store that goes on with such memtables can flush them one at a time, and let their logs go.
+func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) ([]LogContent, error) {
+	var contents []LogContent
+	measure := Replay{LastSeq: lastSeq, Apply: func(log uint64, b batch.Batch) error {
+		if len(contents) == 0 || contents[len(contents)-1].Number != log {
+			contents = append(contents, LogContent{Number: log})
+		}
+		c := &contents[len(contents)-1]
+		c.operations += b.Count
+		c.Bytes += len(b.Data)
+		return nil
+	}}
+	if err := measure.Logs(d, logs); err != nil {
+		return nil, err
+	}
+	for i := range contents {
+		c := &contents[i]
+		c.Table = pool.New(c.operations, c.Bytes)
+		c.LastSeq = lastSeq
+		fill := Replay{LastSeq: lastSeq, Apply: func(_ uint64, b batch.Batch) error {
+			batch.Insert(c.Table, b.Data, c.LastSeq)
+			c.LastSeq += uint64(b.Count)
+			return nil
+		}}
+		if err := fill.Logs(d, []uint64{c.Number}); err != nil {
+			return nil, err
+		}
+		lastSeq = c.LastSeq
+	}
+	return contents, nil
+}

@@ -1,0 +1,32 @@
+package read
+
+import "github.com/winnow/winnow/internal/base"
+
+// Estimate returns about how many bytes and keys lie in span. It reads no data block, and a sample
+// of each memtable.
+func (r *Reader) Estimate(span base.Range) (bytes, keys int64, err error) {
+	ref, err := r.parts.Tree.Acquire(nil)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer r.parts.Tree.Release(ref)
+	if span.Empty() {
+		return 0, 0, nil
+	}
+	for _, m := range ref.View.Mems {
+		b, k := m.Estimate(span, ref.Seq)
+		bytes += b
+		keys += k
+	}
+	for _, run := range ref.View.Version.Runs {
+		for _, t := range run.Overlapping(span) {
+			b, k, err := t.Estimate(span)
+			if err != nil {
+				return 0, 0, err
+			}
+			bytes += b
+			keys += k
+		}
+	}
+	return bytes, keys, nil
+}

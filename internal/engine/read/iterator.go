@@ -1,0 +1,233 @@
+package read
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/tree"
+)
+
+// maxBuffer is the largest copy of a value that is kept for the next iterator.
+const maxBuffer = 1 << 20
+
+// A Transaction is what one scan needs of the transaction that it is in.
+type Transaction interface {
+	// Writes returns the transaction's own writes, which are newer than all others, or nil.
+	Writes() (base.Iterator, *base.Tombstones)
+	// Err returns ErrClosed once the transaction has ended.
+	Err() error
+	// Began tells of a seek to from, which in reverse is nil for the end of all keys.
+	Began(from []byte, reverse bool)
+	// Reached tells that the scan has read all from there to e or, if that is nil, to its end.
+	Reached(e *base.Entry)
+	// FoundEmpty tells of a range in which the transaction's writes have left no live key.
+	FoundEmpty(base.Range)
+}
+
+// Iterator walks the live keys of a range in one state. It is recycled by Close, and
+// must not be touched afterwards.
+type Iterator struct {
+	reader   *Reader
+	ref      tree.ViewRef
+	snapshot *tree.Snapshot
+	time     int64
+	span     base.Range
+	sources  sources
+	txn      Transaction
+
+	entry   *base.Entry // in the source that stands on it; nil if the iterator is on no key
+	copied  uint8       // which of its key and value are in the buffers
+	reverse bool
+	err     error
+
+	// A live entry before limit, in the direction of travel, with a sequence number from floor
+	// on, is in the span and under no range deletion.
+	limit []byte
+	floor uint64
+	cover cover
+
+	dead         deadStretch
+	seeks, steps int
+
+	start, end, key, value, from []byte // buffers
+}
+
+const (
+	keyCopied = 1 << iota
+	valueCopied
+)
+
+var iteratorPool = sync.Pool{New: func() any { return new(Iterator) }}
+
+// NewIterator returns an iterator over span, which it copies, as s or else the present has it.
+// It stands on no key. Outside a transaction, txn is nil.
+func (r *Reader) NewIterator(span base.Range, s *tree.Snapshot, txn Transaction) (*Iterator, error) {
+	ref, now, err := r.acquire(s)
+	if err != nil {
+		return nil, err
+	}
+	it := iteratorPool.Get().(*Iterator)
+	it.reader, it.txn = r, txn
+	it.ref, it.snapshot, it.time = ref, s, now
+	it.start = append(it.start[:0], span.Start...)
+	if it.span = (base.Range{Start: it.start}); span.End != nil {
+		it.end = append(append(it.end[:0], span.End...), 0) // so that an empty end is not nil
+		it.span.End = it.end[:len(span.End)]
+	}
+	if !it.span.Empty() {
+		if txn != nil {
+			if writes, tombstones := txn.Writes(); writes != nil {
+				it.sources.add(writes, tombstones, base.MaxSeq)
+			}
+		}
+		it.sources.addState(ref.ReadState, it.span)
+	}
+	r.parts.Counters.Stripes[ref.Stripe].Iterators.Add(1)
+	return it, nil
+}
+
+// Close releases the iterator.
+func (it *Iterator) Close() {
+	p := &it.reader.parts
+	stats := &p.Counters.Stripes[it.ref.Stripe]
+	stats.Iterators.Add(-1)
+	if extra := it.sources.extraRuns(); extra > 0 {
+		p.Wasted(it.ref.Stripe, Waste{ExtraRuns: extra, Seeks: it.seeks, Steps: it.steps})
+	}
+	it.sources.release(stats)
+	p.Tree.Release(it.ref)
+	it.reader, it.txn = nil, nil
+	it.ref, it.snapshot = tree.ViewRef{}, nil
+	it.entry, it.err = nil, nil
+	it.limit, it.cover = nil, cover{}
+	it.seeks, it.steps = 0, 0
+	if cap(it.value) > maxBuffer {
+		it.value = nil
+	}
+	iteratorPool.Put(it)
+}
+
+// Valid reports whether the iterator stands on a key.
+func (it *Iterator) Valid() bool { return it.entry != nil }
+
+// Err returns the error that stopped the iterator for good, or nil.
+func (it *Iterator) Err() error { return it.err }
+
+// Expiry returns the current key's expiry.
+func (it *Iterator) Expiry() int64 { return it.entry.Expiry }
+
+// Key returns the current key, in memory that only this iterator uses.
+func (it *Iterator) Key() []byte { return it.own(it.entry.Key, &it.key, keyCopied) }
+
+// Value is Key for the current value.
+func (it *Iterator) Value() []byte { return it.own(it.entry.Value, &it.value, valueCopied) }
+
+// own returns a part of the current entry, or a copy if that is in a memtable or a transaction.
+func (it *Iterator) own(part []byte, buffer *[]byte, bit uint8) []byte {
+	if it.sources.Source() < it.sources.firstRun {
+		if it.copied&bit == 0 {
+			it.copied |= bit
+			*buffer = append((*buffer)[:0], part...)
+		}
+		part = *buffer
+	}
+	return part[:len(part):len(part)]
+}
+
+// SeekGE moves to the first key at or above key.
+func (it *Iterator) SeekGE(key []byte) bool {
+	if bytes.Compare(key, it.span.Start) < 0 {
+		key = it.span.Start
+	}
+	it.from = append(it.from[:0], key...)
+	return it.seek(false, true)
+}
+
+// SeekLT moves to the last key below key. With a nil key it moves to the last of all.
+func (it *Iterator) SeekLT(key []byte) bool {
+	if key == nil || !base.Below(key, it.span.End) {
+		key = it.span.End
+	}
+	it.from = append(it.from[:0], key...)
+	return it.seek(true, key != nil)
+}
+
+// seek starts from it.from or, if that is not bounded, from the end of all keys.
+func (it *Iterator) seek(reverse, bounded bool) bool {
+	if !it.usable() {
+		return false
+	}
+	it.reverse = reverse
+	it.seeks++
+	it.setCover(cover{known: len(it.sources.deleters) == 0})
+	if it.txn != nil {
+		var from []byte
+		if bounded {
+			from = append([]byte{}, it.from...)
+		}
+		it.txn.Began(from, reverse)
+	}
+	switch {
+	case !reverse && base.Below(it.from, it.span.End):
+		return it.settle(it.sources.SeekGE(it.from))
+	case !bounded:
+		return it.settle(it.sources.Last())
+	case reverse && bytes.Compare(it.from, it.span.Start) > 0:
+		return it.settle(it.sources.SeekLT(it.from))
+	}
+	return it.arrive(nil)
+}
+
+// Next moves to the next key.
+func (it *Iterator) Next() bool {
+	switch {
+	case it.entry == nil || !it.usable():
+		return false
+	case it.reverse:
+		it.from = append(append(it.from[:0], it.entry.Key...), 0)
+		return it.seek(false, true)
+	}
+	e := it.sources.NextKey()
+	if e != nil && it.live(e) && e.Seq >= it.floor && base.Below(e.Key, it.limit) {
+		return it.arrive(e)
+	}
+	return it.settle(e)
+}
+
+// Prev moves to the previous key.
+func (it *Iterator) Prev() bool {
+	switch {
+	case it.entry == nil || !it.usable():
+		return false
+	case !it.reverse:
+		it.from = append(it.from[:0], it.entry.Key...)
+		return it.seek(true, true)
+	}
+	e := it.sources.PrevKey()
+	if e != nil && it.live(e) && e.Seq >= it.floor && bytes.Compare(e.Key, it.limit) >= 0 {
+		return it.arrive(e)
+	}
+	return it.settle(e)
+}
+
+func (it *Iterator) live(e *base.Entry) bool { return e.Kind.IsPut() && e.Expiry > it.time }
+
+func (it *Iterator) usable() bool {
+	if it.err == nil && (it.reader.parts.Group.Err() != nil || it.txn != nil && it.txn.Err() != nil) {
+		it.err = base.ErrClosed
+		it.entry = nil
+	}
+	return it.err == nil
+}
+
+// arrive ends a move on e or, if that is nil, at the end of the span.
+func (it *Iterator) arrive(e *base.Entry) bool {
+	it.entry = e
+	it.copied = 0
+	it.steps++
+	if it.txn != nil {
+		it.txn.Reached(e)
+	}
+	return e != nil
+}

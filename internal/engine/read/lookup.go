@@ -1,0 +1,168 @@
+package read
+
+import (
+	"sync"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/metrics"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/sstable"
+)
+
+// A lookup finds keys in one state. Its user holds a pin, and calls finish.
+type lookup struct {
+	tree.ReadState
+	reader *Reader
+	query  Query
+	stats  *metrics.Stripe
+	skips  [manifest.Levels]int32 // not yet in stats
+	blocks *blockReaders          // nil until a filter says maybe
+	time   int64                  // for expiry, if timed
+	timed  bool
+	entry  base.Entry // what find found, until the next find or finish
+
+	many     bool // each run keeps its last block
+	pausing  bool // find returns needsBlock instead of reading one
+	pausedAt int  // in this run
+}
+
+// find goes through the memtables and runs from newest to oldest, and stops at the first
+// that has anything to say about key.
+func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
+	for _, m := range l.View.Mems {
+		hit := m.Get(key, p.memHash, l.Seq, &l.entry)
+		if !hit && m.Tombstones() == nil && l.query.Trace == nil {
+			continue
+		}
+		outcome := l.judge(key, hit, NotThere, m.Tombstones())
+		if l.trace(Step{Outcome: outcome}); outcome.final() {
+			return outcome, nil
+		}
+	}
+	return l.findInRuns(key, p, 0)
+}
+
+func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
+	runs := l.View.Version.Runs
+	for i := from; i < len(runs); i++ {
+		at, err := p.run(i, runs[i], key)
+		if err != nil {
+			return NotThere, err
+		}
+		step := Step{Run: runs[i], Table: at.table, Outcome: OutOfRange}
+		if at.table != nil {
+			if err := l.findInTable(key, i, at, &step); err != nil {
+				return NotThere, at.table.NoteError(err)
+			}
+		}
+		if l.trace(step); step.Outcome.final() {
+			return step.Outcome, nil
+		}
+	}
+	return NotThere, nil
+}
+
+// findInTable asks the filter, and reads a block only if it has to.
+func (l *lookup) findInTable(key []byte, run int, at *probe, step *Step) error {
+	hit, miss := false, FilterSaidNo
+	switch verdict := at.reader.Ask(at.Probe); {
+	case verdict == sstable.Absent:
+		l.skips[step.Run.Level]++
+	case l.pausing:
+		l.pausedAt = run
+		step.Outcome = needsBlock
+		return nil
+	default:
+		it := l.blockReader(run, at.reader)
+		e := it.Get(key)
+		step.Reads = l.stats.TakeReads(&it.Reads)
+		if err := it.Err(); err != nil {
+			return err
+		}
+		if hit, miss = e != nil, NotThere; hit {
+			l.entry = *e
+		}
+		if verdict == sstable.Maybe {
+			miss = FalsePositive
+			l.reader.countMaybe(l.stats, step.Run.Level, hit)
+		}
+	}
+	step.Outcome = l.judge(key, hit, miss, at.reader.Tombstones())
+	return nil
+}
+
+// judge weighs what one memtable or table had for key against its range deletions.
+func (l *lookup) judge(key []byte, hit bool, miss Outcome, tombstones *base.Tombstones) Outcome {
+	if tombstones != nil {
+		if t := tombstones.Find(key, l.Seq); t != nil && (!hit || t.Seq > l.entry.Seq) {
+			return Deleted
+		}
+	}
+	switch {
+	case !hit:
+		return miss
+	case l.entry.Kind == base.KindDelete:
+		return Deleted
+	case l.entry.Expiry != base.Never && l.entry.Expiry <= l.now():
+		return Expired
+	}
+	return Found
+}
+
+// now reads the clock only for a key that expires, and then only once.
+func (l *lookup) now() int64 {
+	if s := l.query.Snapshot; s != nil {
+		return s.Time
+	}
+	if !l.timed {
+		l.time = l.reader.parts.Tree.Clock.Now()
+		l.timed = true
+	}
+	return l.time
+}
+
+func (l *lookup) trace(step Step) {
+	if l.query.Trace != nil {
+		*l.query.Trace = append(*l.query.Trace, step)
+	}
+}
+
+// blockReaders are the buffers that lookups decode blocks into.
+type blockReaders struct{ byRun []sstable.Iterator }
+
+var blockReaderPool = sync.Pool{New: func() any { return new(blockReaders) }}
+
+func (l *lookup) blockReader(run int, r *sstable.Reader) *sstable.Iterator {
+	if l.blocks == nil {
+		l.blocks = blockReaderPool.Get().(*blockReaders)
+	}
+	if !l.many {
+		run = 0
+	}
+	for len(l.blocks.byRun) <= run {
+		l.blocks.byRun = append(l.blocks.byRun, sstable.Iterator{})
+	}
+	it := &l.blocks.byRun[run]
+	if it.Reader() != r {
+		it.Init(r, l.Seq)
+	}
+	return it
+}
+
+func (l *lookup) finish() {
+	for level := range l.skips {
+		if n := l.skips[level]; n > 0 {
+			l.stats.Levels[level].Skips.Add(int64(n))
+		}
+	}
+	if l.blocks == nil {
+		return
+	}
+	for i := range l.blocks.byRun {
+		if it := &l.blocks.byRun[i]; it.Reader() != nil {
+			it.Release()
+		}
+	}
+	blockReaderPool.Put(l.blocks)
+}

@@ -1,0 +1,70 @@
+package read
+
+import (
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/sstable"
+)
+
+// probes is one key's cache lines: its bucket in each memtable, and its block in the filter of
+// each of the first runs. They are found first and fetched together, so that their misses overlap.
+type probes struct {
+	memHash uint64
+	hashes  sstable.Hashes
+	runs    [8]probe
+}
+
+type probe struct {
+	table  *manifest.Table // nil if no table of the run could hold the key
+	reader *sstable.Reader // nil if the table is not open
+	sstable.Probe
+}
+
+func (p *probes) locate(v *tree.View, key []byte) {
+	if len(v.Mems) > 0 {
+		p.memHash = memtable.Hash(key)
+	}
+	p.locateRuns(v, key, 0)
+}
+
+func (p *probes) locateRuns(v *tree.View, key []byte, from int) {
+	runs := v.Version.Runs
+	for i := from; i < min(len(p.runs), len(runs)); i++ {
+		p.runs[i].locate(runs[i], key, &p.hashes)
+	}
+}
+
+func (p *probes) prefetch(v *tree.View) {
+	for _, m := range v.Mems {
+		m.Prefetch(p.memHash)
+	}
+	for i := range min(len(p.runs), len(v.Version.Runs)) {
+		p.runs[i].Prefetch()
+	}
+}
+
+func (p *probe) locate(run *manifest.Run, key []byte, hashes *sstable.Hashes) {
+	p.table, p.reader = run.Find(key), nil
+	if p.table == nil {
+		return
+	}
+	if p.reader = p.table.Opened(); p.reader != nil {
+		p.Probe = p.reader.Locate(key, hashes)
+	}
+}
+
+// run returns the probe for the i'th run, with its table opened.
+func (p *probes) run(i int, run *manifest.Run, key []byte) (*probe, error) {
+	at := &p.runs[min(i, len(p.runs)-1)]
+	if i >= len(p.runs) {
+		at.locate(run, key, &p.hashes)
+	}
+	if at.table != nil && at.reader == nil {
+		if _, err := at.table.Reader(); err != nil {
+			return nil, err
+		}
+		at.locate(run, key, &p.hashes)
+	}
+	return at, nil
+}

@@ -1,0 +1,125 @@
+package tree
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/winnow/winnow/internal/engine/disk"
+	"github.com/winnow/winnow/internal/engine/work"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/wal"
+)
+
+// The fileCleaner frees mappings and files once no reader can reach them.
+type fileCleaner struct {
+	worker   *work.Worker
+	dir      *disk.Dir
+	logger   *slog.Logger
+	cleanups work.Queue[cleanup]
+
+	mu       sync.Mutex
+	obsolete map[string]bool // tables that have left the manifest and are still on disk
+}
+
+// A cleanup has one field set.
+type cleanup struct {
+	version *manifest.Version // to let go of
+	log     *wal.Writer       // to close
+	path    string            // to remove
+}
+
+func newFileCleaner(group *work.Group, dir *disk.Dir, logger *slog.Logger) *fileCleaner {
+	c := &fileCleaner{dir: dir, logger: logger, obsolete: map[string]bool{}}
+	c.worker = group.NewWorker("removing old files", 1, c.work)
+	return c
+}
+
+func (c *fileCleaner) add(item cleanup) {
+	c.cleanups.Add(item)
+	c.worker.Kick()
+}
+
+// retryingFS leaves to the cleaner what it fails to remove.
+type retryingFS struct {
+	vfs.FS
+	cleaner *fileCleaner
+}
+
+func (r retryingFS) Remove(path string) error {
+	err := r.FS.Remove(path)
+	if disk.IgnoreMissing(err) != nil {
+		r.cleaner.add(cleanup{path: path})
+	}
+	return err
+}
+
+// noteObsolete notes the tables that edit drops from v for good.
+func (c *fileCleaner) noteObsolete(v *manifest.Version, edit *manifest.Edit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range v.Tables() {
+		if slices.Contains(edit.DropTables, t.Number) {
+			c.obsolete[t.Path()] = true
+		}
+	}
+	for _, t := range edit.AddTables {
+		delete(c.obsolete, t.Path())
+	}
+}
+
+func (c *fileCleaner) work() (bool, error) {
+	items := c.cleanups.Take()
+	var unused []string
+	for _, item := range items {
+		if item.version != nil {
+			for _, t := range item.version.Unref() {
+				t.Close()
+				unused = append(unused, t.Path())
+			}
+		}
+	}
+	return len(items) > 0, c.remove(append(unused, closeLogs(items)...))
+}
+
+// closeLogs closes the logs among items, and returns the paths among them.
+func closeLogs(items []cleanup) (paths []string) {
+	for _, item := range items {
+		if item.log != nil {
+			_ = item.log.Close() // its writes are in a table
+		} else if item.path != "" {
+			paths = append(paths, item.path)
+		}
+	}
+	return paths
+}
+
+// remove keeps what it cannot remove for the next attempt.
+func (c *fileCleaner) remove(paths []string) (err error) {
+	if len(paths) == 0 || c.dir.CheckManifest() != nil { // the names may now be another store's
+		return nil
+	}
+	for _, path := range paths {
+		if removeErr := disk.IgnoreMissing(c.dir.Remove(path)); removeErr != nil {
+			err = removeErr
+			c.cleanups.Add(cleanup{path: path})
+			continue
+		}
+		c.mu.Lock()
+		delete(c.obsolete, path)
+		c.mu.Unlock()
+	}
+	return err
+}
+
+// close removes every obsolete file, held or not: the tables are closed, so nobody reads them again.
+func (c *fileCleaner) close() {
+	c.mu.Lock()
+	obsolete := slices.Sorted(maps.Keys(c.obsolete))
+	c.mu.Unlock()
+	if err := c.remove(append(obsolete, closeLogs(c.cleanups.Close())...)); err != nil {
+		c.logger.Warn("an old file is left for the next Open", "error", err)
+	}
+}

@@ -1,0 +1,134 @@
+package tree
+
+import (
+	"cmp"
+	"container/list"
+	"slices"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/manifest"
+)
+
+// Snapshot is a sequence number and a time that compactions respect. It holds no memory and no files.
+type Snapshot struct {
+	Seq  uint64
+	Time int64
+
+	tree      *Tree
+	validates bool      // later writes must stay recognizable, for a transaction's commit
+	pendingIn *Memtable // holds write Seq, if that was not yet durable when the snapshot was taken
+	closed    atomic.Bool
+
+	// Tree.mu guards these.
+	place   *list.Element
+	awaited bool // its release may free space
+}
+
+// NewSnapshot returns a snapshot of the present. If the store is closed, so is the snapshot.
+func (t *Tree) NewSnapshot() *Snapshot { return t.register(&Snapshot{}, nil, 0) }
+
+// NewTxnSnapshot returns a snapshot for a transaction. Unless m is nil, it also shows the writes
+// in m up to seq, which may still be waiting for the disk.
+func (t *Tree) NewTxnSnapshot(m *Memtable, seq uint64) *Snapshot {
+	return t.register(&Snapshot{validates: true}, m, seq)
+}
+
+func (t *Tree) register(s *Snapshot, pendingIn *Memtable, pending uint64) *Snapshot {
+	t.Clock.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.tree = t
+	s.Seq = t.visible.Load()
+	if pending > s.Seq {
+		s.Seq, s.pendingIn = pending, pendingIn
+	}
+	s.Time = t.Clock.Latest() // a compaction may have read the clock since, and s must not be behind it
+	s.place = t.snapshots.PushBack(s)
+	return s
+}
+
+// Pending reports whether the snapshot showed writes that were not yet durable.
+func (s *Snapshot) Pending() bool { return s.pendingIn != nil }
+
+// Lost reports whether the snapshot shows writes that have since failed.
+func (s *Snapshot) Lost() bool { return s.pendingIn != nil && s.pendingIn.LastSeq() < s.Seq }
+
+// Settled reports whether all that the snapshot shows has become visible to everyone.
+func (s *Snapshot) Settled() bool { return s.Seq <= s.tree.Visible() && !s.Lost() }
+
+// Err returns ErrClosed once the snapshot is closed.
+func (s *Snapshot) Err() error {
+	if s.closed.Load() {
+		return base.ErrClosed
+	}
+	return nil
+}
+
+// Close releases the snapshot. It may be called again.
+func (s *Snapshot) Close() {
+	if s.closed.Swap(true) {
+		return
+	}
+	t := s.tree
+	t.mu.Lock()
+	t.snapshots.Remove(s.place)
+	awaited, onReleased := s.awaited, t.onReleased
+	t.mu.Unlock()
+	if awaited {
+		onReleased()
+	}
+}
+
+// OnRelease sets what is called when a snapshot closes that a Survey found to be holding old data.
+func (t *Tree) OnRelease(released func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.onReleased = released
+}
+
+// Snapshots returns how many snapshots are open.
+func (t *Tree) Snapshots() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.snapshots.Len()
+}
+
+// Survey returns the current version, which the caller gives to ReleaseVersion, and the readers
+// that a compaction of it must respect. It takes the time as the clock last gave it.
+func (t *Tree) Survey() (*manifest.Version, compaction.Readers) {
+	t.mu.Lock()
+	view, now := t.view.Load(), t.Clock.Latest()
+	view.Version.Ref()
+	open := make([]*Snapshot, 0, t.snapshots.Len())
+	for e := t.snapshots.Front(); e != nil; e = e.Next() {
+		s := e.Value.(*Snapshot)
+		s.awaited = s.awaited || s.Seq < view.FlushedSeq || s.Time < now
+		open = append(open, s)
+	}
+	t.mu.Unlock()
+	return view.Version, readersOf(open, now)
+}
+
+func readersOf(open []*Snapshot, now int64) compaction.Readers {
+	r := compaction.Readers{Time: now, Times: []int64{now}, Validated: base.MaxSeq}
+	slices.SortFunc(open, func(a, b *Snapshot) int { return cmp.Compare(b.Seq, a.Seq) })
+	for _, s := range open {
+		r.Time = min(r.Time, s.Time)
+		if n := len(r.Snapshots); n > 0 && r.Snapshots[n-1] == s.Seq {
+			r.Times[n] = r.Time
+		} else {
+			r.Snapshots, r.Times = append(r.Snapshots, s.Seq), append(r.Times, r.Time)
+		}
+		if s.validates {
+			r.Validated = s.Seq
+		}
+	}
+	slices.Reverse(r.Snapshots)
+	slices.Reverse(r.Times)
+	return r
+}
+
+// ReleaseVersion ends the reference that Survey took.
+func (t *Tree) ReleaseVersion(v *manifest.Version) { t.cleaner.add(cleanup{version: v}) }
