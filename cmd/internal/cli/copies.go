@@ -51,7 +51,7 @@ appears only if the whole backup is sound.`,
 				return err
 			}
 			defer in.Close()
-			err = a.consume("Restoring", in, func(r io.Reader) error { return winnow.Restore(cmd.Context(), args[0], r) })
+			err = a.consume("Restoring", in, func(r io.Reader) error { return winnow.Restore(cmd.Context(), args[0], in.through(r)) })
 			if errors.Is(err, winnow.ErrCorrupt) {
 				return withHint(err, "Nothing was restored. Use another copy of the backup; for an export, use import.")
 			}

@@ -57,7 +57,7 @@ func advice(err error) string {
 	case errors.Is(err, fs.ErrExist):
 		return "Name a new or empty directory."
 	case errors.Is(err, syscall.ENOSPC):
-		return "Free some disk space and try again."
+		return "Free some disk space and try again. To free it inside a store, use delete."
 	}
 	return ""
 }

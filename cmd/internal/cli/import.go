@@ -107,6 +107,9 @@ func (im *importer) run(ctx context.Context, dir, path string) error {
 		return err
 	}
 	defer in.Close()
+	if !isOccupied(dir) { // a store that exists keeps its mode
+		im.store.FileMode = in.storeMode()
+	}
 	if err := withStoreOrNew(dir, im.store, func(db *winnow.DB) error { return im.load(ctx, db, in) }); err != nil {
 		return err
 	}

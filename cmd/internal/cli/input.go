@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 )
 
@@ -15,13 +16,20 @@ const standardStream = "-"
 type input struct {
 	io.ReadCloser
 	name  string
-	size  int64 // or someBytes
-	typed bool  // a person is typing it
+	size  int64       // or someBytes
+	typed bool        // a person is typing it
+	info  fs.FileInfo // nil unless it is a regular file
 }
 
 func (a *app) openInput(ctx context.Context, path string) (*input, error) {
 	if path == standardStream {
-		return &input{interruptible(ctx, io.NopCloser(a.stdin)), "standard input", someBytes, a.stdinIsTerminal}, nil
+		in := &input{ReadCloser: interruptible(ctx, io.NopCloser(a.stdin)), name: "standard input", size: someBytes, typed: a.stdinIsTerminal}
+		if f, ok := a.stdin.(fs.File); ok {
+			if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+				in.info = info
+			}
+		}
+		return in, nil
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -37,8 +45,32 @@ func (a *app) openInput(ctx context.Context, path string) (*input, error) {
 	if !info.Mode().IsRegular() {
 		return &input{ReadCloser: interruptible(ctx, f), name: path, size: someBytes}, nil
 	}
-	return &input{ReadCloser: f, name: path, size: info.Size()}, nil
+	return &input{ReadCloser: f, name: path, size: info.Size(), info: info}, nil
 }
+
+// storeMode returns the FileMode for a new store of the input's data, or 0 for the default.
+func (in *input) storeMode() fs.FileMode {
+	if in.info == nil {
+		return 0
+	}
+	return in.info.Mode()&0o044 | ownerAccess
+}
+
+// through returns r, which reads the input, in a form that shows the mode of the input's file.
+func (in *input) through(r io.Reader) io.Reader {
+	if in.info == nil {
+		return r
+	}
+	return describedReader{io.NopCloser(r), in.info}
+}
+
+// A describedReader is an fs.File.
+type describedReader struct {
+	io.ReadCloser
+	info fs.FileInfo
+}
+
+func (r describedReader) Stat() (fs.FileInfo, error) { return r.info, nil }
 
 // interruptible reads r on a goroutine of its own, because nothing can wake a
 // read that waits for a terminal or an inherited pipe.

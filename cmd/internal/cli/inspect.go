@@ -58,6 +58,8 @@ func (in *inspector) run(ctx context.Context, path string) error {
 	case info.IsDir():
 		return fmt.Errorf("%s is a directory; name a file in it, or use stats", path)
 	case !info.Mode().IsRegular():
+	case name == manifest.ReserveName:
+		return fmt.Errorf("%s has no data: it keeps room for deletions on a full disk", path)
 	case strings.Contains(name, manifest.TableExt):
 		return in.table(ctx)
 	case strings.Contains(name, manifest.LogExt):

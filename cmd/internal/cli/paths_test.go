@@ -126,3 +126,35 @@ func TestCopiesAreClosedToThoseWhoCannotReachTheStore(t *testing.T) {
 		}
 	}
 }
+
+func TestStoresAreNoMoreReadableThanTheirSource(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o022))
+	for _, mode := range []fs.FileMode{0o600, 0o640, 0o644} {
+		t.Chdir(t.TempDir())
+		must(t, withStore("store", winnow.Options{FileMode: mode}, func(*winnow.DB) error { return nil }))
+		must(t, os.WriteFile("open.csv", []byte("key,value\na,1\n"), 0o644), os.Mkdir("empty", 0o755))
+		for _, line := range []string{
+			"put store k v", "import store open.csv", "compact store", "backup store backup", "export store export",
+			"restore restored backup", "import imported export", "import empty export", "checkpoint store copy", "repair store repaired",
+		} {
+			if _, stderr, status := onTerminal(t.Context(), strings.Fields(line)...); status != exitOK {
+				t.Fatalf("%s: %s", line, stderr)
+			}
+		}
+		backup, err := os.Open("backup")
+		must(t, err)
+		redirected := &app{stdin: backup, stdout: newOutput(io.Discard, false), stderr: t.Output()}
+		if redirected.run(t.Context(), []string{"restore", "redirected", "-"}) != exitOK {
+			t.Fail()
+		}
+		files, err := filepath.Glob("*/*")
+		must(t, err, backup.Close())
+		for _, file := range files {
+			info, err := os.Stat(file)
+			must(t, err)
+			if info.Mode() != mode {
+				t.Errorf("from a store of mode %v, %s has %v", mode, file, info.Mode())
+			}
+		}
+	}
+}

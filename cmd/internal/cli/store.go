@@ -64,10 +64,10 @@ func noStore(dir string) error {
 // isOccupied reports whether dir has more than a fresh volume, a placeholder
 // or a failed start leaves in it.
 func isOccupied(dir string) bool {
+	harmless := []string{"lost+found", manifest.LockName, manifest.TempName, manifest.ReserveName}
 	entries, _ := os.ReadDir(dir) // Open reports a directory that cannot be read
 	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		name := e.Name()
-		return name[0] != '.' && name != "lost+found" && name != manifest.LockName && name != manifest.TempName
+		return e.Name()[0] != '.' && !slices.Contains(harmless, e.Name())
 	})
 }
 
