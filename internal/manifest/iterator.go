@@ -14,6 +14,8 @@ type RunIterator struct {
 	Table sstable.Iterator
 	// Verdicts counts the filters' answers until the caller clears it.
 	Verdicts [sstable.Maybe + 1]int64
+	// Asked, if not nil, hears each answer, which is about the Current table. Release clears it.
+	Asked func(sstable.Verdict)
 
 	run      *Run
 	span     base.Range
@@ -51,6 +53,7 @@ func (it *RunIterator) Release() {
 	it.run, it.current = nil, nil
 	it.span = base.Range{}
 	it.bound.Key = nil
+	it.Asked = nil
 }
 
 // Run returns the run.
@@ -204,7 +207,9 @@ func (it *RunIterator) enter() bool {
 	}
 	if it.Table.Reader() != r {
 		verdict := r.AskRange(it.span)
-		it.Verdicts[verdict]++
+		if it.Verdicts[verdict]++; it.Asked != nil {
+			it.Asked(verdict)
+		}
 		switch {
 		case verdict == sstable.Absent:
 			return false

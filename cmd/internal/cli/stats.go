@@ -119,33 +119,3 @@ func (a *app) printStats(r statsReport) {
 		}
 	}
 }
-
-func (a *app) explainCommand() *cobra.Command {
-	var asHex hexFlag
-	cmd := &cobra.Command{
-		Use:   "explain DIR KEY",
-		Short: "Show a lookup's way through the filters",
-		Long: `Show a lookup's way through the store: which tables it asked, what their filters
-said, and what it read. As with get, the exit status is 1 if the key is absent.`,
-		Example: `  winnow explain ./store user:1`,
-	}
-	asHex.add(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		key, err := asHex.key(args[1])
-		if err != nil {
-			return err
-		}
-		return reading(args[0], func(db *winnow.DB) error {
-			trace, err := db.Explain(key)
-			if err != nil {
-				return err
-			}
-			a.stdout.printf("%s", trace)
-			if !trace.Found {
-				return notFound(quote(key))
-			}
-			return nil
-		})
-	}
-	return cmd
-}

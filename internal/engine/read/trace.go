@@ -15,6 +15,8 @@ const (
 	OutOfRange
 	FilterSaidNo
 	FalsePositive
+	NoLiveKey // only in a scan
+	NoFilter  // likewise, in a table whose filter cannot answer for the range
 	Found
 	Deleted
 	Expired
@@ -30,7 +32,7 @@ func (o Outcome) err() error {
 	return base.ErrNotFound
 }
 
-// Step is a lookup's visit to one memtable or run.
+// Step is a lookup's visit to one memtable or run, or a scan's to one memtable or table.
 type Step struct {
 	Run     *manifest.Run   // nil for a memtable
 	Table   *manifest.Table // nil if there was none to ask

@@ -44,6 +44,7 @@ func everyCall(db *winnow.DB, scratch string) map[string]func(k []byte) error {
 		"GetWithExpiry": func(k []byte) error { v, _, err := db.GetWithExpiry(k); return checkCloseValue(k, v, err) },
 		"Has":           func(k []byte) error { return ErrorOf(db.Has(k)) },
 		"Explain":       func(k []byte) error { return ErrorOf(db.Explain(k)) },
+		"ExplainRange":  func(k []byte) error { return ErrorOf(db.ExplainRange(winnow.Prefix(k))) },
 		"GetMany": func(k []byte) error {
 			values, err := db.GetMany([][]byte{Key(0), k, Key(closeKeys)})
 			if err != nil {

@@ -211,6 +211,55 @@ func TestExplainTellsEachOutcome(t *testing.T) {
 	}
 }
 
+func TestExplainRangeTellsEachOutcome(t *testing.T) {
+	db := MemStore(t, &winnow.Options{MemoryBudget: 16 << 20, Filter: winnow.FilterOptions{Prefix: winnow.FixedPrefix(2)}}, Stepped)
+	put := func(keys ...string) {
+		for _, key := range keys {
+			Must(t, db.Put([]byte(key), nil))
+		}
+	}
+	put("aa1", "cc1", "cc2", "ee1", "gg1", "zz1")
+	Must(t, db.Compact(t.Context(), winnow.Range{}))
+	put("bb1", "cc3")
+	Must(t, errors.Join(db.Delete([]byte("ee1")), db.Flush()))
+	put("ff1")
+	for prefix, want := range map[string]string{
+		"cc": "3: no live key 0, found 1, found 1",
+		"dd": "0: no live key 0, filter said no 0, filter said no 0",
+		"d":  "0: no live key 0, no live key, no filter 1, no live key, no filter 1",
+		"ee": "0: no live key 0, no live key 1, no live key 1",
+		"ff": "1: found 0, out of range 0, filter said no 0",
+		"~":  "0: no live key 0, out of range 0, out of range 0",
+	} {
+		before := db.Stats().BlocksRead
+		trace, err := db.ExplainRange(winnow.Prefix([]byte(prefix)))
+		Must(t, err)
+		var steps []string
+		for _, s := range trace.Steps {
+			steps = append(steps, fmt.Sprint(s.Outcome, " ", s.Blocks))
+			before += s.Blocks
+		}
+		if got := fmt.Sprint(trace.Keys, ": ", strings.Join(steps, ", ")); got != want || before != db.Stats().BlocksRead {
+			t.Errorf("%s: want %s, and the blocks that Stats counts; got\n%s", prefix, want, trace)
+		}
+	}
+}
+
+func TestExplainRangeHasAStepForEachTable(t *testing.T) {
+	db := MemStore(t, Tiny(), Stepped)
+	PutRange(t, db, 0, 3000, 1, bytes.Repeat([]byte("0123456789"), 10))
+	Must(t, db.Compact(t.Context(), winnow.Range{}))
+	trace, err := db.ExplainRange(winnow.Range{})
+	Must(t, err)
+	steps := slices.DeleteFunc(trace.Steps, func(s winnow.Step) bool { return s.Level < 0 })
+	read := func(s winnow.Step, table winnow.TableInfo) bool {
+		return s.File == table.File && s.Outcome == winnow.OutcomeFound && s.Bytes > 0 && s.Bytes < table.Bytes
+	}
+	if tables := db.Tables(); trace.Keys != 3000 || len(tables) < 2 || !slices.EqualFunc(steps, tables, read) {
+		t.Errorf("%d keys, with the steps %+v in the tables %+v", trace.Keys, steps, tables)
+	}
+}
+
 func TestTraceReadsAsATable(t *testing.T) {
 	got := winnow.Trace{Key: []byte("a\x1b[2J"), Found: true, Steps: []winnow.Step{
 		{Level: -1, Outcome: winnow.OutcomeNotThere},

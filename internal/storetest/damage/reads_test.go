@@ -141,6 +141,7 @@ func (j *judge) everything(db *winnow.DB, readOnly bool) {
 	Must(j.T, snapshot.Close())
 	_, err := db.Explain(Key(110))
 	j.refused(err)
+	j.refused(ErrorOf(db.ExplainRange(winnow.Prefix(Key(110)))))
 	if failed := j.refusals > 0; j.refused(db.Backup(context.Background(), io.Discard)) != failed {
 		j.Fatalf("Backup and the reads differ on whether the store is whole")
 	}

@@ -354,7 +354,15 @@ func compareKeys(t *rapid.T, s sight, keys [][]byte) {
 	}
 }
 
-func (m *machine) Scan(t *rapid.T) { compareRange(t, m.drawSight(t), drawRange(t)) }
+func (m *machine) Scan(t *rapid.T) {
+	r := drawRange(t)
+	compareRange(t, m.drawSight(t), r)
+	entries, err := ScanAll(m.db.Scan(r))
+	Must(t, err)
+	if trace, err := m.db.ExplainRange(r); err != nil || trace.Keys != int64(len(entries)) {
+		t.Fatalf("ExplainRange of %d keys: %v, %v", len(entries), trace, err)
+	}
+}
 
 func compareRange(t *rapid.T, s sight, r winnow.Range) {
 	want := s.model.Scan(r, s.time)
