@@ -12,7 +12,7 @@ import (
 // A package imports only from rows above its own. An entry covers the packages below it too,
 // which may import each other, unless they have an entry of their own.
 var rows = [][]string{
-	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch"},
+	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch", "internal/symbols"},
 	{"internal/bloom", "internal/fuse", "internal/ribbon", "internal/prefixes", "internal/cache", "internal/merge", "wal", "memtable"},
 	{"filter", "sstable", "internal/batch"},
 	{"internal/blob", "internal/backup"},
