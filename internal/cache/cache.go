@@ -13,6 +13,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/pin"
+	"github.com/winnow/winnow/internal/prefetch"
 )
 
 var le = binary.LittleEndian
@@ -30,8 +31,10 @@ const firstSlots, bytesPerSlot = 1 << 10, 1536
 type Cache struct {
 	Pins     *pin.Set
 	capacity int64
-	spare    int64                  // for evicted pages that wait to be used again
-	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
+	spare    int64                           // for evicted pages that wait to be used again
+	blocks   atomic.Pointer[[]Slot]          // nil before the first AddBlock
+	missed   atomic.Pointer[[]atomic.Uint32] // for Recurs; nil before its first call
+	full     atomic.Bool                     // the last AddBlock had to evict
 	closed   atomic.Bool
 
 	_        [64]byte
@@ -74,6 +77,9 @@ func (c *Cache) Close() {
 	c.pages = pagePool{pins: c.Pins}
 	if slots := c.blocks.Swap(nil); slots != nil {
 		c.charged -= int64(len(*slots)) * SlotSize
+	}
+	if marks := c.missed.Swap(nil); marks != nil {
+		c.charged -= int64(len(*marks)) * markSize
 	}
 }
 
@@ -130,11 +136,11 @@ func (c *Cache) Load(s *Slot, n int, scratch *[]byte, read func(page []byte) err
 	if !s.dropped {
 		page = c.pages.take(n)
 	}
-	uncached := page == nil && scratch != nil && (s.dropped || n <= maxRecycled && c.pages.stalled())
+	uncached := page == nil && scratch != nil && (s.dropped || n <= MaxRecycled && c.pages.stalled())
 	c.mu.Unlock()
 	if uncached {
 		if len(*scratch) < n {
-			*scratch = newPage(max(n, maxRecycled))
+			*scratch = newPage(max(n, MaxRecycled))
 		}
 		return (*scratch)[:n], read((*scratch)[:n])
 	}
@@ -171,10 +177,13 @@ func (c *Cache) Drop(slots []Slot) {
 	}
 }
 
+func blockHash(table uint64, offset int64) uint64 {
+	return (table*0xD6E8FEB86659FD93 + uint64(offset)) * 0x9E3779B97F4A7C15
+}
+
 // set returns the two slots in which a data block may be.
 func set(slots []Slot, table uint64, offset int64) []Slot {
-	hash := (table*0xD6E8FEB86659FD93 + uint64(offset)) * 0x9E3779B97F4A7C15
-	return slots[(hash>>32*uint64(len(slots)/2)>>32)*2:][:2]
+	return slots[(blockHash(table, offset)>>32*uint64(len(slots)/2)>>32)*2:][:2]
 }
 
 // Block returns the decoded data block at offset in table, or nil.
@@ -194,12 +203,24 @@ func (c *Cache) Block(table uint64, offset int64) []byte {
 	return nil
 }
 
+// PrefetchBlock starts to load the first lines of the block that Block would return.
+func (c *Cache) PrefetchBlock(table uint64, offset int64, lines int) {
+	if slots := c.blocks.Load(); slots != nil {
+		pair := set(*slots, table, offset)
+		for i := range pair {
+			if page := pair[i].page.Load(); page != nil {
+				prefetch.Lines(page, lines)
+			}
+		}
+	}
+}
+
 // AddBlock offers a copy of a decoded data block. The cache declines rather than
 // wait, evict metadata or make garbage. A block that is never found again is the
-// first to go, and scans offer only the block that they start in.
+// first to go.
 func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 	n := blockHeader + len(block)
-	if n > maxRecycled || !c.mu.TryLock() {
+	if n > MaxRecycled || !c.mu.TryLock() {
 		return
 	}
 	defer c.mu.Unlock()
@@ -212,6 +233,9 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		page = newPage(n)
 	}
 	s := c.vacate(set(slots, table, offset))
+	if full := c.excess(len(page)) > 0; full != c.full.Load() {
+		c.full.Store(full)
+	}
 	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
 		c.pages.retire(page)
 		return

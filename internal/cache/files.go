@@ -20,7 +20,8 @@ type Files struct {
 	fsys  vfs.FS
 	limit int
 
-	opening atomic.Int32 // callers that may be waiting for a descriptor
+	pageCache pageCache
+	opening   atomic.Int32 // callers that may be waiting for a descriptor
 
 	mu    sync.Mutex // guards what follows, and every opening and closing
 	freed sync.Cond
@@ -44,6 +45,7 @@ type File struct {
 
 	holds   atomic.Int32 // 0 without a descriptor, and otherwise 1 more than the reads under way
 	used    atomic.Bool  // since makeRoom last looked
+	random  atomic.Bool
 	file    vfs.File
 	place   *list.Element
 	opening bool
@@ -59,6 +61,13 @@ func (s *Files) File(name string, size int64) *File {
 
 // Open opens the file now, rather than at the first read.
 func (f *File) Open() error { return f.use(func(vfs.File) error { return nil }) }
+
+// AdviseRandom turns the kernel's read-ahead off for this descriptor and later ones.
+func (f *File) AdviseRandom() {
+	if !f.random.Swap(true) {
+		_ = f.use(func(file vfs.File) error { file.AdviseRandom(); return nil }) // a read reports any error
+	}
+}
 
 // ReadAt fills p from offset. A file that is missing or short gives ErrCorrupt.
 func (f *File) ReadAt(p []byte, offset int64) error {
@@ -134,6 +143,9 @@ func (f *File) openHeld() (vfs.File, error) {
 	f.opening = true
 	s.mu.Unlock()
 	file, err := s.fsys.Open(f.Name)
+	if err == nil && f.random.Load() {
+		file.AdviseRandom()
+	}
 	s.mu.Lock()
 	f.opening = false
 	s.freed.Broadcast()

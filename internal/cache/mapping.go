@@ -43,6 +43,7 @@ func (f *File) Map() *Mapping {
 		if err == nil {
 			f.mapping = NewMapping(mapping)
 			mappings.Add(1)
+			f.set.pageCache.mapped.Add(f.Size)
 		}
 		return err
 	})
@@ -56,5 +57,6 @@ func (f *File) unmap() {
 		_ = f.mapping.Close() // nothing was written, so nothing can be lost
 		f.mapping = nil
 		mappings.Add(-1)
+		f.set.pageCache.mapped.Add(-f.Size)
 	}
 }

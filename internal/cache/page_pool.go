@@ -4,8 +4,9 @@ import "github.com/winnow/winnow/internal/pin"
 
 const (
 	// Page sizes are multiples of pageUnit. Go's allocator then starts them on a cache line.
-	pageUnit    = 256
-	maxRecycled = 8 << 10
+	pageUnit = 256
+	// MaxRecycled is the size of the largest page that is used again. A larger one needs no pin.
+	MaxRecycled = 8 << 10
 )
 
 func class(n int) int { return (n + pageUnit - 1) / pageUnit }
@@ -22,11 +23,11 @@ type pagePool struct {
 	retired  [][]byte // since draining was set
 	draining [][]byte // retired in epoch or before
 	epoch    uint64
-	free     [maxRecycled/pageUnit + 1][][]byte
+	free     [MaxRecycled/pageUnit + 1][][]byte
 }
 
 func (p *pagePool) retire(page []byte) {
-	if len(page) > maxRecycled {
+	if len(page) > MaxRecycled {
 		return
 	}
 	if p.trim(len(page)); p.bytes+int64(len(page)) <= p.limit {
@@ -46,12 +47,12 @@ func (p *pagePool) trim(n int) {
 
 // stalled reports whether it is full, with pages that a reader may still be using.
 func (p *pagePool) stalled() bool {
-	return p.bytes+maxRecycled > p.limit && len(p.retired)+len(p.draining) > 0 && !p.pins.Drained(p.epoch)
+	return p.bytes+MaxRecycled > p.limit && len(p.retired)+len(p.draining) > 0 && !p.pins.Drained(p.epoch)
 }
 
 // take returns a page of at least n bytes, or nil.
 func (p *pagePool) take(n int) []byte {
-	if n > maxRecycled {
+	if n > MaxRecycled {
 		return nil
 	}
 	if len(p.free[class(n)]) == 0 && len(p.retired)+len(p.draining) > 0 && p.pins.Drained(p.epoch) {

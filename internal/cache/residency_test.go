@@ -8,8 +8,6 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-const groupSize = 64 * vfs.RegionSize
-
 // A coldMapping has three groups.
 type coldMapping struct {
 	vfs.Mapping
@@ -22,7 +20,7 @@ func (m *coldMapping) Resident(group int) uint64 { return m.resident[group] }
 func (m *coldMapping) StartRead(group int)       { m.started = append(m.started, group) }
 
 func residentOn(disk *coldMapping) *Resident {
-	return &Resident{disk.Bytes(), make([]atomic.Uint64, len(disk.resident)), NewMapping(disk)}
+	return &Resident{disk.Bytes(), make([]atomic.Uint64, len(disk.resident)), NewMapping(disk), new(pageCache)}
 }
 
 func TestColdGroupIsReadWholeOnceAndOnlyWhenMissesAddUp(t *testing.T) {
@@ -56,6 +54,51 @@ func TestOneColdRegionKeepsExactlyTheReadsThatTouchItOffTheMapping(t *testing.T)
 					t.Errorf("with region %d cold, regions %d to %d give %v", cold, first, last, got)
 				}
 			}
+		}
+	}
+}
+
+func TestNothingIsReadWholeInAStoreThatMayNotFitInMemory(t *testing.T) {
+	for name, outgrow := range map[string]func(*Resident, *coldMapping){
+		"large": func(m *Resident, _ *coldMapping) { m.pageCache.mapped.Store(maxWarmed + 1) },
+		"evicted": func(m *Resident, disk *coldMapping) {
+			disk.resident[0] = 1
+			m.Holds(0, 1)
+			disk.resident[0] = 0
+			m.Holds(vfs.RegionSize, 1)
+		},
+	} {
+		disk := &coldMapping{resident: [3]uint64{1: 0xFF}}
+		m := residentOn(disk)
+		outgrow(m, disk)
+		if m.Holds(2*groupSize-1, 1) || len(disk.started) > 0 {
+			t.Errorf("%s: groups %v were read whole", name, disk.started)
+		}
+	}
+}
+
+func TestAfterAnEvictionReadsAskTheKernelForAWhile(t *testing.T) {
+	disk := &coldMapping{resident: [3]uint64{1, 1}}
+	m := residentOn(disk)
+	m.Holds(0, 1)
+	m.Holds(groupSize, 1)
+	disk.resident = [3]uint64{2: 1}
+	if m.Holds(vfs.RegionSize, 1); m.Holds(groupSize, 1) {
+		t.Error("an evicted region is read through the mapping")
+	}
+	for range calmReads {
+		m.Holds(2*groupSize, 1)
+	}
+	if n := m.pageCache.doubtful.Load(); n > 0 {
+		t.Errorf("%d more reads will ask", n)
+	}
+}
+
+func TestAScanReadsAheadNoMoreThanItHasPassed(t *testing.T) {
+	for passed, want := range map[int64][]int{0: nil, groupSize - 1: nil, groupSize: {1}, 9 * groupSize: {1, 2}, -9 * groupSize: {1, 0}} {
+		disk := new(coldMapping)
+		if residentOn(disk).ReadAhead(groupSize, passed); !slices.Equal(disk.started, want) {
+			t.Errorf("after %d bytes, groups %v are read, want %v", passed, disk.started, want)
 		}
 	}
 }

@@ -143,6 +143,7 @@ func (f *memFile) Close() error {
 }
 
 func (f *memFile) Sync() error                           { return f.check("sync", 0) }
+func (*memFile) AdviseRandom()                           {}
 func (*memFile) StartSync(_, _ int64)                    {}
 func (*memFile) Reserve(_, _ int64) error                { return errors.ErrUnsupported }
 func (*memFile) MapWritable(_, _ int64) (Mapping, error) { return nil, errors.ErrUnsupported }

@@ -43,6 +43,9 @@ func (f *osFile) mmap(off, n int64, prot int) (Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
+	if prot == unix.PROT_READ { // a fault on a page that was evicted should read that page alone
+		_ = unix.Madvise(data, unix.MADV_RANDOM)
+	}
 	name := f.file.Name()
 	unmap := func() error { return pathError("unmap", name, unix.Munmap(data)) }
 	return &osMapping{data: data, Closer: releaseOnce(unmap)}, nil

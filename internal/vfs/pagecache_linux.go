@@ -20,6 +20,10 @@ func (m *osMapping) group(n int) []byte {
 	return data[:min(len(data), groupSize)]
 }
 
+func (f *osFile) AdviseRandom() {
+	_ = control(f.file, "advise", func(fd int) error { return unix.Fadvise(fd, 0, 0, unix.FADV_RANDOM) })
+}
+
 func (m *osMapping) StartRead(group int) { _ = unix.Madvise(m.group(group), unix.MADV_WILLNEED) }
 
 // Resident counts regions past the end as resident. If the kernel will not say,

@@ -10,6 +10,7 @@ import (
 type osFile struct{ file *os.File }
 
 func (*osFile) StartSync(_, _ int64)                    {}
+func (*osFile) AdviseRandom()                           {}
 func (*osFile) Reserve(_, _ int64) error                { return errors.ErrUnsupported }
 func (*osFile) MapWritable(_, _ int64) (Mapping, error) { return nil, errors.ErrUnsupported }
 

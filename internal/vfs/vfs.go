@@ -93,6 +93,9 @@ type File interface {
 	// StartSync begins writing a range to disk without waiting, so that a later
 	// Sync has less to do. It is a hint and promises nothing.
 	StartSync(off, n int64)
+	// AdviseRandom asks that reads fetch no more from the disk than they need. It is a hint and
+	// promises nothing.
+	AdviseRandom()
 	// Map maps the first n bytes for reading, or returns errors.ErrUnsupported.
 	Map(n int64) (Mapping, error)
 	// MapWritable maps a reserved range, shared, where off is a multiple of

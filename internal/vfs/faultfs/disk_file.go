@@ -109,6 +109,7 @@ func (f *diskFile) writeBack(outcome func(*content)) error {
 }
 
 func (*diskFile) StartSync(_, _ int64) {}
+func (*diskFile) AdviseRandom()        {}
 
 func (f *diskFile) Map(n int64) (vfs.Mapping, error) { return f.mapRange(0, n, false) }
 

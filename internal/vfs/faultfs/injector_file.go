@@ -78,6 +78,8 @@ func (f *injectedFile) failSync() {
 	}
 }
 
+func (f *injectedFile) AdviseRandom() { f.inner.AdviseRandom() }
+
 func (f *injectedFile) StartSync(off, n int64) {
 	if f.before(OpStartSync, off, n) == nil {
 		f.inner.StartSync(off, n)
