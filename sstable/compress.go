@@ -19,6 +19,9 @@ const (
 	None Compression = iota
 	S2
 	Zstd
+
+	// columnar is the method of a columnBlock, which is stored as it is.
+	columnar
 )
 
 // maxDecoded is more than the largest block: one entry at the limits.
@@ -56,21 +59,22 @@ func (c Compression) compress(dst, block []byte) []byte {
 	return append(dst, byte(c))
 }
 
-// decompress undoes compress into buf's memory, or returns nil.
+// decompress returns in buf's memory the block that is stored, followed by its method, or nil.
 func decompress(buf, stored []byte) []byte {
 	if len(stored) == 0 {
 		return nil
 	}
 	var err error
-	switch payload := stored[:len(stored)-1]; Compression(stored[len(payload)]) {
-	case None:
-		buf = append(buf[:0], payload...)
+	payload, method := stored[:len(stored)-1], stored[len(stored)-1]
+	switch Compression(method) {
+	case None, columnar:
+		buf = append(slices.Grow(buf[:0], len(stored)+blockSlack), payload...)
 	case S2:
 		n, lenErr := s2.DecodedLen(payload)
 		if lenErr != nil || n > maxDecoded {
 			return nil
 		}
-		buf, err = s2.Decode(slices.Grow(buf[:0], n)[:n], payload)
+		buf, err = s2.Decode(slices.Grow(buf[:0], n+1)[:n], payload)
 	case Zstd:
 		buf, err = zstdDecoder().DecodeAll(payload, buf[:0])
 	default:
@@ -79,5 +83,5 @@ func decompress(buf, stored []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	return buf
+	return append(buf, method)
 }

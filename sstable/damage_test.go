@@ -12,7 +12,7 @@ import (
 )
 
 func TestLayoutCoversEveryByteOnce(t *testing.T) {
-	for _, opts := range []WriterOptions{sampleOptions(None), {}} {
+	for _, opts := range []WriterOptions{sampleOptions(None), sampleOptions(columnar), {}} {
 		data := write(t, opts, sample(5000, 100), sampleSpans)
 		regions, err := open(t, data, ReaderOptions{}).Layout()
 		must(t, err)
@@ -34,7 +34,7 @@ func TestEveryFlippedByteIsFoundAndNoneIsReturned(t *testing.T) {
 	if testing.Short() {
 		stride = 5
 	}
-	for c := range Zstd + 1 {
+	for c := range columnar + 1 {
 		data := write(t, sampleOptions(c), entries, sampleSpans)
 		for at := 0; at < len(data); at += stride {
 			damaged := bytes.Clone(data)
@@ -103,7 +103,7 @@ func (f forger) patched(offset int64, patch []byte) []byte {
 			le.PutUint32(data[header.Offset+header.Size-2*checksumSize:], f.salt.sum(r.Offset, part))
 		case "footer":
 			le.PutUint32(part[16:], base.Checksum(0, part[:16]))
-		case "data", "index", "filter header", "metadata":
+		case "data", "index", "symbols", "filter header", "metadata":
 			f.salt.seal(part[:r.Size-checksumSize], 0, r.Offset)
 		}
 	}

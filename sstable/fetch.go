@@ -7,7 +7,7 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// A scan that has to use pread doubles its reads up to this size.
+// A scan that has to use pread reads up to this much at a time.
 const maxReadAhead = 64 << 10
 
 // Reads counts the data blocks that an iterator has read.
@@ -20,69 +20,96 @@ type Reads struct {
 }
 
 // A fetcher brings data blocks into memory of its own, so that nothing it returns
-// points into a mapping or the cache.
+// points into a mapping or the cache. What it returns is valid until its next call, and
+// is a block followed by its method. The caller holds a pin.
 type fetcher struct {
 	decoded  []byte
 	stored   []byte // the last pread, from storedAt
 	storedAt int64
+	start    int64 // the offset of the block at which the present scan began
 }
 
-// fetch returns the decoded block x, valid until the next call. The caller holds a pin.
+// cached returns block x if it is in the cache, or else nil.
+func (f *fetcher) cached(r *Reader, x extent) []byte {
+	block := r.cache.Block(r.fileID, x.offset)
+	if block == nil {
+		return nil
+	}
+	f.decoded = append(slices.Grow(f.decoded[:0], len(block)+blockSlack), block...)
+	return f.decoded
+}
+
+// fetch returns block x from the file.
 func (f *fetcher) fetch(r *Reader, x extent, scanning bool, reads *Reads) ([]byte, error) {
-	reads.Blocks++
-	reads.Bytes += int64(x.size)
-	if r.cacheBlocks {
-		if block := r.cache.Block(r.fileID, x.offset); block != nil {
-			f.decoded = append(f.decoded[:0], block...)
-			return f.decoded, nil
-		}
-	}
 	var block []byte
-	if stored := r.mapped.bytes(x); stored != nil {
-		ahead := &stored[0]
-		if scanning { // this block was prefetched as the last one was read
-			ahead = &stored[len(stored)-1]
-		}
-		prefetch.Lines(ahead, min(len(stored)/64+2, 32))
-		if err := vfs.Guard(func() { block = decompress(f.decoded, r.salt.unseal(stored, x.offset)) }); err != nil {
-			r.mapped.resident[x.offset/(64*vfs.RegionSize)].Store(0)
+	stored := f.held(x)
+	if stored == nil && r.mapped.Holds(x.offset, int64(x.size)) {
+		if block = f.fromMapping(r, x, scanning); block != nil {
+			return block, nil
 		}
 	}
-	if block == nil { // after a fault too, since pread can name its cause
-		reads.Misses++
-		stored, err := f.pread(r, x, scanning)
-		if err != nil {
+	reads.Misses++
+	if stored == nil { // after a fault too, since pread can name its cause
+		if err := f.pread(r, x, scanning); err != nil {
 			return nil, err
 		}
-		if block = decompress(f.decoded, r.salt.unseal(stored, x.offset)); block == nil {
-			return nil, r.corrupt(x.offset, "a data block fails its checksum")
-		}
+		stored = f.held(x)
 	}
-	if f.decoded = block; r.cacheBlocks && !scanning {
-		r.cache.AddBlock(r.fileID, x.offset, block)
+	if block = decompress(f.decoded, r.salt.unseal(stored, x.offset)); block == nil {
+		return nil, r.corrupt(x.offset, "a data block fails its checksum")
 	}
+	f.decoded = block
 	return block, nil
 }
 
-func (f *fetcher) pread(r *Reader, x extent, scanning bool) ([]byte, error) {
+func (f *fetcher) fromMapping(r *Reader, x extent, scanning bool) (block []byte) {
+	stored := r.mapped.Bytes()[x.offset:x.end()]
+	ahead := &stored[0]
+	if scanning { // this block was prefetched as the last one was read
+		ahead = &stored[len(stored)-1]
+	}
+	prefetch.Lines(ahead, min(len(stored)/64+2, 32))
+	if vfs.Guard(func() { block = decompress(f.decoded, r.salt.unseal(stored, x.offset)) }) != nil {
+		r.mapped.Forget(x.offset)
+	}
+	if block != nil {
+		f.decoded = block
+	}
+	return block
+}
+
+// held returns x if the last pread has it, or else nil.
+func (f *fetcher) held(x extent) []byte {
 	if at := x.offset - f.storedAt; at >= 0 && at+int64(x.size) <= int64(len(f.stored)) {
-		return f.stored[at:][:x.size], nil
+		return f.stored[at:][:x.size]
 	}
-	n := x.size
-	if scanning && x.offset > f.storedAt {
-		n = max(n, int(min(int64(min(2*len(f.stored), maxReadAhead)), r.dataEnd-x.offset)))
+	return nil
+}
+
+// pread reads x. A scan also reads as much as it has passed, and on to the edge of the disk's page.
+func (f *fetcher) pread(r *Reader, x extent, scanning bool) error {
+	from, to := x.offset, x.end()
+	if passed := x.offset - f.start; scanning && passed > 0 {
+		to = max(to, min((from+min(passed, maxReadAhead))|(vfs.RegionSize-1)+1, r.dataEnd))
+		r.mapped.ReadAhead(x.offset, passed)
+	} else if scanning {
+		from = min(from, max(to-min(-passed, maxReadAhead), 0)&^(vfs.RegionSize-1))
+		r.mapped.ReadAhead(x.offset, passed)
 	}
-	f.stored, f.storedAt = slices.Grow(f.stored[:0], n)[:n], x.offset
+	err := f.readAt(r, extent{from, int(to - from)})
+	if err != nil && to-from > int64(x.size) { // what lies ahead must not fail this block
+		err = f.readAt(r, x)
+	}
+	return err
+}
+
+func (f *fetcher) readAt(r *Reader, x extent) error {
+	f.stored, f.storedAt = slices.Grow(f.stored[:0], x.size)[:x.size], x.offset
 	err := r.file.ReadAt(f.stored, x.offset)
-	if err != nil && n > x.size { // what lies ahead must not fail this block
-		f.stored = f.stored[:x.size]
-		err = r.file.ReadAt(f.stored, x.offset)
-	}
 	if err != nil {
 		f.stored = f.stored[:0]
-		return nil, err
 	}
-	return f.stored[:x.size], nil
+	return err
 }
 
 // reset forgets the table that was being read, and any buffer that is too large to keep.

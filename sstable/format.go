@@ -1,7 +1,7 @@
 // Package sstable writes and reads one table: an immutable, sorted file of entries
 // with a filter over its keys. It knows nothing of levels.
 //
-//	magic | data blocks | index pages | padding | filter pieces | filter header | metadata | footer
+//	magic | data blocks | index pages | symbol tables | padding | filter pieces | filter header | metadata | footer
 //
 // docs/formats.md gives the layout of each part.
 //
@@ -37,6 +37,16 @@ func (s salt) sum(offset int64, b []byte) uint32 { return base.Checksum(uint32(s
 // seal appends the checksum of b[from:], which will be stored at offset.
 func (s salt) seal(b []byte, from int, offset int64) []byte {
 	return le.AppendUint32(b, s.sum(offset, b[from:]))
+}
+
+// sealEach fills in the checksums of parts of the given sizes, which will be stored from offset on.
+func (s salt) sealEach(parts []byte, sizes []int, offset int64) []byte {
+	at := 0
+	for _, size := range sizes {
+		s.seal(parts[:at+size-checksumSize], at, offset+int64(at))
+		at += size
+	}
+	return parts
 }
 
 // unseal returns b without its checksum, or nil if that is wrong.

@@ -4,16 +4,18 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/symbols"
 )
 
 // FuzzTable changes a table behind its checksums. No call may panic or fail without naming
 // damage, and in a table that Verify passes, a lookup finds what a scan does.
 func FuzzTable(f *testing.F) {
 	var forgers []forger
-	for c := range Zstd + 1 {
+	for c := range columnar + 1 {
 		forgers = append(forgers, newForger(f, write(f, sampleOptions(c), sample(60, 70), sampleSpans)))
 		for i := range forgers[c].regions {
 			f.Add(uint8(c), uint8(i), uint16(0), []byte{0xFF, 0xFF, 0xFF, 0x07})
@@ -73,11 +75,11 @@ func FuzzBlock(f *testing.F) {
 	for _, e := range sample(8, 3) {
 		builder.add(&e)
 	}
-	f.Add(builder.finish(), []byte("0/00004"))
+	f.Add(builder.rows(), []byte("0/00004"))
 	f.Add([]byte{0, 0, 0, 1, 0}, []byte{})
 	f.Add([]byte{0x80, 0x80, 0xFF, 0xFF}, []byte{})
 	f.Fuzz(func(t *testing.T, data, key []byte) {
-		var b, again block
+		var b, again rowBlock
 		if !b.init(data) {
 			return
 		}
@@ -92,7 +94,7 @@ func FuzzBlock(f *testing.F) {
 			var builder blockBuilder
 			builder.add(&e)
 			got := base.Entry{Key: bytes.Clone(e.Key)}
-			if !again.init(builder.finish()) || !again.read(0, &got) || !same(&got, &e) {
+			if !again.init(builder.rows()) || !again.read(0, &got) || !same(&got, &e) {
 				t.Fatalf("%v comes back as %v", e, got)
 			}
 		}
@@ -118,6 +120,45 @@ func FuzzIndexPage(f *testing.F) {
 		if x := page.block(i); i >= page.blocks || x.offset < 8 || x.end() > dataEnd || len(page.suffix(i)) > len(data) ||
 			page.kind(i) != ordinary && page.suffixOffset(0) == 0 {
 			t.Fatalf("a search ends at block %d of %d, %v", i, blocks, x)
+		}
+	})
+}
+
+// FuzzColumns checks that a block of columns gives the same keys in any order of reads, and that
+// a search stays within it.
+func FuzzColumns(f *testing.F) {
+	var builder blockBuilder
+	for _, e := range sample(30, 3) {
+		builder.add(&e)
+	}
+	var columns columnBuilder
+	columns.fill(&builder, []byte("0/"), new(symbols.Compressor))
+	f.Add(columns.appendBlock(nil, 0), []byte("0/"), []byte("0/00004"))
+	f.Add([]byte{2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, []byte{}, []byte{})
+	f.Fuzz(func(t *testing.T, data, fence, key []byte) {
+		b := columnBlock{first: bytes.Clone(fence)}
+		if !b.init(slices.Grow(data, blockSlack)) || b.count > 500 {
+			return
+		}
+		var e base.Entry
+		var keys []string
+		for i := range b.count {
+			if _, ok := b.read(i, &e); !ok {
+				break
+			}
+			keys = append(keys, string(e.Key))
+		}
+		for _, stride := range []int{1, 3} {
+			for i := b.count - 1; i >= 0; i -= stride {
+				if _, ok := b.read(i, &e); i < len(keys) && (!ok || string(e.Key) != keys[i]) {
+					t.Fatalf("key %d is %q forward, and %q backward", i, keys[i], e.Key)
+				}
+			}
+		}
+		if at := b.search(key); at < 0 || at > b.count {
+			t.Fatalf("a search ends at %d of %d", at, b.count)
+		} else if at < b.count {
+			b.read(at, &e)
 		}
 	})
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/cache"
@@ -24,11 +27,38 @@ func must(t tester, err error) {
 	}
 }
 
+// words returns text of the given size, which the seed selects.
+func words(seed, size int) []byte {
+	vocabulary := strings.Fields("the of and a to in is that it was for on are as with his they at be this from " +
+		"table block value symbol column index filter compaction memory sequence checksum directory")
+	rng := rand.New(rand.NewPCG(uint64(seed), 0))
+	var text []byte
+	for len(text) < size {
+		text = append(append(text, vocabulary[rng.IntN(len(vocabulary))]...), ' ')
+	}
+	return text[:size]
+}
+
+// newWriter takes the compression columnar to mean that every block should be of columns, with a
+// symbol table, which otherwise takes a large table.
+func newWriter(file vfs.File, opts WriterOptions) *Writer {
+	if opts.Compression != columnar {
+		return NewWriter(file, opts)
+	}
+	opts.Compression, opts.Format = S2, base.Format2
+	w := NewWriter(file, opts)
+	for text := words(0, 2000); !w.encoder.compressor.Review(); {
+		w.encoder.compressor.Observe(nil, text)
+	}
+	w.encoder.columnar, w.encoder.untilTrial = true, math.MaxInt
+	return w
+}
+
 func write(t tester, opts WriterOptions, entries []base.Entry, deletions ...base.Fragments) []byte {
 	fsys := vfs.NewMem()
 	file, err := fsys.Create("table")
 	must(t, err)
-	w := NewWriter(file, opts)
+	w := newWriter(file, opts)
 	for i := range entries {
 		if e := &entries[i]; e.Kind == base.KindBlob {
 			must(t, w.AddBlob(e, int64(le.Uint32(e.Value))))

@@ -18,7 +18,7 @@ type indexBuilder struct {
 	offsets  []int64
 	kinds    []blockKind
 	blobSums []int64 // the blob bytes of the page, up to each block's end
-	next     []byte  // the fence that is being added
+	next     []byte  // the fence of the last block
 }
 
 func (b *indexBuilder) reset(format int64) {
@@ -133,12 +133,7 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 // finish returns the pages, to be stored at dataEnd.
 func (b *indexBuilder) finish(s salt, dataEnd int64) []byte {
 	b.finishPage(dataEnd)
-	at := 0
-	for _, size := range b.sizes {
-		s.seal(b.pages[:at+size-checksumSize], at, dataEnd+int64(at))
-		at += size
-	}
-	return b.pages
+	return s.sealEach(b.pages, b.sizes, dataEnd)
 }
 
 func (b *indexBuilder) encodeDirectory(e *base.Encoder) {

@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -12,6 +11,9 @@ import (
 type Iterator struct {
 	// Reads accumulates until the caller clears it.
 	Reads Reads
+	// KeysOnly lets the iterator leave out values, where that saves decoding them. It lasts
+	// until the caller clears it.
+	KeysOnly bool
 
 	r         *Reader
 	seq       uint64
@@ -23,6 +25,7 @@ type Iterator struct {
 	entry     base.Entry
 	scan      scanState
 	fetcher   fetcher
+	values    valueDecoder
 	scratch   []byte    // for an index page that the cache has no room for
 	inScratch *pageInfo // that page, or nil
 	key       []byte    // whose versions are being searched
@@ -41,7 +44,9 @@ func (it *Iterator) Init(r *Reader, seq uint64) {
 // Release drops the iterator's hold on its table.
 func (it *Iterator) Release() {
 	it.r, it.inScratch = nil, nil
-	it.block, it.entry.Value = block{}, nil
+	it.block.release()
+	it.entry.Value = nil
+	it.values.table, it.values.number = nil, 0
 	it.err = nil
 	it.fetcher.reset()
 }
@@ -112,7 +117,8 @@ func (it *Iterator) Last() *base.Entry {
 	}
 	it.err = nil
 	it.pos = position{page: len(it.r.pages)}
-	it.block, it.at = block{}, 0
+	it.block.release()
+	it.at = 0
 	return it.Prev()
 }
 
@@ -171,12 +177,25 @@ func (it *Iterator) Prev() *base.Entry {
 }
 
 func (it *Iterator) read() bool {
-	if !it.block.read(it.at, &it.entry) || it.r.kinds>>it.entry.Kind&1 == 0 {
+	var encoded, ok bool
+	if it.block.columnar {
+		encoded, ok = it.block.columns.read(it.at, &it.entry)
+	} else {
+		ok = it.block.rows.read(it.at, &it.entry)
+	}
+	if !ok || it.r.kinds>>(it.entry.Kind&base.TagKind)&1 == 0 {
 		return it.malformed(it.offset)
 	}
 	it.entry.Seq += it.baseSeq
 	it.Reads.Entries++
-	return true
+	switch {
+	case !encoded:
+		return true
+	case it.KeysOnly || it.entry.Seq > it.seq:
+		it.entry.Value = nil
+		return true
+	}
+	return it.decodeValue()
 }
 
 func (it *Iterator) malformed(offset int64) bool {
@@ -185,7 +204,7 @@ func (it *Iterator) malformed(offset int64) bool {
 
 func (it *Iterator) fail(err error) bool {
 	it.err = err
-	it.block = block{}
+	it.block.release()
 	return false
 }
 
@@ -215,24 +234,4 @@ func (it *Iterator) stepBlock(direction int) bool {
 		var b blockRef
 		return it.step(&b, it.pos, direction) && it.load(&b, true)
 	})
-}
-
-func (it *Iterator) load(b *blockRef, scanning bool) bool {
-	x := b.index.block(b.block)
-	it.tried = x.offset
-	if it.block.len() > 0 && it.offset == x.offset {
-		it.pos = b.position
-		return true
-	}
-	data, err := it.fetcher.fetch(it.r, x, scanning, &it.Reads)
-	if err != nil {
-		return it.fail(err)
-	}
-	it.Reads.Decoded += int64(len(data))
-	if !it.block.init(data) {
-		return it.malformed(x.offset)
-	}
-	it.pos, it.offset = b.position, x.offset
-	it.entry.Key = append(slices.Grow(it.entry.Key[:0], len(it.block.prefix)+shortSuffix), it.block.prefix...)
-	return true
 }

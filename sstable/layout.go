@@ -2,7 +2,7 @@ package sstable
 
 // Region is a part of a table's file.
 type Region struct {
-	Kind         string // magic, data, index, padding, filter, prefix filter, filter header, metadata or footer
+	Kind         string // magic, data, index, symbols, padding, filter, prefix filter, filter header, metadata or footer
 	Offset, Size int64
 	// Fence is, for a data block or an index page, the least key that a search takes there.
 	Fence  []byte
@@ -37,6 +37,9 @@ func (r *Reader) Layout() (regions []Region, err error) {
 	for n, info := range r.pages {
 		add("index", info.extent(), r.pageFence(n))
 	}
+	for _, x := range r.symbolTables {
+		add("symbols", x, nil)
+	}
 	add("padding", r.padding(), nil)
 	add("filter", extent{r.padding().end(), int(r.props.FilterBytes)}, nil)
 	add("prefix filter", extent{r.padding().end() + r.props.FilterBytes, int(r.props.PrefixBytes)}, nil)
@@ -58,5 +61,8 @@ func (r *Reader) pageFence(n int) []byte {
 // padding returns the zeros that align the filter.
 func (r *Reader) padding() extent {
 	start := r.end().offset
+	if n := len(r.symbolTables); n > 0 {
+		start = r.symbolTables[n-1].end()
+	}
 	return extent{start, int(min(max(r.filterHeader.offset-r.props.FilterBytes-r.props.PrefixBytes-start, 0), 63))}
 }

@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
@@ -29,11 +30,13 @@ type Reader struct {
 	tombstones *base.Tombstones
 
 	directory
-	pageSlots []cache.Slot
-	mapped    mappedFile
-	salt      salt
-	// cacheBlocks is false where decoding a block again costs no more than finding it in the cache.
-	cacheBlocks bool
+	pageSlots    []cache.Slot
+	symbolTables []extent
+	symbolSlots  []cache.Slot
+	mapped       cache.Resident
+	salt         salt
+	caching      atomic.Uint32 // a caching
+	smallValues  bool          // decoding one takes less time than finding its block in the cache
 	// hasLarge is false if every block is ordinary, which spares a lookup the cache line with the kinds.
 	hasLarge bool
 	kinds    uint8 // a bit for each base.Kind that the format allows
@@ -64,15 +67,20 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 		}
 	}
 	if !opts.Unmapped {
-		r.mapped.init(file)
+		r.mapped.Init(file)
 	}
-	r.cacheBlocks = r.mapped.data == nil || Compression(r.props.Compression) == Zstd
+	if r.mapped.Bytes() != nil { // scans then read ahead for themselves
+		file.AdviseRandom()
+	}
+	r.caching.Store(uint32(r.firstCaching()))
 	r.hasLarge = r.props.LargestEntry > largeValue
+	r.smallValues = len(r.symbolTables) > 0 && r.props.RawBytes < r.props.Entries*smallEntry
 	r.kinds = 1<<base.KindDelete | 1<<base.KindPut
 	if r.props.Format >= base.Format2 {
 		r.kinds |= 1 << base.KindBlob
 	}
 	r.pageSlots = make([]cache.Slot, len(r.pages))
+	r.symbolSlots = make([]cache.Slot, len(r.symbolTables))
 	r.charge = r.heapSize()
 	c.Charge(r.charge)
 	return r, nil
@@ -81,8 +89,10 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 // heapSize adds an eighth to the arrays, for what the allocator rounds them up by.
 func (r *Reader) heapSize() int64 {
 	const readerSize, pageRowSize = 1024, 72 // a row is a pageInfo and a fence
-	arrays := r.meta.size + len(r.props.BlobFiles) + r.filterHeader.size + 8*len(r.mapped.resident) +
-		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize + r.filter.heapSize()
+	const extentSize = 16
+	arrays := r.meta.size + len(r.props.BlobFiles) + r.filterHeader.size + r.mapped.Size() +
+		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize + r.filter.heapSize() +
+		len(r.symbolTables)*(extentSize+cache.SlotSize)
 	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()
 }
 
@@ -114,6 +124,9 @@ func (r *Reader) readMetadata() error {
 	headerSize := d.UpTo(min(r.meta.offset-r.dataEnd, 1<<30))
 	r.filterHeader = extent{r.meta.offset - headerSize, int(headerSize)}
 	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset, r.props.Format)
+	if r.props.Format >= base.Format2 {
+		r.symbolTables = decodeSymbolTables(&d, r.end().offset, r.filterHeader.offset)
+	}
 	r.tombstones = base.Stack(decodeSpans(&d, r.opts.BaseSeq))
 	r.profile = d.Rest
 	if d.Failed || r.props.Format != int64(footer.format) || r.props.BlobBytes != r.end().blobBytes {
@@ -127,6 +140,7 @@ func (r *Reader) readMetadata() error {
 func (r *Reader) Close() {
 	r.cache.Drop(r.filter.pieces)
 	r.cache.Drop(r.pageSlots)
+	r.cache.Drop(r.symbolSlots)
 	r.cache.Charge(-r.charge)
 }
 
@@ -154,7 +168,7 @@ func (r *Reader) readSealed(x extent, what string) ([]byte, error) {
 // read fills p from the mapping if that is resident, and otherwise from the file. The caller
 // holds a pin.
 func (r *Reader) read(p []byte, offset int64) error {
-	if stored := r.mapped.bytes(extent{offset, len(p)}); stored != nil && vfs.Guard(func() { copy(p, stored) }) == nil {
+	if r.mapped.Holds(offset, int64(len(p))) && vfs.Guard(func() { copy(p, r.mapped.Bytes()[offset:]) }) == nil {
 		return nil
 	}
 	return r.file.ReadAt(p, offset)

@@ -32,6 +32,9 @@ func drawEntries(t *rapid.T, keys *rapid.Generator[[]byte]) (entries []base.Entr
 			e := base.Entry{Key: key, Seq: uint64(seq), Expiry: base.Never}
 			if size := rapid.SampledFrom([]int{-1, 0, 9, 700, 2500, 9000}).Draw(t, "size"); size >= 0 {
 				e.Kind, e.Value = base.KindPut, bytes.Repeat([]byte{byte(len(entries))}, size)
+				if len(entries)%2 == 0 {
+					e.Value = words(len(entries), size)
+				}
 				e.Expiry = []int64{base.Never, -5, 1 << 41}[len(entries)%3]
 			}
 			entries = append(entries, e)
@@ -44,9 +47,10 @@ func TestEverySearchAgreesWithASortedList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		keys := keys(bytes.Repeat([]byte("k"), rapid.SampledFrom([]int{0, 3, 900}).Draw(t, "stem")))
 		entries := drawEntries(t, keys)
-		opts := WriterOptions{Compression: Compression(rapid.IntRange(0, 2).Draw(t, "compression")), Filter: FilterOptions{
+		opts := WriterOptions{Compression: Compression(rapid.IntRange(0, 4).Draw(t, "compression")), Filter: FilterOptions{
 			BitsPerKey: rapid.SampledFrom([]float64{0, 1, 10}).Draw(t, "bits"), Prefix: base.PrefixRule{Count: 2},
 		}}
+		opts.Compression = min(opts.Compression, columnar)
 		opts.Format = rapid.IntRange(1, 2).Draw(t, "format")
 		baseSeq, seq := rapid.SampledFrom([]uint64{0, 3}).Draw(t, "base"), rapid.Uint64Range(0, 12).Draw(t, "seq")
 		r := open(t, write(t, opts, entries), ReaderOptions{BaseSeq: baseSeq})

@@ -19,6 +19,11 @@ func (r *Reader) Verify(ctx context.Context) error {
 	if err := r.verifyFilter(); err != nil {
 		return err
 	}
+	for n := range r.symbolTables {
+		if _, err := r.symbolTable(n); err != nil {
+			return err
+		}
+	}
 	if len(r.profile) > 0 {
 		if _, err := r.decodeProfile(); err != nil {
 			return err
@@ -46,6 +51,9 @@ func (r *Reader) verifyEntries(ctx context.Context) error {
 		}
 		if !r.props.Bounds.Contains(e.Key) || e.Seq > r.lastSeq() {
 			return r.corrupt(it.offset, "an entry is outside the table's bounds")
+		}
+		if c := &it.block.columns; it.block.columnar && it.at > 0 && c.at(&c.shared, it.at) != uint64(base.SharedLen(last.Key, e.Key)) {
+			return r.corrupt(it.offset, "a key shares more with the one before than its block says")
 		}
 		if entries == 0 || order != 0 {
 			keys++

@@ -49,7 +49,6 @@ type Writer struct {
 	salt  salt
 	props Properties
 	*buffers
-	blockSize          int
 	blockKeys          int64 // live keys in the open block
 	blockBlobBytes     int64 // that the open block refers to
 	written, writeback int64
@@ -59,6 +58,7 @@ type Writer struct {
 // buffers pass from one writer to the next, so that compactions make little garbage.
 type buffers struct {
 	block   blockBuilder
+	encoder blockEncoder
 	index   indexBuilder
 	filter  filterBuilder
 	expiry  expirySample
@@ -72,13 +72,14 @@ var bufferPool = sync.Pool{New: func() any { return &buffers{out: make([]byte, 0
 // NewWriter returns a writer to the empty file, which it will close.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b := bufferPool.Get().(*buffers)
-	b.block.raw, b.block.entries = b.block.raw[:0], b.block.entries[:0]
+	b.block.reset()
+	b.encoder.reset(&opts)
 	b.lastKey = b.lastKey[:0]
 	b.out = append(b.out[:0], Magic...)
 	b.profile = b.profile[:0]
 	b.filter.reset(opts.Filter, opts.Format)
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
-	w := &Writer{file: file, opts: opts, salt: newSalt(), buffers: b, blockSize: opts.Compression.nextBlockSize(0, 1)}
+	w := &Writer{file: file, opts: opts, salt: newSalt(), buffers: b}
 	w.props.Format = int64(max(opts.Format, base.Format1))
 	b.index.reset(w.props.Format)
 	if opts.Format < 0 || opts.Format > base.FormatVersion {
@@ -133,7 +134,7 @@ func (w *Writer) needFormat2() {
 
 func (w *Writer) add(e *base.Entry, blobSize int64) error {
 	size := len(e.Key) + len(e.Value)
-	if !w.block.fits(e, w.blockSize) || w.blockBlobBytes+blobSize > maxBlockBlobBytes {
+	if !w.encoder.fits(&w.block, e) || w.blockBlobBytes+blobSize > maxBlockBlobBytes {
 		w.finishBlock()
 	}
 	p, last := &w.props, w.LastKey()
@@ -159,6 +160,7 @@ func (w *Writer) add(e *base.Entry, blobSize int64) error {
 	p.MaxSeq = max(p.MaxSeq, int64(e.Seq))
 	p.LargestEntry = max(p.LargestEntry, int64(size))
 	w.block.add(e)
+	w.encoder.observe(e)
 	w.blockBlobBytes += blobSize
 	return w.err
 }
@@ -179,9 +181,8 @@ func (w *Writer) finishBlock() {
 	}
 	w.lastKey = append(w.lastKey[:0], w.LastKey()...)
 	at, offset := len(w.out), w.Size()
-	block := w.block.finish()
-	w.out = w.salt.seal(w.opts.Compression.compress(w.out, block), at, offset)
-	w.blockSize = w.opts.Compression.nextBlockSize(len(block), len(w.out)-at)
+	w.out = w.salt.seal(w.encoder.encode(w.out, &w.block, w.index.next), at, offset)
+	w.block.reset()
 	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset + w.blockBlobBytes})
 	w.index.addBlobBytes(w.blockBlobBytes)
 	w.blockKeys, w.blockBlobBytes = 0, 0
@@ -221,6 +222,7 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	w.finishProperties(deletions)
 	dataEnd := w.Size()
 	w.append(w.index.finish(w.salt, dataEnd))
+	w.append(w.salt.sealEach(w.encoder.tables, w.encoder.tableSizes, w.Size()))
 	filterHeaderSize := w.finishFilter()
 
 	var meta base.Encoder
@@ -228,6 +230,12 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	meta.Size(dataEnd)
 	meta.Size(int64(filterHeaderSize))
 	w.index.encodeDirectory(&meta)
+	if w.props.Format >= base.Format2 {
+		meta.Size(int64(len(w.encoder.tableSizes)))
+		for _, size := range w.encoder.tableSizes {
+			meta.Size(int64(size))
+		}
+	}
 	encodeSpans(&meta, deletions)
 	w.profile.encode(&meta)
 	sealed := w.salt.seal(meta, 0, w.Size())
@@ -275,7 +283,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 
 // Abandon closes the file as it is. The caller removes it.
 func (w *Writer) Abandon() error {
-	if max(cap(w.out), cap(w.block.raw), cap(w.index.fences)) <= maxKeptBuffer {
+	if max(cap(w.out), cap(w.block.raw), cap(w.index.fences), cap(w.encoder.tables)) <= maxKeptBuffer {
 		bufferPool.Put(w.buffers)
 	}
 	w.buffers = nil
