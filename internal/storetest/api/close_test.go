@@ -221,7 +221,6 @@ func TestEveryTypeRefusesUseAfterClose(t *testing.T) {
 }
 
 func TestCloseReleasesStalledWriters(t *testing.T) {
-	// A second writer would queue on a sync.Mutex, which synctest does not count as blocked.
 	const writers = 4
 	synctest.Test(t, func(t *testing.T) {
 		disk := make(chan struct{})
