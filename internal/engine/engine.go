@@ -205,7 +205,7 @@ func (e *Engine) Close() (err error) {
 		for _, w := range e.workers {
 			w.Stop()
 		}
-		e.Committer.CloseSpareLog()
+		e.Committer.Release()
 		e.Tree.Close()
 		e.pool.Close()
 		err = errors.Join(err, e.Tree.Dir.Close())

@@ -114,19 +114,23 @@ func replayAll(refill *disk.Refill, dir *disk.Dir, state manifest.State) error {
 // keepLogs makes the logs durable where they are, and goes on with their writes in memtables.
 func (e *Engine) keepLogs(state manifest.State) error {
 	dir := e.Tree.Dir
-	contents, err := dir.LoadLogs(e.pool, state.Logs, state.LastSeq)
+	contents, gap, err := dir.LoadLogs(e.pool, state.Logs, state.LastSeq)
 	if err != nil {
 		return err
 	}
-	var logs []uint64
-	for _, c := range contents {
-		if err := dir.Rewrite(dir.LogPath(c.Number)); err != nil {
+	for _, number := range state.Logs {
+		if err := dir.Rewrite(dir.LogPath(number)); err != nil {
 			return err
 		}
-		logs = append(logs, c.Number)
+	}
+	var used []uint64
+	for _, c := range contents {
+		used = append(used, c.Number)
 		e.pushRecovered(c.Table, c.Number, c.LastSeq)
 	}
-	e.Tree.KeepLogs(logs)
+	if gap {
+		e.Tree.KeepLogs(used)
+	}
 	return nil
 }
 

@@ -88,7 +88,7 @@ func New(opts Options, p Parts) *Committer {
 		c.unsyncedLog.Store(false)
 		return false, c.syncLogs()
 	})
-	c.reserver = p.Group.NewWorker("keeping room on the disk", 1, func() (bool, error) { return false, c.cover(0) })
+	c.reserver = p.Group.NewWorker("keeping room on the disk", 1, func() (bool, error) { return false, c.fitReserve() })
 	return c
 }
 
@@ -259,5 +259,11 @@ func (c *Committer) Close() {
 	c.scratch = nil
 }
 
-// CloseSpareLog gives up the spare log, once no worker can make another.
-func (c *Committer) CloseSpareLog() { c.logs.discard() }
+// Release gives up the spare log, once no worker can make another, and leaves the reserve fitted
+// to the closed store.
+func (c *Committer) Release() {
+	c.logs.discard()
+	if c.parts.Tree.Dir.CheckManifest() == nil {
+		_ = c.fitReserve() // if it falls short, the next Open does what it can
+	}
+}

@@ -24,7 +24,18 @@ func (c *Committer) cover(size int64) error {
 	for _, run := range view.Version.Runs {
 		stored += run.Bytes
 	}
-	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), stored)
+	spare := size + t.Reserve.Slack()/8 // for its record, and perhaps a new log and manifest
+	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), stored, spare)
+}
+
+// fitReserve sizes the reserve for the store as it is, as far as the volume allows. It fails unless
+// that leaves room for a modest write.
+func (c *Committer) fitReserve() error {
+	err := c.cover(c.parts.Tree.Reserve.Slack() / 8)
+	if err != nil {
+		c.parts.Tree.Reserve.Refill()
+	}
+	return err
 }
 
 // ResizeReserve has the reserve fitted to the store, in the background.
@@ -48,17 +59,11 @@ func hasPut(operations []byte) bool {
 // only deletes may use the reserve. Any other has to wait until enough is freed to fill that too.
 func (c *Committer) makeRoom(ctx context.Context, puts bool, a *attempt, blocked obstacle, err error) error {
 	reserve := c.parts.Tree.Reserve
-	if a.fullDisks++; a.fullDisks > maxFullDisks {
-		return err
-	}
+	a.fullDisks++
 	if puts {
-		if reclaimErr := c.reclaim(ctx); ctx.Err() != nil {
-			return reclaimErr
-		}
-		if a.fullDisks == 1 || c.cover(0) == nil {
-			return nil
-		}
-		c.reserver.ReportError(err)
+		return c.makeRoomForPuts(ctx, a, err)
+	}
+	if a.fullDisks > maxFullDisks {
 		return err
 	}
 	c.reserver.ReportError(err)
@@ -71,6 +76,18 @@ func (c *Committer) makeRoom(ctx context.Context, puts bool, a *attempt, blocked
 	a.usesReserve = true
 	a.extraMemtable = a.extraMemtable || blocked == flush
 	return context.Cause(ctx)
+}
+
+func (c *Committer) makeRoomForPuts(ctx context.Context, a *attempt, err error) error {
+	if a.fullDisks <= maxFullDisks && (a.fullDisks == 1 || c.parts.Tree.Reserve.Lending() || c.fitReserve() == nil) {
+		if reclaimErr := c.reclaim(ctx); ctx.Err() != nil {
+			return reclaimErr
+		}
+		return nil
+	}
+	_ = c.fitReserve() // a failed try may have spent it
+	c.reserver.ReportError(err)
+	return err
 }
 
 // reclaim frees what room it can: logs by a flush, and then dead data in tables.

@@ -53,8 +53,8 @@ type LogContent struct {
 
 // LoadLogs returns a memtable for each log that has writes after lastSeq, whatever its size. A
 // store that goes on with such memtables can flush them one at a time, and let their logs go.
-func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) ([]LogContent, error) {
-	var contents []LogContent
+// It also reports whether the writes end at a gap, after which logs hold some that must not be kept.
+func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) (contents []LogContent, gap bool, err error) {
 	measure := Replay{LastSeq: lastSeq, Apply: func(log uint64, b batch.Batch) error {
 		if len(contents) == 0 || contents[len(contents)-1].Number != log {
 			contents = append(contents, LogContent{Number: log})
@@ -65,7 +65,7 @@ func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) ([]Lo
 		return nil
 	}}
 	if err := measure.Logs(d, logs); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	for i := range contents {
 		c := &contents[i]
@@ -77,9 +77,9 @@ func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) ([]Lo
 			return nil
 		}}
 		if err := fill.Logs(d, []uint64{c.Number}); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		lastSeq = c.LastSeq
 	}
-	return contents, nil
+	return contents, measure.gap, nil
 }

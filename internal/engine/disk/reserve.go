@@ -40,6 +40,7 @@ type Reserve struct {
 
 	mu        sync.Mutex // guards what follows
 	held      int64      // the file's length
+	wanted    int64      // by the last Cover
 	lent      int64
 	free      int64
 	freeKnown time.Time
@@ -95,8 +96,8 @@ func (r *Reserve) askVolume() {
 }
 
 // Cover sizes the reserve for a store with so many bytes in memtables and in tables. If the
-// volume has no room for that, it returns ENOSPC and keeps what it has.
-func (r *Reserve) Cover(unflushed, stored int64) error {
+// volume has no room for that and for spare bytes more, it returns ENOSPC and keeps what it has.
+func (r *Reserve) Cover(unflushed, stored, spare int64) error {
 	if !r.Active() {
 		return nil
 	}
@@ -113,13 +114,25 @@ func (r *Reserve) Cover(unflushed, stored int64) error {
 	case stored >= smallStore:
 		want = smallReserve
 	}
-	if want-r.held > r.free {
+	r.wanted = want
+	if want-r.held+spare > r.free-r.lent { // a borrower may have yet to use its room
 		return fmt.Errorf("winnow: the volume of %s is full, but for room that is kept for deletions: %w", r.dir.Path(), syscall.ENOSPC)
 	}
 	if err := r.resize(want); errors.Is(err, syscall.ENOSPC) {
 		return err
 	}
 	return nil // any other failure is no reason to refuse a write
+}
+
+// Refill follows a Cover that failed, and takes what there is before others do. It leaves a little
+// that deletions under way may be counting on.
+func (r *Reserve) Refill() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.askVolume()
+	if size := min(r.wanted, r.held+r.free-r.lent-r.Slack()/4); size > r.held {
+		_ = r.resize(size) // Cover has reported the trouble
+	}
 }
 
 // Lend frees up to n bytes of the reserve for work that needs them, until the returned function
@@ -137,6 +150,13 @@ func (r *Reserve) Lend(n int64) (giveBack func()) {
 		defer r.mu.Unlock()
 		r.lent -= n
 	}
+}
+
+// Lending reports whether some work has borrowed room.
+func (r *Reserve) Lending() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lent > 0
 }
 
 // Spend frees the whole reserve. Puts are refused until there is room for it again.

@@ -38,14 +38,15 @@ func fillAndFree(t *testing.T, dir string, sync bool) {
 	Must(t, os.WriteFile(ballast, make([]byte, 18<<20), 0o600))
 	opts := &winnow.Options{MemoryBudget: 2 << 20, Sync: sync}
 	db := OpenStore(t, store, opts)
-	want := Model{}
+	want, puts := Model{}, 0
 	random := rand.NewChaCha8([32]byte{})
 	put := func() error {
-		e := winnow.Entry{Key: Key(len(want)), Value: make([]byte, 2000)}
+		e := winnow.Entry{Key: Key(puts), Value: make([]byte, 2000)}
 		_, _ = random.Read(e.Value)
 		err := db.Put(e.Key, e.Value)
 		if err == nil {
 			want[string(e.Key)] = e
+			puts++
 		}
 		return err
 	}
@@ -57,6 +58,17 @@ func fillAndFree(t *testing.T, dir string, sync bool) {
 	}
 	WantErr(t, db.Health(), syscall.ENOSPC)
 	WantWhole(t, db, want)
+
+	Must(t, db.Close())
+	db = OpenStore(t, store, opts)
+	older := winnow.Range{End: Key(puts / 2)}
+	Must(t, db.DeleteRange(older))
+	want.Apply(winnow.Op{Kind: winnow.OpDeleteRange, Range: older}, Epoch)
+	for range puts / 4 {
+		Must(t, put())
+	}
+	for put() == nil {
+	}
 
 	Must(t, os.Remove(ballast))
 	for range 1000 {

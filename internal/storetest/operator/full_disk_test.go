@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
@@ -126,6 +128,34 @@ func TestDeletingIsAWayOutOfAFullDisk(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWritersDoNotTakeTheRoomThatAFlushHasBorrowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const capacity = 12 << 20
+		disk := faultfs.NewDisk(faultfs.Options{Reserve: true})
+		disk.SetCapacity(capacity)
+		slowTables := faultfs.Inject(disk, func(op faultfs.Op) error {
+			if faultfs.On("*.sst", faultfs.OpCreate)(op) {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		db := OpenStore(t, "store", nil, OnFS(slowTables))
+		Together(t, 4, func(id int) error {
+			random, value := rand.NewChaCha8([32]byte{byte(id)}), make([]byte, 2000)
+			for i := id; ; i += 4 {
+				time.Sleep(time.Millisecond)
+				if _, _ = random.Read(value); db.Put(Key(i), value) != nil {
+					return nil
+				}
+			}
+		})
+		Must(t, db.Flush())
+		if _, stored := FileSizes(t, disk, "*.sst"); stored < capacity/2 {
+			t.Errorf("the tables take %d bytes", stored)
+		}
+	})
 }
 
 // A store that has no reserve, as the first release leaves one, has to do with what others free.
