@@ -58,7 +58,7 @@ type Committer struct {
 
 	syncer, reserver *work.Worker
 	unsyncedLog      atomic.Bool // something was written since the last periodic sync began
-	stoppedAt        atomic.Pointer[time.Time]
+	stall            atomic.Pointer[stall]
 	reclaimAfter     atomic.Int64 // on a full disk, the user's bytes at which deletions are next applied
 	tail             atomic.Pointer[Tail]
 	claims           claims

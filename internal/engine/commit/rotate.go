@@ -55,7 +55,7 @@ func (c *Committer) rotate(a *attempt, count, size int) (obstacle, error) {
 	if m == nil {
 		return spareLog, nil
 	}
-	c.stoppedAt.Store(nil)
+	c.stall.Store(nil)
 	m.Table = c.parts.Pool.New(count, size)
 	m.After = c.lastSeq
 	c.active = m

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,8 +14,14 @@ import (
 	"github.com/winnow/winnow/internal/engine/work"
 )
 
-// Health tells of a write stall that has lasted this long.
-const reportedStall = 50 * time.Millisecond
+// Health tells of a write stall that has lasted this long. Shorter ones are part of heavy writing.
+const reportedStall = time.Second
+
+// A stall is a time in which no write can go on.
+type stall struct {
+	since    time.Time
+	timedOut atomic.Bool // a writer has met its deadline in it, so it is reported however short
+}
 
 // An obstacle is what a write has to wait for, without the lock, before it tries again.
 type obstacle uint8
@@ -49,6 +56,10 @@ func (c *Committer) overcome(ctx context.Context, op *base.Entry, b batch.Batch,
 	switch {
 	case errors.Is(err, ErrPrepareAgain):
 		return nil
+	case errors.Is(err, context.DeadlineExceeded):
+		if s := c.stall.Load(); s != nil {
+			s.timedOut.Store(true)
+		}
 	case errors.Is(err, syscall.ENOSPC):
 		return c.makeRoom(ctx, hasPut(operations(op, b)), a, blocked, err)
 	}
@@ -82,16 +93,16 @@ func (c *Committer) await(ctx context.Context, a *attempt, blocked obstacle) err
 
 // stop notes that writes have come to a stop, and returns the cause. It needs the lock.
 func (c *Committer) stop(cause obstacle) obstacle {
-	if c.stoppedAt.Load() == nil {
-		c.stoppedAt.Store(new(time.Now()))
+	if c.stall.Load() == nil {
+		c.stall.Store(&stall{since: time.Now()})
 	}
 	return cause
 }
 
 // Stalled returns an error while writes are stopped for a flush or a compaction.
 func (c *Committer) Stalled() error {
-	since := c.stoppedAt.Load()
-	if since == nil || time.Since(*since) < reportedStall {
+	s := c.stall.Load()
+	if s == nil || time.Since(s.since) < reportedStall && !s.timedOut.Load() {
 		return nil
 	}
 	var cause string
@@ -103,5 +114,5 @@ func (c *Committer) Stalled() error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("winnow: writes have been stalled for %v, waiting for %s", time.Since(*since).Round(time.Millisecond), cause)
+	return fmt.Errorf("winnow: writes have been stalled for %v, waiting for %s", time.Since(s.since).Round(time.Millisecond), cause)
 }

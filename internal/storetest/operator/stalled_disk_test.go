@@ -90,6 +90,25 @@ func TestCallsHeedTheirContextWhileTableSyncsStall(t *testing.T) {
 	})
 }
 
+func TestHealthTellsOfAShortStallOnceItHasCostADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := faultfs.Inject(vfs.NewMem(), nil)
+		db := OpenStore(t, "store", Tiny(), OnFS(fsys))
+		defer stallSyncs(fsys, "*.sst")()
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		go func() {
+			for i := 0; putIn(db, Key(i))(ctx) == nil; i++ {
+			}
+		}()
+		time.Sleep(400 * time.Millisecond)
+		Must(t, db.Health())
+		if time.Sleep(200 * time.Millisecond); db.Health() == nil {
+			t.Error("Health is nil")
+		}
+	})
+}
+
 func TestUpdateHeedsItsContextWhileTheLogsSyncStalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fsys := faultfs.Inject(vfs.NewMem(), nil)
