@@ -124,23 +124,6 @@ func (t *Table) Estimate(span base.Range) (bytes, keys int64, err error) {
 	return bytes, keys, t.NoteError(err)
 }
 
-// Share estimates how much of the table lies in span, from 0 to 1.
-func (t *Table) Share(span base.Range) (float64, error) {
-	if span.Covers(t.Bounds) {
-		return 1, nil
-	}
-	r, err := t.Reader()
-	if err != nil {
-		return 0, err
-	}
-	part, err := r.BytesIn(span)
-	if err != nil {
-		return 0, err
-	}
-	whole, err := r.BytesIn(base.Range{})
-	return float64(part) / float64(max(whole, 1)), err
-}
-
 // File returns the table's file.
 func (t *Table) File() *cache.File {
 	t.opening.Lock()

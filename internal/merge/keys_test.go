@@ -51,8 +51,8 @@ func TestMovesByKeyByEntryAndByRangeMix(t *testing.T) {
 				t.Fatalf("round %d: got %v, want %v", round, e, want)
 			}
 			onKey := func(o *base.Entry) bool { return bytes.Equal(o.Key, want.Key) }
-			if m.Alone() == slices.ContainsFunc(left, func(o *base.Entry) bool { return onKey(o) && o.Seq != want.Seq }) {
-				t.Fatalf("round %d: Alone is wrong at %v", round, e)
+			if m.queue[0].tied != slices.ContainsFunc(left, func(o *base.Entry) bool { return onKey(o) && o.Seq != want.Seq }) {
+				t.Fatalf("round %d: the tie is wrong at %v", round, e)
 			}
 			before, steps := len(left), m.Steps
 			switch repeats := len(left) > 1 && onKey(left[1]) && left[1].Seq == want.Seq; {

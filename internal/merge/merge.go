@@ -30,9 +30,6 @@ type Iterator struct {
 // Source returns the index of the source that gave the current entry.
 func (m *Iterator) Source() int { return int(m.queue[0].source) }
 
-// Alone reports whether no other source stands on the current key.
-func (m *Iterator) Alone() bool { return !m.queue[0].tied }
-
 // Holds returns the entry on which a source stands, or nil.
 func (m *Iterator) Holds(source int) *base.Entry {
 	if source >= len(m.entries) {

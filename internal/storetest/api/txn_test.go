@@ -301,8 +301,7 @@ func TestSlowUpdateGetsThroughAmongFastOnes(t *testing.T) {
 	WantValue(t, db, Key(1), fmt.Sprint(1_000_000+fast.Load()))
 }
 
-// Precedence cannot help an Update that loses to plain writes. Were it kept for good, each
-// of the others would wait seconds, and run out of patience here.
+// This Update loses to its own plain write, and then keeps its precedence while the others run.
 func TestUpdateThatCannotWinDoesNotHoldUpTheRest(t *testing.T) {
 	db := MemStore(t, nil)
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
@@ -310,8 +309,9 @@ func TestUpdateThatCannotWinDoesNotHoldUpTheRest(t *testing.T) {
 	var loser sync.WaitGroup
 	loser.Go(func() {
 		err := db.Update(ctx, func(txn *winnow.Txn) error {
-			losses.Add(1)
-			time.Sleep(time.Millisecond)
+			if losses.Add(1) > 20 {
+				<-ctx.Done()
+			}
 			return errors.Join(addTo(txn, Key(1), 1), db.Put(Key(1), []byte("0")))
 		})
 		if !errors.Is(err, context.Canceled) {
