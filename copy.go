@@ -13,9 +13,9 @@ import (
 	"github.com/winnow/winnow/internal/engine/admin"
 )
 
-// Checkpoint makes dir a store of its own with what this one holds now, and the same file mode.
-// It shares the tables by hard links, and copies them where that fails. After an error it leaves
-// nothing behind.
+// Checkpoint makes dir a store of its own with what this one holds now, and the same format and
+// file mode. It shares the tables and blob files by hard links, and copies them where that fails.
+// After an error it leaves nothing behind.
 //
 // The directory may exist and hold other files, but none of a store: that gives fs.ErrExist.
 func (db *DB) Checkpoint(ctx context.Context, dir string) error {
@@ -45,7 +45,7 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer it.Close()
-	out := backup.NewWriter(w, backup.Origin{Format: base.Format1})
+	out := backup.NewWriter(w, r.engine.Origin())
 	for ok := it.SeekGE(nil); ok; ok = it.Next() {
 		op := batch.Put(it.Key(), it.Value(), it.Expiry())
 		if wrote, err := out.Add(&op); err != nil {
@@ -62,8 +62,9 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 
 // Restore makes a store in dir, as [DB.Checkpoint] does, from a backup. A stream that is cut or
 // damaged gives [ErrCorrupt], and after any error nothing is left behind. The tables get the
-// default options; [DB.Compact] rebuilds them under others. If r is a regular file, the store's
-// files are no more readable than it is.
+// default options; [DB.Compact] rebuilds them under others. The store has the format of the one
+// that was backed up. Its files are no more readable than r, if that is a regular file, nor from
+// format 2 on than that store's were.
 func Restore(ctx context.Context, dir string, r io.Reader) error {
 	if r == nil {
 		return errors.New("winnow: Restore from a nil reader")
@@ -77,11 +78,7 @@ func Restore(ctx context.Context, dir string, r io.Reader) error {
 			cfg.FileMode = info.Mode()&0o044 | 0o600
 		}
 	}
-	source, err := backup.NewReader(r)
-	if err != nil {
-		return err
-	}
-	return admin.Build(ctx, cfg.Place(), source)
+	return engine.Restore(ctx, cfg, r)
 }
 
 // RepairReport says what [Repair] saved and what it could not.

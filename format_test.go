@@ -150,6 +150,7 @@ func buildFormat1(t *testing.T, steps []formatStep) (store DirImage, backup []by
 	fsys := vfs.NewMem()
 	w := formatWriter{t: t, want: Model{}}
 	for _, step := range steps {
+		step.opts.Format = 1
 		step.opts.MemoryBudget = 4 << 20
 		step.opts.Now = func() time.Time { return format1Time }
 		w.db = OpenStore(t, "store", &step.opts, OnFS(fsys), Stepped, ManifestRoom(1<<10))

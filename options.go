@@ -15,8 +15,8 @@ import (
 	"github.com/winnow/winnow/sstable"
 )
 
-// Options configure a store. The zero value is a good default. None is stored, and a store
-// can be reopened with any others.
+// Options configure a store. The zero value is a good default. None but Format is stored, and
+// a store can be reopened with any others.
 type Options struct {
 	// MemoryBudget bounds memtables, cache, filters and indexes together. It is at least
 	// 256 KiB. The default is 256 MiB, or four times MemtableSize if that is more.
@@ -48,6 +48,11 @@ type Options struct {
 	// directory can be searched by those who may read them. It must let the owner read and write.
 	// The default is the mode of an existing store, and otherwise 0644.
 	FileMode fs.FileMode
+	// Format is the format of the files, 1 or 2. With 0 an existing store keeps its format, and a
+	// new one gets the newest. Otherwise a store is created at this format or, unless ReadOnly is
+	// set, raised to it. That rewrites no table, and cannot be undone: a format is never lowered,
+	// and a release that does not know it gets [ErrVersion].
+	Format int
 }
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
@@ -121,6 +126,8 @@ func (o *Options) check() error {
 		return invalid("Compression", "%d is none of DefaultCompression, NoCompression, S2 and Zstd", o.Compression)
 	case o.FileMode != 0 && (o.FileMode&^fs.ModePerm != 0 || o.FileMode&0o600 != 0o600):
 		return invalid("FileMode", "%#o is not permission bits that let the owner read and write", uint32(o.FileMode))
+	case o.Format < 0 || o.Format > base.FormatVersion:
+		return invalid("Format", "%d is not from 0 to %d", o.Format, base.FormatVersion)
 	case o.InMemory && o.ReadOnly:
 		return invalid("ReadOnly", "an InMemory store starts empty")
 	case o.InMemory && o.MustExist:
@@ -163,6 +170,7 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	cfg.ReadOnly = o.ReadOnly
 	cfg.MustExist = o.MustExist
 	cfg.FileMode = o.FileMode
+	cfg.Format = o.Format
 	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
 	cfg.Now = o.Now
 

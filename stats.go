@@ -10,6 +10,8 @@ import (
 
 // Stats describe a store. Counters run from Open, and never fall.
 type Stats struct {
+	Format int // see [Options.Format]
+
 	DiskBytes     int64 // in live tables and logs
 	MemtableBytes int64
 	CacheBytes    int64 // filters, indexes and data blocks in memory
@@ -74,6 +76,7 @@ type FilterStats struct {
 func (db *DB) Stats() Stats {
 	e := db.engine.Stats()
 	s := Stats{
+		Format:    db.engine.Tree.Format(),
 		DiskBytes: e.LogDiskBytes, MemtableBytes: e.MemtableBytes, CacheBytes: e.CacheBytes,
 		BlocksRead: e.Reads.Hits + e.Reads.Misses, CacheHits: e.Reads.Hits, CacheMisses: e.Reads.Misses,
 		Flushes: e.Flushes, Compactions: e.Compactions, CompactionDebt: e.Debt,

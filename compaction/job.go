@@ -26,6 +26,7 @@ type Job struct {
 	Compression sstable.Compression
 	Hasher      bloom.Hasher
 	Prefix      base.PrefixRule
+	Format      int // 0 means 1
 }
 
 // Source is the part of base.Iterator that a job needs.

@@ -94,6 +94,7 @@ func (o *output) create() error {
 	}
 	o.number = number
 	o.writer = sstable.NewWriter(file, sstable.WriterOptions{
+		Format:      j.Format,
 		Compression: j.Compression,
 		Filter:      sstable.FilterOptions{BitsPerKey: o.plan.bitsPerKey, Budget: o.plan.budget, Hasher: j.Hasher, Prefix: j.Prefix},
 	})

@@ -20,6 +20,7 @@ type Config struct {
 	FS       vfs.FS
 	Dir      string
 	FileMode fs.FileMode // 0 for that of the store which is there, or else that of FS
+	Format   int         // 0 for that of the store which is there, or else the newest
 
 	MemoryBudget int64
 	MemtableSize int64 // at most a third of MemoryBudget

@@ -97,7 +97,7 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 		return nil, err
 	}
 	tables := &manifest.TableSet{Dir: dir.Path(), Files: cache.NewFiles(dir, cfg.OpenTables), Cache: cache.New(cfg.cacheBytes())}
-	state := manifest.NewState()
+	state := manifest.NewState(cmp.Or(cfg.Format, base.FormatVersion))
 	if files.HasManifest {
 		if state, err = dir.LoadManifest(tables); err != nil {
 			return nil, err
@@ -117,7 +117,7 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 		Group: e.group, Dir: dir, Reserve: reserve, Tables: tables,
 		Clock: tree.NewClock(cfg.Now, cfg.Logger), Logger: cfg.Logger, ManifestRoom: cfg.ManifestRoom,
 	}, state, files.NextFile())
-	e.writer = cfg.tableOptions().NewWriter(e.Tree.FS(), tables, state.Secret, e.Tree.NewNumber)
+	e.writer = cfg.tableOptions().NewWriter(e.Tree.FS(), tables, state, e.Tree.NewNumber)
 	e.writer.Picker.TableLimit = reserve.TableLimit()
 	e.admin = admin.Store{Tree: e.Tree, Secret: state.Secret, ReadOnly: cfg.ReadOnly, Sync: cfg.Sync}
 	if err := replay(e, files, state); err != nil {

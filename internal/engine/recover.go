@@ -40,12 +40,30 @@ func (e *Engine) recover(files disk.Listing, state manifest.State) error {
 		return err
 	}
 	e.Tree.Remove(older)
+	if err := e.raiseFormat(); err != nil {
+		return err
+	}
 	err = e.withReserve(func() error { return e.flushLogs(state) })
 	if errors.Is(err, syscall.ENOSPC) && !e.Tree.InDoubt() {
 		e.cfg.Logger.Warn("the disk is too full to turn the logs into tables", "error", err)
 		return e.keepLogs(state)
 	}
 	return err
+}
+
+// raiseFormat comes before any file of the new format is made, so that an older release stops
+// at the manifest, or else finds nothing that it does not know.
+func (e *Engine) raiseFormat() error {
+	format := e.cfg.Format
+	if format <= e.Tree.Format() {
+		return nil
+	}
+	if err := e.withReserve(func() error { return e.Tree.Commit(&manifest.Edit{Format: format}, nil, nil) }); err != nil {
+		return err
+	}
+	e.writer.Job.Format = format
+	e.cfg.Logger.Info("raised the format", "to", format)
+	return nil
 }
 
 // withReserve runs write again with the room of the reserve, if the disk is full.

@@ -15,8 +15,8 @@ import (
 )
 
 // NewState returns the state of a store that holds nothing.
-func NewState() State {
-	state := State{Version: new(Version), NextFile: 1}
+func NewState(format int) State {
+	state := State{Format: format, Version: new(Version), NextFile: 1}
 	rand.Read(state.Secret[:])
 	return state
 }

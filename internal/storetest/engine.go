@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/backup"
 	"github.com/winnow/winnow/internal/engine"
-	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/testhook"
 	"github.com/winnow/winnow/internal/vfs"
@@ -74,11 +72,7 @@ func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, opts *winnow.Option
 		return err
 	}
 	cfg.FS = fsys
-	source, err := backup.NewReader(r)
-	if err != nil {
-		return err
-	}
-	return admin.Build(ctx, cfg.Place(), source)
+	return engine.Restore(ctx, cfg, r)
 }
 
 // RepairOn is Repair between two directories of fsys, with little memory.

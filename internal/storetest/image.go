@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"maps"
@@ -52,6 +53,19 @@ func (im DirImage) WantIn(t Tester, fsys vfs.FS, dir string) {
 	if now := ReadImage(t, fsys, dir); !maps.EqualFunc(im, now, bytes.Equal) {
 		t.Fatalf("%s has changed: it held %q, and holds %q", dir, im.Names(""), now.Names(""))
 	}
+}
+
+// Formats returns the formats of the files that say which they have.
+func (im DirImage) Formats() map[string]int {
+	formats := map[string]int{}
+	for name, data := range im {
+		if filepath.Ext(name) == manifest.TableExt && bytes.HasSuffix(data[min(len(data), 20):], []byte(sstable.Magic)) {
+			formats[name] = int(binary.LittleEndian.Uint32(data[len(data)-16:]))
+		} else if filepath.Ext(name) != manifest.TableExt && len(data) >= 12 && bytes.HasPrefix(data, []byte("winnow")) {
+			formats[name] = int(binary.LittleEndian.Uint32(data[8:]))
+		}
+	}
+	return formats
 }
 
 // Regions returns the parts of a table or a log. Those of a log are its header and then

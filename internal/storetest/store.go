@@ -3,9 +3,11 @@ package storetest
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -41,6 +43,15 @@ func MemStore(t Tester, opts *winnow.Options, tweaks ...Tweak) *winnow.DB {
 
 // Key returns keys that sort as their numbers do.
 func Key(i int) []byte { return fmt.Appendf(nil, "key%09d", i) }
+
+// Noise returns size bytes that do not compress, and that follow from seed.
+func Noise(seed, size int) []byte {
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], uint64(seed))
+	b := make([]byte, size)
+	_, _ = rand.NewChaCha8(key).Read(b) // it cannot fail
+	return b
+}
 
 // FakeClock is an Options.Now that moves only when told to.
 type FakeClock struct{ elapsed atomic.Int64 }

@@ -105,7 +105,7 @@ Commands that only read work beside a running application. The exit status is
 	addGroup(root, "Keys:", a.getCommand(), a.putCommand(), a.deleteCommand(), a.scanCommand())
 	addGroup(root, "Moving data:", a.importCommand(), a.exportCommand(), a.backupCommand(), a.restoreCommand(), a.checkpointCommand())
 	addGroup(root, "Looking inside:", a.statsCommand(), a.explainCommand(), a.inspectCommand())
-	addGroup(root, "Upkeep:", a.checkCommand(), a.repairCommand(), a.compactCommand())
+	addGroup(root, "Upkeep:", a.checkCommand(), a.repairCommand(), a.compactCommand(), a.upgradeCommand())
 	return root
 }
 

@@ -49,10 +49,15 @@ func bytesCmd(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o666))
 }
 
-// fill DIR N makes a store with the keys k000000 and on in a table.
+// fill DIR N [FORMAT] makes a store with the keys k000000 and on in a table.
 func fillCmd(ts *testscript.TestScript, _ bool, args []string) {
 	n, err := strconv.Atoi(args[1])
 	ts.Check(err)
+	if len(args) > 2 {
+		format, err := strconv.Atoi(args[2])
+		ts.Check(err)
+		ts.Check(withStore(ts.MkAbs(args[0]), winnow.Options{Format: format}, func(*winnow.DB) error { return nil }))
+	}
 	ts.Check(fill(ts.MkAbs(args[0]), n))
 }
 

@@ -13,6 +13,7 @@ import (
 // statsReport is the part of winnow.Stats that describes the files. The
 // counters are left out: they would tell of this process, not the application.
 type statsReport struct {
+	Format         int           `json:"format"`
 	DiskBytes      int64         `json:"disk_bytes"`
 	MemtableBytes  int64         `json:"memtable_bytes"`
 	CompactionDebt int64         `json:"compaction_debt_bytes"`
@@ -50,7 +51,7 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 			unfiltered[t.Level] += float64(t.Entries)
 		}
 	}
-	r := statsReport{DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
+	r := statsReport{Format: s.Format, DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
 	for _, l := range s.Levels {
 		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Entries, newFilterReport(l.Filter)})
 		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
@@ -94,6 +95,7 @@ func (a *app) printStats(r statsReport) {
 		tableBytes += l.Bytes
 		largest = max(largest, l.Bytes)
 	}
+	a.stdout.printf("Format   %d\n", r.Format)
 	a.stdout.printf("On disk  %s: %s in %s, %s in logs\n",
 		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), byteSize(r.DiskBytes-tableBytes))
 	if tables == 0 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/records"
+	"github.com/winnow/winnow/internal/base"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -112,4 +113,36 @@ and filter flags that the application uses, or the defaults apply.`,
 		return err
 	}
 	return cmd
+}
+
+func (a *app) upgradeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "upgrade DIR",
+		Short: "Raise the store to the newest format",
+		Long: `Raise the store to the newest format. That rewrites no table, and cannot be
+undone: older releases then refuse the store. A checkpoint or backup that was
+made before keeps the old format.`,
+		Example: `  winnow checkpoint ./store ./before && winnow upgrade ./store`,
+		RunE:    func(_ *cobra.Command, args []string) error { return a.upgrade(args[0]) },
+	}
+}
+
+func (a *app) upgrade(dir string) error {
+	var before int
+	err := reading(dir, func(db *winnow.DB) error {
+		before = db.Stats().Format
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if before == base.FormatVersion {
+		a.report("%s has format %d already.", dir, before)
+		return nil
+	}
+	err = withStore(dir, winnow.Options{MustExist: true, Format: base.FormatVersion}, func(*winnow.DB) error { return nil })
+	if err == nil {
+		a.report("Raised %s from format %d to %d.", dir, before, base.FormatVersion)
+	}
+	return err
 }

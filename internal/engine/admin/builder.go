@@ -42,9 +42,9 @@ type builder struct {
 	writer *background.Writer
 }
 
-// Build makes a store at to out of the puts that source gives in order of key.
-func Build(ctx context.Context, to Place, source compaction.Source) error {
-	return build(ctx, to, manifest.NewState(), func(b *builder) error { return b.load(ctx, source) })
+// Build makes a store of some format at to, out of the puts that source gives in order of key.
+func Build(ctx context.Context, to Place, format int, source compaction.Source) error {
+	return build(ctx, to, manifest.NewState(format), func(b *builder) error { return b.load(ctx, source) })
 }
 
 // build runs fill on a builder that starts from state. It accepts any directory in which Open would
@@ -69,7 +69,7 @@ func build(ctx context.Context, to Place, state manifest.State, fill func(*build
 	tables := to.newTableSet(dir)
 	defer tables.Close()
 	b := &builder{dir: dir, fsys: work.DetachSyncs(ctx, dir), state: state}
-	b.writer = to.Tables.NewWriter(b.fsys, tables, state.Secret, b.newNumber)
+	b.writer = to.Tables.NewWriter(b.fsys, tables, state, b.newNumber)
 	if err := b.run(fill); err != nil {
 		return err
 	}

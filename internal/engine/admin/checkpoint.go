@@ -25,7 +25,7 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 		return err
 	}
 	defer s.Tree.Release(ref)
-	state := manifest.State{Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Version: ref.View.Version}
+	state := manifest.State{Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Version: ref.View.Version}
 	return build(ctx, to, state, func(b *builder) error {
 		for _, t := range ref.View.Version.Tables() {
 			if err := context.Cause(ctx); err != nil {

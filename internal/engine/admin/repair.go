@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
+	"github.com/winnow/winnow/wal"
 )
 
 // Loss is something that a repair could not read, and the keys that it may have been about.
@@ -32,10 +33,12 @@ type salvage struct {
 	losses []Loss
 	// tableSeq is the highest sequence number in the tables.
 	tableSeq uint64
+	// format is the highest that a file was seen to have.
+	format int
 }
 
-// Repair builds a store at dst from what can be read at src, and returns how many keys it
-// has. It writes nothing at src.
+// Repair builds a store at dst from what can be read at src, in the same format, and returns how
+// many keys it has. It writes nothing at src.
 func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err error) {
 	dir, err := disk.Open(src.FS, src.Dir)
 	if err != nil {
@@ -51,10 +54,12 @@ func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err
 	}
 	s := &salvage{dir: dir, tables: src.newTableSet(dir), pool: memtable.NewPool(src.Tables.MemtableSize, 2)}
 	defer s.close()
-	err = build(ctx, dst, manifest.NewState(), func(b *builder) error {
+	err = build(ctx, dst, manifest.NewState(base.Format1), func(b *builder) error {
 		if err := s.gather(ctx, files); err != nil {
 			return err
 		}
+		b.state.Format = max(b.state.Format, s.format)
+		b.writer.Job.Format = b.state.Format
 		return b.load(ctx, &s.newest)
 	})
 	if err != nil {
@@ -100,6 +105,7 @@ func (s *salvage) lose(span base.Range, err error) error {
 
 func (s *salvage) gather(ctx context.Context, files disk.Listing) error {
 	state, err := s.dir.LoadManifest(s.tables)
+	s.format = state.Format
 	if err == nil && slices.ContainsFunc(files.Numbered, func(f disk.NumberedFile) bool {
 		return f.Ext == manifest.LogExt && errors.Is(files.CheckUnnamedLog(f, state), base.ErrCorrupt)
 	}) {
@@ -190,6 +196,7 @@ func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
 	it := &salvageIterator{salvage: s, loss: -1}
 	it.Init(r, base.MaxSeq)
 	s.newest.add(it, r.Tombstones())
+	s.format = max(s.format, int(r.Properties().Format))
 	s.tableSeq = max(s.tableSeq, baseSeq+uint64(r.Properties().MaxSeq))
 }
 
@@ -205,6 +212,10 @@ func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) er
 	r.Salvage = func(damage error) { s.losses = append(s.losses, Loss{Cause: damage}) }
 	r.SalvageSeq = s.tableSeq // a log is most likely newer than the tables
 	for _, number := range logs {
+		_ = s.dir.ReadLog(number, func(log *wal.Reader) error { // the replay meets any error again
+			s.format = max(s.format, log.Format())
+			return nil
+		})
 		if err := r.Logs(s.dir, []uint64{number}); err != nil {
 			if err := s.lose(base.Range{}, err); err != nil {
 				return err

@@ -52,11 +52,11 @@ type Writer struct {
 	Job    *compaction.Job
 }
 
-// NewWriter returns a writer of tables on fsys.
-func (o TableOptions) NewWriter(fsys vfs.FS, tables *manifest.TableSet, secret [manifest.SecretSize]byte, newNumber func() uint64) *Writer {
-	job := &compaction.Job{FS: fsys, Shelf: tables, NewNumber: newNumber, Compression: o.Compression, Prefix: o.Prefix}
+// NewWriter returns a writer of tables on fsys, for the store that has state.
+func (o TableOptions) NewWriter(fsys vfs.FS, tables *manifest.TableSet, state manifest.State, newNumber func() uint64) *Writer {
+	job := &compaction.Job{FS: fsys, Shelf: tables, NewNumber: newNumber, Compression: o.Compression, Prefix: o.Prefix, Format: state.Format}
 	if o.Keyed {
-		job.Hasher = bloom.Keyed(secret)
+		job.Hasher = bloom.Keyed(state.Secret)
 	}
 	return &Writer{&compaction.Picker{MemtableSize: o.MemtableSize, Filters: o.Filters}, job}
 }

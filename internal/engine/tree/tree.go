@@ -42,6 +42,7 @@ type Tree struct {
 	releaser      *viewReleaser
 	manifestRetry *work.Worker
 	nextFile      atomic.Uint64
+	format        atomic.Int64
 
 	commitMu sync.Mutex // guards what follows
 	manifest *manifest.File
@@ -74,6 +75,7 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 	t.releaser = newViewReleaser(p.Group, t.Pins, t.cleaner)
 	t.manifestRetry = p.Group.NewWorker("replacing the manifest", 1, func() (bool, error) { return false, t.ResolveDoubt() })
 	t.nextFile.Store(max(state.NextFile, nextFile))
+	t.format.Store(int64(state.Format))
 	t.visible.Store(state.LastSeq)
 	for _, table := range state.Version.Tables() {
 		table.NewestWrite = state.LastSeq
@@ -87,6 +89,9 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 func (t *Tree) Workers() []*work.Worker {
 	return []*work.Worker{t.manifestRetry, t.releaser.worker, t.cleaner.worker}
 }
+
+// Format returns the store's format, which changes only while it is being opened.
+func (t *Tree) Format() int { return int(t.format.Load()) }
 
 // Visible returns the number of the last write that readers may see.
 func (t *Tree) Visible() uint64 { return t.visible.Load() }
