@@ -48,6 +48,9 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 	out := backup.NewWriter(w, r.engine.Origin())
 	for ok := it.SeekGE(nil); ok; ok = it.Next() {
 		op := batch.Put(it.Key(), it.Value(), it.Expiry())
+		if it.Err() != nil {
+			break
+		}
 		if wrote, err := out.Add(&op); err != nil {
 			return err
 		} else if wrote && ctx.Err() != nil {
@@ -98,7 +101,7 @@ type Loss struct {
 // It leaves src as it is, and returns [ErrLocked] if a writer has it open.
 //
 // Damage in a table costs the keys of the blocks that it touches or, in the table's metadata,
-// of the whole table. After damage in a log or the manifest, all that can be read is kept,
+// of the whole table. In a blob file it costs the keys whose values it touches. After damage in a log or the manifest, all that can be read is kept,
 // but the report cannot say which keys are affected.
 func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
 	from, err := new(Options).config(src)

@@ -34,6 +34,9 @@ type Step struct {
 	Outcome Outcome
 	Blocks  int64 // data blocks read
 	Bytes   int64 // their size as stored
+	// BlobFile has the value that was found, if the table has not. Get would read BlobBytes of it.
+	BlobFile  string
+	BlobBytes int64
 }
 
 // Outcome is what a lookup met at a [Step]. Its value is a few words for people to read.
@@ -90,6 +93,9 @@ func stepsOf(taken []read.Step) (steps []Step) {
 		if s.Table != nil {
 			step.File = manifest.Name(s.Table.Number, manifest.TableExt)
 		}
+		if s.Blob.File != 0 {
+			step.BlobFile, step.BlobBytes = manifest.Name(s.Blob.File, manifest.BlobExt), s.Blob.Stored
+		}
 		steps = append(steps, step)
 	}
 	return steps
@@ -131,6 +137,9 @@ func formatSteps(steps []Step, result string) string {
 			skipped++
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\n", where, file, s.Outcome, s.Blocks, s.Bytes)
+		if s.BlobFile != "" {
+			fmt.Fprintf(w, "blob file\t%s\thas the value\t-\t%d\n", s.BlobFile, s.BlobBytes)
+		}
 		total.Blocks, total.Bytes = total.Blocks+s.Blocks, total.Bytes+s.Bytes
 	}
 	_ = w.Flush() // a strings.Builder cannot fail

@@ -15,7 +15,7 @@ type IterOption struct{ reverse, keysOnly bool }
 // always mean what they say.
 func Reverse() IterOption { return IterOption{reverse: true} }
 
-// KeysOnly leaves every value nil.
+// KeysOnly leaves every value nil, and reads no blob file.
 func KeysOnly() IterOption { return IterOption{keysOnly: true} }
 
 func combine(opts []IterOption) (all IterOption) {
@@ -114,6 +114,9 @@ func (it *Iterator) Key() []byte {
 }
 
 // Value returns the current value, or nil. It holds as long as Key does.
+//
+// A large value is read only now. If that fails, Value returns nil, Err says why, and the next move
+// returns false. So check Err before you pass a value on as the store's.
 func (it *Iterator) Value() []byte {
 	if !it.Valid() || it.mode.keysOnly {
 		return nil

@@ -65,7 +65,7 @@ func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
 	return value, expiryTime(expiry), nil
 }
 
-// Has reports whether key has a value.
+// Has reports whether key has a value. It reads no blob file.
 func (r *reader) Has(key []byte) (bool, error) {
 	_, _, err := r.get(nil, key, true)
 	if errors.Is(err, ErrNotFound) {
@@ -95,7 +95,11 @@ func (r *reader) Scan(rng Range, opts ...IterOption) iter.Seq2[Entry, error] {
 		for ok := it.First(); ok; ok = it.Next() {
 			e := Entry{Key: copies.of(it.Key()), Expiry: it.Expiry()}
 			if !mode.keysOnly {
-				e.Value = copies.of(it.Value())
+				if e.Value = it.inner.NewBlobValue(); it.Err() != nil {
+					break
+				} else if e.Value == nil {
+					e.Value = copies.of(it.Value())
+				}
 			}
 			if !yield(e, nil) {
 				return

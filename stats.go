@@ -12,21 +12,23 @@ import (
 type Stats struct {
 	Format int // see [Options.Format]
 
-	DiskBytes     int64 // in live tables and logs
+	DiskBytes     int64 // in live tables, blob files and logs
 	MemtableBytes int64
 	CacheBytes    int64 // filters, indexes and data blocks in memory
 
 	Levels []LevelStats // one for each level, empty ones too
 	Filter FilterStats  // of all levels together
+	Blobs  BlobStats
 
 	// BlocksRead counts the data blocks that lookups and scans have read. CacheHits of them
 	// were in the store's cache or in mapped memory, and CacheMisses took a read from the file.
 	BlocksRead, CacheHits, CacheMisses int64
 
 	Flushes, Compactions int64
-	// UserBytesWritten is the size of the writes. The other two are what those have cost.
+	// UserBytesWritten is the size of the writes. The other two are what those have cost. Blob
+	// files count as tables.
 	UserBytesWritten, LogBytesWritten, TableBytesWritten int64
-	// WriteAmplification is the bytes written to logs and tables for each of the user's.
+	// WriteAmplification is the bytes written to logs, tables and blob files for each of the user's.
 	WriteAmplification float64
 	// CompactionDebt estimates the bytes that compactions have yet to rewrite.
 	CompactionDebt int64
@@ -41,6 +43,17 @@ type Stats struct {
 
 	// Conflicts counts the commits of transactions that lost, each attempt of [DB.Update] included.
 	Conflicts int64
+}
+
+// BlobStats describe the blob files, in which a store of format 2 keeps its large values.
+type BlobStats struct {
+	Files int
+	Bytes int64
+	// GarbageBytes is the part of Bytes that no table refers to. A value that was overwritten or
+	// deleted joins it when a compaction drops its reference.
+	GarbageBytes int64
+	BytesWritten int64 // the part of Stats.TableBytesWritten that went to them
+	Reads        int64 // of values, by lookups and scans
 }
 
 // LevelStats describe one level of the tree.
@@ -85,6 +98,9 @@ func (db *DB) Stats() Stats {
 		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors, Conflicts: e.Conflicts,
 		OpenIterators: int(e.Reads.Iterators), OpenSnapshots: e.Snapshots,
 	}
+	s.Blobs = BlobStats{Files: len(e.Version.Blobs), BytesWritten: e.BlobBytes, Reads: e.Reads.Blobs}
+	s.Blobs.Bytes, s.Blobs.GarbageBytes = e.Version.Blobs.Sizes()
+	s.DiskBytes += s.Blobs.Bytes
 	for level := range manifest.Levels {
 		runs := e.Version.Level(level)
 		l := LevelStats{Level: level, Runs: len(runs), Filter: filterStats(runs, e.Filters[level])}
@@ -143,6 +159,7 @@ type TableInfo struct {
 	Bytes      int64
 	Entries    int64   // keys, deletions and old versions
 	BitsPerKey float64 // 0 if it has no filter
+	BlobBytes  int64   // of the values that it refers to, which Bytes leaves out
 }
 
 // Tables lists the store's tables, in the order in which a lookup would meet them.
@@ -151,7 +168,7 @@ func (db *DB) Tables() []TableInfo {
 	for place, t := range db.engine.Version().Tables() {
 		tables = append(tables, TableInfo{
 			File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()),
-			Bytes: t.Size, Entries: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys),
+			Bytes: t.Size, Entries: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys), BlobBytes: t.BlobBytes,
 		})
 	}
 	return tables

@@ -46,7 +46,7 @@ func (d *deletionSample) estimate(older []*manifest.Run, spans []base.Fragments)
 			}
 		}
 	}
-	return int64(min(total, float64(sum(older, runBytes))))
+	return int64(min(total, float64(sum(older, runWeight))))
 }
 
 func storedSize(it *sstable.Iterator, t *manifest.Table, key []byte) float64 {
@@ -59,7 +59,7 @@ func storedSize(it *sstable.Iterator, t *manifest.Table, key []byte) float64 {
 	}
 	it.Init(r, base.MaxSeq)
 	if e := it.SeekGE(key); e != nil && bytes.Equal(e.Key, key) {
-		return stored(t, int64(len(e.Key)+len(e.Value)))
+		return stored(t, int64(len(e.Key)+len(e.Value))) + float64(blobBytes(e))
 	}
 	return 0
 }
@@ -72,7 +72,7 @@ func stored(t *manifest.Table, raw int64) float64 {
 func bytesIn(run *manifest.Run, span base.Range) (total int64) {
 	for _, t := range run.Overlapping(span) {
 		if span.Covers(t.Bounds) {
-			total += t.Size
+			total += t.Weight()
 		} else if r, err := t.Reader(); err == nil {
 			if n, err := r.BytesIn(span); err == nil {
 				total += max(n, 0)

@@ -27,6 +27,8 @@ type Job struct {
 	Hasher      bloom.Hasher
 	Prefix      base.PrefixRule
 	Format      int // 0 means 1
+	// MinBlobSize, if not 0, is the size from which a value goes to a blob file. That needs format 2.
+	MinBlobSize int
 }
 
 // Source is the part of base.Iterator that a job needs.
@@ -36,7 +38,7 @@ type Source interface {
 	Err() error
 }
 
-// Merge merges the plan's inputs into new tables, whose content is durable. After an error it
+// Merge merges the plan's inputs into new tables, whose content and blobs are durable. After an error it
 // leaves no file behind, and has marked an input that it could not read as damaged.
 func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manifest.Table, error) {
 	if plan.covered(readers) {
@@ -99,6 +101,7 @@ func (j *Job) Write(ctx context.Context, plan *Plan, readers Readers, source Sou
 
 func (j *Job) write(ctx context.Context, plan *Plan, filter *versionFilter, source Source) ([]*manifest.Table, error) {
 	out := output{job: j, plan: plan, tombstones: filter.keptTombstones(), spared: plan.spared}
+	out.blobs = blobOutput{job: j, plan: plan, inputs: blobsOf(plan.Inputs)}
 	if err := out.fill(ctx, filter, source); err != nil {
 		out.abandon()
 		return nil, err

@@ -17,23 +17,25 @@ type output struct {
 	tombstones []base.Fragments
 	spared     []*manifest.Table // that lie ahead, and that no table may span
 	tables     []*manifest.Table
+	blobs      blobOutput
 
-	writer    *sstable.Writer // nil between tables
-	number    uint64
-	start     []byte // where the last table's share of the key space ended
-	deletions deletionSample
-	hidden    int64 // raw bytes kept only for snapshots
+	writer      *sstable.Writer // nil between tables
+	number      uint64
+	start       []byte // where the last table's share of the key space ended
+	deletions   deletionSample
+	hidden      int64 // raw bytes kept only for snapshots
+	hiddenBlobs int64 // stored bytes of blobs, likewise
 }
 
 func (o *output) fill(ctx context.Context, filter *versionFilter, source Source) error {
 	var kept base.Entry
 	add, unchecked := o.add, 0
 	for e := source.SeekGE(nil); e != nil; e = source.Next() {
-		if unchecked += len(e.Key) + len(e.Value) + 16; unchecked >= cancelEvery {
+		if unchecked += len(e.Key) + len(e.Value) + 16; int64(unchecked)+o.blobs.moved >= cancelEvery {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			unchecked = 0
+			unchecked, o.blobs.moved = 0, 0
 		}
 		if err := filter.pass(e, &kept, add); err != nil {
 			return err
@@ -77,12 +79,26 @@ func (o *output) add(e *base.Entry, d decision) error {
 			return err
 		}
 	}
+	if o.blobs.takes(e) {
+		return o.addBlob(e, d)
+	}
 	if d == hidden {
 		o.hidden += int64(len(e.Key) + len(e.Value))
 	} else if e.Kind == base.KindDelete {
 		o.deletions.add(e.Key)
 	}
 	return o.writer.Add(e)
+}
+
+func (o *output) addBlob(e *base.Entry, d decision) error {
+	e, size, err := o.blobs.add(e)
+	if err != nil {
+		return err
+	}
+	if d == hidden {
+		o.hiddenBlobs += size
+	}
+	return o.writer.AddBlob(e, size)
 }
 
 func (o *output) create() error {
@@ -121,22 +137,30 @@ func (o *output) finish(end []byte) error {
 			return err
 		}
 	}
+	blobs, written, err := o.blobs.finishTable()
+	if err != nil {
+		return err
+	}
+	o.writer.SetBlobFiles(blobs.Encode())
 	props, size, err := o.writer.Finish(tombstones)
 	o.writer = nil
 	if err != nil {
 		return err
 	}
 	t := o.job.Shelf.NewTable(o.number, size, props)
-	t.Reclaimable = int64(stored(t, o.hidden)) + o.deletions.estimate(o.plan.older, tombstones)
+	t.Blobs, t.Written = blobs, written
+	t.Reclaimable = int64(stored(t, o.hidden)) + o.hiddenBlobs + o.deletions.estimate(o.plan.older, tombstones)
 	o.tables = append(o.tables, t)
 	o.start = end
-	o.number, o.hidden = 0, 0
+	o.number = 0
+	o.hidden, o.hiddenBlobs = 0, 0
 	o.deletions = deletionSample{}
 	return nil
 }
 
 // abandon removes what was written. A file that stays is removed by the next Open.
 func (o *output) abandon() {
+	o.blobs.abandon()
 	if o.writer != nil {
 		_ = o.writer.Abandon()
 	}

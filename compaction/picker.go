@@ -13,7 +13,7 @@ import (
 type Picker struct {
 	MemtableSize int64
 	Filters      FilterBudget
-	// TableLimit, if not 0, is the size at which any table is cut.
+	// TableLimit, if not 0, is the size at which any table or blob file is cut.
 	TableLimit int64
 }
 
@@ -246,6 +246,10 @@ func (p *planner) complete(plan *Plan) *Plan {
 	plan.askOlder = sum(plan.Inputs, runEntries) <= maxAskedEntries
 	plan.tableSize = p.tableSize(&p.levels)
 	plan.tableKeys = max(p.MemtableSize/64, 1<<16) // a table's hashes are held in memory while it is written
+	plan.blobFileSize = p.blobFileSize(p.Version)
+	if len(plan.Inputs) > 1 {
+		plan.collected = p.smallBlobFiles(plan)
+	}
 	plan.budget = p.Filters.thousandths()
 	if plan.bitsPerKey == 0 && !plan.Move {
 		plan.bitsPerKey = p.bitsFor(plan, sum(plan.Inputs, runEntries))

@@ -5,6 +5,7 @@
 //
 // A merge moves data down the tree. A trim rewrites one table where it is, without what
 // newer runs hide, so it frees space at a cost, and in room, that is bounded by that table.
+// Both carry references to blob files along unread, unless they collect those files.
 //
 // The package is a part of the store that is set out here to be read. Its
 // signatures use internal types, so other modules have no use for it.
@@ -27,15 +28,17 @@ type Plan struct {
 	// Move means that the inputs go to Output as they are.
 	Move bool
 
-	bounds     base.Range
-	older      []*manifest.Run   // the runs beneath the output
-	askOlder   bool              // whether their filters are asked if a tombstone still hides anything
-	newer      []*manifest.Run   // for a trim, the runs above the input
-	spared     []*manifest.Table // inputs that the job has left as they are
-	bitsPerKey float64
-	budget     int64
-	tableSize  int64
-	tableKeys  int64
+	bounds       base.Range
+	older        []*manifest.Run   // the runs beneath the output
+	askOlder     bool              // whether their filters are asked if a tombstone still hides anything
+	newer        []*manifest.Run   // for a trim, the runs above the input
+	spared       []*manifest.Table // inputs that the job has left as they are
+	collected    manifest.Blobs    // the files out of which it moves its values
+	bitsPerKey   float64
+	budget       int64
+	tableSize    int64
+	tableKeys    int64
+	blobFileSize int64
 }
 
 // Edit returns the change to the tree, given the tables that the plan's job wrote.
@@ -103,6 +106,7 @@ func sum(runs []*manifest.Run, field func(*manifest.Run) int64) (total int64) {
 }
 
 func runBytes(r *manifest.Run) int64   { return r.Bytes }
+func runWeight(r *manifest.Run) int64  { return r.Weight() }
 func runEntries(r *manifest.Run) int64 { return r.Entries }
 
 // overlapBytes returns the size of the tables in runs that overlap span.

@@ -46,13 +46,13 @@ func (p *Plan) covered(readers Readers) bool {
 	return len(p.newer) > 0 && manifest.NewProbe(p.newer).Covers(p.bounds, readers.oldest())
 }
 
-// Sample estimates how many bytes a plan from Trim would free. It makes the trim's own decisions
+// Sample estimates how much of its table's weight a plan from Trim would drop. It makes the trim's own decisions
 // on some of the table's blocks, which are chosen by size, so that a few large values count as
 // much as many small ones.
 func (p *Plan) Sample(readers Readers) (dead int64, err error) {
 	t := p.Inputs[0].Tables[0]
 	if p.covered(readers) {
-		return t.Size, nil
+		return t.Weight(), nil
 	}
 	if t.Damage() != nil {
 		return 0, nil
@@ -74,7 +74,7 @@ func (p *Plan) Sample(readers Readers) (dead int64, err error) {
 		return t.Size * max(stored-kept, 0) / stored, nil
 	}
 	share, err := deadShare(r, filter)
-	return int64(share*float64(t.Size-stored)) + max(stored-kept, 0), t.NoteError(err)
+	return int64(share*float64(t.Weight()-stored)) + max(stored-kept, 0), t.NoteError(err)
 }
 
 func tombstoneBytes(tombstones []base.RangeTombstone) (total int64) {
@@ -106,9 +106,9 @@ func deadShare(r *sstable.Reader, filter *versionFilter) (float64, error) {
 }
 
 func deadShareIn(it *sstable.Iterator, span base.Range, filter *versionFilter) float64 {
-	size := func(e *base.Entry) int { return len(e.Key) + len(e.Value) + 4 }
+	size := func(e *base.Entry) int64 { return int64(len(e.Key)+len(e.Value)+4) + blobBytes(e) }
 	var scratch base.Entry
-	read, kept := 0, 0
+	var read, kept int64
 	keep := func(e *base.Entry, _ decision) error {
 		kept += size(e)
 		return nil

@@ -28,12 +28,12 @@ func (s *expirySample) add(expiry, size int64) {
 	}
 }
 
-// staleAt returns when a quarter of a table of total bytes will have expired, or
-// nearly all that ever will. Less than a sixteenth does not repay a rewrite.
-func (s *expirySample) staleAt(total int64) int64 {
-	if s.bytes == 0 || s.bytes < total/16 {
+// staleAt returns when a sixth of a table will have expired, or nearly all that ever will. Less than
+// a sixteenth does not repay a rewrite. For blobs that is enough, since a rewrite does not copy them.
+func (s *expirySample) staleAt(rawBytes, blobBytes int64) int64 {
+	if s.bytes == 0 || s.bytes < (rawBytes+blobBytes)/16 {
 		return base.Never
 	}
 	slices.Sort(s.expiries)
-	return s.expiries[min(total/4, s.bytes*9/10)*int64(len(s.expiries))/s.bytes]
+	return s.expiries[min(rawBytes/6+blobBytes/16, s.bytes*9/10)*int64(len(s.expiries))/s.bytes]
 }

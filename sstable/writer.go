@@ -251,7 +251,7 @@ func (w *Writer) finishProperties(deletions []base.Fragments) {
 	p := &w.props
 	p.Salt = int64(w.salt)
 	p.Compression = int64(w.opts.Compression)
-	p.StaleAt = w.expiry.staleAt(p.RawBytes + p.BlobBytes)
+	p.StaleAt = w.expiry.staleAt(p.RawBytes, p.BlobBytes)
 	p.Bounds.End = base.Successor(w.lastKey)
 	for _, layer := range deletions {
 		for _, span := range layer {

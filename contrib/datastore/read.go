@@ -95,7 +95,9 @@ func (c *cursor) next() (query.Result, bool) {
 	}
 	err := c.ctx.Err()
 	if err == nil && c.move() {
-		return query.Result{Entry: c.entry()}, true
+		if e := c.entry(); c.it.Err() == nil { // reading the value may fail
+			return query.Result{Entry: e}, true
+		}
 	}
 	c.ended = true
 	if failure := c.it.Close(); failure != nil {

@@ -70,7 +70,11 @@ func storeMetrics(s winnow.Stats, health error) []metric {
 	}
 	return []metric{
 		gauge("healthy", healthy, "1 unless an error holds back writes or background work, or the store is closed."),
-		gauge("disk_bytes", s.DiskBytes, "Size of the live tables and logs."),
+		gauge("disk_bytes", s.DiskBytes, "Size of the live tables, blob files and logs."),
+		gauge("format", s.Format, "Format of the store's files."),
+		gauge("blob_files", s.Blobs.Files, "Files of large values."),
+		gauge("blob_bytes", s.Blobs.Bytes, "Size of the blob files."),
+		gauge("blob_garbage_bytes", s.Blobs.GarbageBytes, "Bytes of blob files that no table refers to."),
 		gauge("memtable_bytes", s.MemtableBytes, "Memory in memtables."),
 		gauge("cache_bytes", s.CacheBytes, "Memory in filters, indexes and data blocks."),
 		gauge("compaction_debt_bytes", s.CompactionDebt, "Estimate of what compactions have yet to rewrite."),
@@ -83,7 +87,9 @@ func storeMetrics(s winnow.Stats, health error) []metric {
 		counter("compactions_total", s.Compactions, "Compactions done."),
 		counter("user_written_bytes_total", s.UserBytesWritten, "Size of the writes that the store has taken."),
 		counter("log_written_bytes_total", s.LogBytesWritten, "Bytes written to logs."),
-		counter("table_written_bytes_total", s.TableBytesWritten, "Bytes written to tables."),
+		counter("table_written_bytes_total", s.TableBytesWritten, "Bytes written to tables and blob files."),
+		counter("blob_written_bytes_total", s.Blobs.BytesWritten, "Bytes written to blob files."),
+		counter("blob_reads_total", s.Blobs.Reads, "Values that lookups and scans have read from blob files."),
 		counter("write_stall_seconds_total", s.StallTime.Seconds(), "Time for which writes were held back for flushes and compactions."),
 		counter("background_errors_total", s.BackgroundErrors, "Failed attempts at background work."),
 	}

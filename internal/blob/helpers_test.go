@@ -74,7 +74,7 @@ func open(t testing.TB, path string) *Reader {
 
 // readers returns a reader that maps the file, where that can be done, and one that does not.
 func readers(t testing.TB, path string) []*Reader {
-	return []*Reader{open(t, path), {file: fileOn(t, vfs.OS, path)}}
+	return []*Reader{open(t, path), NewReader(fileOn(t, vfs.OS, path))}
 }
 
 // inMemory returns a reader of data, on a file system that calls hook.

@@ -20,7 +20,10 @@ type Reader struct {
 	mapped cache.Resident
 }
 
-// Open returns a reader of file. A damaged header is no obstacle, since each value vouches for itself.
+// NewReader returns a reader that uses pread alone, and does not look at the header.
+func NewReader(file *cache.File) *Reader { return &Reader{file: file} }
+
+// Open returns a reader that maps file. A damaged header is no obstacle, since each value vouches for itself.
 func Open(file *cache.File) (*Reader, error) {
 	if err := file.Open(); err != nil {
 		return nil, err
@@ -28,7 +31,7 @@ func Open(file *cache.File) (*Reader, error) {
 	if err := CheckHeader(file); errors.Is(err, base.ErrVersion) {
 		return nil, err
 	}
-	r := &Reader{file: file}
+	r := NewReader(file)
 	r.mapped.Init(file)
 	return r, nil
 }

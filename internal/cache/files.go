@@ -83,6 +83,18 @@ func (f *File) ReadAt(p []byte, offset int64) error {
 	})
 }
 
+// Pieces reads the whole file, and gives use each piece with its offset.
+func (f *File) Pieces(use func(piece []byte, offset int64) error) (err error) {
+	buf := make([]byte, min(f.Size, 1<<20))
+	for at := int64(0); at < f.Size && err == nil; at += int64(len(buf)) {
+		piece := buf[:min(int64(len(buf)), f.Size-at)]
+		if err = f.ReadAt(piece, at); err == nil {
+			err = use(piece, at)
+		}
+	}
+	return err
+}
+
 // Close releases the descriptor and the mapping. Nobody may still be reading.
 func (f *File) Close() {
 	f.unmap()

@@ -35,7 +35,9 @@ type Config struct {
 	Logger       *slog.Logger
 	Now          func() time.Time // nil for the real clock
 
-	// OpenTables bounds the descriptors that tables hold.
+	// MinBlobSize is the size from which a value goes to a blob file, in format 2.
+	MinBlobSize int
+	// OpenTables bounds the descriptors that tables and blob files hold.
 	OpenTables int
 	// ManifestRoom is the least number of bytes that edits may fill before a roll-over.
 	ManifestRoom int
@@ -58,6 +60,7 @@ func DefaultConfig(fsys vfs.FS, dir string) Config {
 		Filters:      compaction.FilterBudget{BitsPerKey: 10},
 		Logger:       slog.New(slog.DiscardHandler),
 		OpenTables:   min(max(vfs.DescriptorLimit()/4, 4), 256),
+		MinBlobSize:  2 << 10,
 		ManifestRoom: 64 << 10,
 		IdleDelay:    5 * time.Second,
 	}
@@ -77,7 +80,10 @@ func (c *Config) cacheBytes() int64 {
 }
 
 func (c *Config) tableOptions() background.TableOptions {
-	return background.TableOptions{MemtableSize: c.MemtableSize, Compression: c.Compression, Filters: c.Filters, Prefix: c.Prefix, Keyed: c.Keyed}
+	return background.TableOptions{
+		MemtableSize: c.MemtableSize, Compression: c.Compression, MinBlobSize: c.MinBlobSize,
+		Filters: c.Filters, Prefix: c.Prefix, Keyed: c.Keyed,
+	}
 }
 
 // fileSystem returns FS with the mode for new files.

@@ -53,7 +53,7 @@ func (e *Engine) start() {
 	parts := background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: cfg.Logger}
 	e.compactor = background.NewCompactor(parts, func() {
 		e.Committer.ResizeReserve()
-		e.reclaimer.LookLater()
+		e.reclaimer.Compacted()
 	})
 	e.reclaimer = background.NewReclaimer(parts, e.compactor, cfg.IdleDelay, cfg.Now != nil)
 	e.flusher = background.NewFlusher(parts, func(tables []*manifest.Table) {

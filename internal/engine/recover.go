@@ -159,14 +159,14 @@ func (e *Engine) pushRecovered(table *memtable.Table, log, lastSeq uint64) {
 	e.Tree.SetVisible(lastSeq)
 }
 
-// readLogs is recover for a read-only store. It holds every table open, since the writer may
-// remove it, and replays the logs into memory.
+// readLogs is recover for a read-only store. It holds every table and blob file open, since the
+// writer may remove it, and replays the logs into memory.
 func (e *Engine) readLogs(files disk.Listing, state manifest.State) error {
 	if _, err := files.Orphans(state); err != nil {
 		return err
 	}
-	for _, table := range state.Version.Tables() {
-		if err := table.File().Open(); err != nil {
+	for f := range state.Version.Files() {
+		if err := f.File().Open(); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ type Stats struct {
 
 	MemtableBytes, CacheBytes, LogDiskBytes     int64
 	Flushes, Compactions, Debt                  int64
-	UserBytes, LogBytes, TableBytes             int64
+	UserBytes, LogBytes, TableBytes, BlobBytes  int64
 	Conflicts, BackgroundErrors, DamagedFilters int64
 	Snapshots                                   int
 	Stalled                                     time.Duration
@@ -31,7 +31,7 @@ func (e *Engine) Stats() Stats {
 		Version: v.Version, Reads: c.Reads(),
 		MemtableBytes: v.MemtableBytes(), CacheBytes: e.Tree.Tables.Cache.Bytes(),
 		Flushes: c.Flushes.Load(), Compactions: c.Compactions.Load(), Debt: e.writer.Picker.Debt(v.Version),
-		UserBytes: c.UserBytes.Load(), LogBytes: c.LogBytes.Load(), TableBytes: c.TableBytes.Load(),
+		UserBytes: c.UserBytes.Load(), LogBytes: c.LogBytes.Load(), TableBytes: c.TableBytes.Load(), BlobBytes: c.BlobBytes.Load(),
 		Conflicts: c.Conflicts.Load(), BackgroundErrors: c.BackgroundErrors.Load(), DamagedFilters: c.DamagedFilters.Load(),
 		Snapshots: e.Tree.Snapshots(), Stalled: c.Stall.Total(),
 	}

@@ -35,11 +35,10 @@ func ParseName(name string) (number uint64, ext string) {
 	return number, ext
 }
 
-// Paths returns the paths of tables.
-func Paths(tables []*Table) []string {
-	paths := make([]string, len(tables))
-	for i, t := range tables {
-		paths[i] = t.Path()
+// Paths returns the paths of what is Uncommitted with tables.
+func Paths(tables []*Table) (paths []string) {
+	for _, f := range Uncommitted(tables) {
+		paths = append(paths, f.Path())
 	}
 	return paths
 }

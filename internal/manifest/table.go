@@ -27,6 +27,7 @@ type Table struct {
 	// NewestWrite is at or above the sequence number of every write in the table. Unlike LastSeq,
 	// it is not lowered when a compaction zeroes sequence numbers. It is kept in memory only.
 	NewestWrite uint64
+	Written     Written
 
 	damageMark
 	set            *TableSet
@@ -40,6 +41,12 @@ type Table struct {
 	// Guarded by set.mu.
 	queued    *list.Element
 	idleSince uint64 // the epoch in which used was cleared
+}
+
+// Written is what the job that wrote a table knows besides, for the counters. It is kept in memory only.
+type Written struct {
+	BlobBytes  int64 // of the blob files that were made with it
+	ValueBytes int64 // by which RawBytes would grow if its references were their values
 }
 
 // LastSeq returns the highest sequence number in the table.

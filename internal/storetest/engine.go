@@ -27,6 +27,9 @@ func Stepped(c *engine.Config) { c.Stepped = true }
 // OpenTables bounds the descriptors that tables hold.
 func OpenTables(n int) Tweak { return func(c *engine.Config) { c.OpenTables = n } }
 
+// MinBlobSize sets the size from which values go to blob files.
+func MinBlobSize(bytes int) Tweak { return func(c *engine.Config) { c.MinBlobSize = bytes } }
+
 // ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
 func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
 

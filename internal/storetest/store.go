@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -95,6 +96,13 @@ func FileSizes(t testing.TB, fsys vfs.FS, pattern string) (count int, total int6
 		}
 	}
 	return count, total
+}
+
+// StoredBytes returns the size of the tables and blob files in the directory "store".
+func StoredBytes(t testing.TB, fsys vfs.FS) int64 {
+	_, tables := FileSizes(t, fsys, "*"+manifest.TableExt)
+	_, blobs := FileSizes(t, fsys, "*"+manifest.BlobExt)
+	return tables + blobs
 }
 
 // BackupOf returns the backup of a store or a snapshot.

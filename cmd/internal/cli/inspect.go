@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 )
 
@@ -30,10 +31,11 @@ func (a *app) inspectCommand() *cobra.Command {
 	in := inspector{out: a.stdout}
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Show the layout and content of a table, log or manifest",
+		Short: "Show the layout and content of a table, blob file, log or manifest",
 		Long: `Show the layout and content of one file of a store: a table (.sst) with its
 filter, a log (.log) or the MANIFEST. The whole file is verified. If it is
-damaged, what can be read is shown and the exit status is 2.`,
+damaged, what can be read is shown and the exit status is 2. The values of a
+blob file (.blob) are found and verified through the tables beside it.`,
 		Example: `  winnow inspect ./store/MANIFEST
   winnow inspect ./store/000012.sst --all | less`,
 		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd.Context(), args[0]) },
@@ -62,12 +64,15 @@ func (in *inspector) run(ctx context.Context, path string) error {
 		return fmt.Errorf("%s has no data: it keeps room for deletions on a full disk", path)
 	case strings.Contains(name, manifest.TableExt):
 		return in.table(ctx)
+	case strings.Contains(name, manifest.BlobExt):
+		return in.blobFile(ctx)
 	case strings.Contains(name, manifest.LogExt):
 		return in.log(ctx)
 	case strings.Contains(name, manifest.FileName):
 		return in.manifest(ctx)
 	}
-	return fmt.Errorf("%s is not a table (%s), a log (%s) or a %s", path, manifest.TableExt, manifest.LogExt, manifest.FileName)
+	return fmt.Errorf("%s is not a table (%s), a blob file (%s), a log (%s) or a %s",
+		path, manifest.TableExt, manifest.BlobExt, manifest.LogExt, manifest.FileName)
 }
 
 func (in *inspector) title(kind string) {
@@ -107,7 +112,14 @@ func (in *inspector) entry(e *base.Entry) string {
 	case e.Kind == base.KindDeleteRange:
 		return "delete range " + in.span(base.Range{Start: e.Key, End: e.Value})
 	case e.Expiry == base.Never:
-		return fmt.Sprintf("put %s = %s", in.text(e.Key), in.text(e.Value))
+		return fmt.Sprintf("put %s = %s", in.text(e.Key), in.value(e))
 	}
-	return fmt.Sprintf("put %s = %s, expires %s", in.text(e.Key), in.text(e.Value), time.UnixMilli(e.Expiry).UTC().Format(time.RFC3339Nano))
+	return fmt.Sprintf("put %s = %s, expires %s", in.text(e.Key), in.value(e), time.UnixMilli(e.Expiry).UTC().Format(time.RFC3339Nano))
+}
+
+func (in *inspector) value(e *base.Entry) string {
+	if ref, ok := blob.ParseRef(e.Value); ok && e.Kind == base.KindBlob {
+		return fmt.Sprintf("%d bytes, stored as %d at offset %d of %s", ref.Size, ref.Stored, ref.Offset, manifest.Name(ref.File, manifest.BlobExt))
+	}
+	return in.text(e.Value)
 }

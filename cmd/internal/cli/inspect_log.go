@@ -113,6 +113,9 @@ func (in *inspector) edit(e *manifest.Edit) {
 	for _, number := range e.DropTables {
 		in.out.printf("  drop %s\n", manifest.Name(number, manifest.TableExt))
 	}
+	for _, u := range e.Blobs() {
+		in.out.printf("  refer to %s of %s: %s, keys %s\n", byteSize(u.Bytes), manifest.Name(u.Number, manifest.BlobExt), byteSize(u.Size), in.span(u.Bounds))
+	}
 	for _, t := range e.AddTables {
 		in.out.printf("  add %s to level %d: %s, entries %d, keys %s\n",
 			manifest.Name(t.Number, manifest.TableExt), t.Level, byteSize(t.Size), t.Entries, in.span(t.Bounds))

@@ -8,6 +8,7 @@ import (
 	"github.com/winnow/winnow/cmd/internal/records"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
 )
@@ -38,6 +39,12 @@ func (in *inspector) properties(p sstable.Properties) {
 	in.out.printf("  entries      %d, with %s and %s\n", p.Entries, records.Count(p.Deletions, "deletion"), records.Count(p.OldVersions, "old version"))
 	in.out.printf("  raw size     %s\n", byteSize(p.RawBytes))
 	in.out.printf("  compression  %s\n", cmp.Or(compression[sstable.Compression(p.Compression)], "unknown"))
+	in.out.printf("  format       %d\n", p.Format)
+	blobs, _ := manifest.DecodeBlobs(p.BlobFiles, new(manifest.TableSet).NewBlobFile)
+	for _, u := range blobs[:min(int64(len(blobs)), in.limit)] {
+		in.out.printf("  refers to    %s of %s\n", byteSize(u.Bytes), manifest.Name(u.Number, manifest.BlobExt))
+	}
+	in.omitted(int64(len(blobs)))
 }
 
 func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {

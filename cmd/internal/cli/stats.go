@@ -17,10 +17,17 @@ type statsReport struct {
 	DiskBytes      int64         `json:"disk_bytes"`
 	MemtableBytes  int64         `json:"memtable_bytes"`
 	CompactionDebt int64         `json:"compaction_debt_bytes"`
+	Blobs          blobReport    `json:"blobs"`
 	Levels         []levelReport `json:"levels"`
 	Filter         filterReport  `json:"filter"`
 	// WastedReads sums the rates of the filters that an absent key meets.
 	WastedReads float64 `json:"wasted_reads_per_miss"`
+}
+
+type blobReport struct {
+	Files        int   `json:"files"`
+	Bytes        int64 `json:"bytes"`
+	GarbageBytes int64 `json:"garbage_bytes"`
 }
 
 type levelReport struct {
@@ -52,6 +59,7 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 		}
 	}
 	r := statsReport{Format: s.Format, DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
+	r.Blobs = blobReport{s.Blobs.Files, s.Blobs.Bytes, s.Blobs.GarbageBytes}
 	for _, l := range s.Levels {
 		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Entries, newFilterReport(l.Filter)})
 		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
@@ -96,8 +104,12 @@ func (a *app) printStats(r statsReport) {
 		largest = max(largest, l.Bytes)
 	}
 	a.stdout.printf("Format   %d\n", r.Format)
-	a.stdout.printf("On disk  %s: %s in %s, %s in logs\n",
-		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), byteSize(r.DiskBytes-tableBytes))
+	blobs := ""
+	if b := r.Blobs; b.Files > 0 {
+		blobs = fmt.Sprintf(" %s in %s (%s of it garbage),", byteSize(b.Bytes), records.Count(b.Files, "blob file"), byteSize(b.GarbageBytes))
+	}
+	a.stdout.printf("On disk  %s: %s in %s,%s %s in logs\n",
+		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), blobs, byteSize(r.DiskBytes-tableBytes-r.Blobs.Bytes))
 	if tables == 0 {
 		return
 	}

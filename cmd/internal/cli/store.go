@@ -77,7 +77,11 @@ func walk(ctx context.Context, db *winnow.DB, r winnow.Range, visit func(records
 	it := db.NewIterator(r, opts...)
 	defer it.Close()
 	for ok := it.First(); ok && ctx.Err() == nil; ok = it.Next() {
-		if more, err := visit(records.Record{Key: it.Key(), Value: it.Value(), Expiry: it.Expiry()}); !more || err != nil {
+		record := records.Record{Key: it.Key(), Value: it.Value(), Expiry: it.Expiry()}
+		if it.Err() != nil {
+			break
+		}
+		if more, err := visit(record); !more || err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,8 @@
 package dbbench
 
 import (
+	"cmp"
+
 	"github.com/winnow/winnow"
 )
 
@@ -95,7 +97,8 @@ func (s *session) scanJob(first, next direction) job {
 			}
 			t.ops++
 			move = next
-			return t.verify(it.Key(), it.Value())
+			err := t.verify(it.Key(), it.Value())
+			return cmp.Or(it.Err(), err)
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/winnow/winnow/wal"
 )
 
-// Check reads every file from the disk again, and reports all that are damaged. A table that is whole
+// Check reads every file from the disk again, and reports all that are damaged. A file that is whole
 // loses any mark of damage.
 func (s *Store) Check(ctx context.Context) error {
 	ref, err := s.Tree.Acquire(nil)
@@ -26,8 +26,10 @@ func (s *Store) Check(ctx context.Context) error {
 	for _, m := range ref.View.Mems {
 		errs = append(errs, s.checkLog(m))
 	}
+	blobs := s.newBlobCheck(ref.View.Version.Blobs)
+	defer blobs.close()
 	for _, t := range ref.View.Version.Tables() {
-		err := s.checkTable(ctx, t)
+		err := s.checkTable(ctx, t, blobs)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -36,7 +38,7 @@ func (s *Store) Check(ctx context.Context) error {
 		}
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, blobs.finish())...)
 }
 
 // checkManifest has nothing to do for a read-only store, whose Open has just done it, and
@@ -103,7 +105,7 @@ func (s *Store) checkLog(m *tree.Memtable) error {
 }
 
 // checkTable opens the table afresh, so that nothing cached hides damage.
-func (s *Store) checkTable(ctx context.Context, t *manifest.Table) error {
+func (s *Store) checkTable(ctx context.Context, t *manifest.Table, blobs *blobCheck) error {
 	c := cache.New(max(t.FilterBytes*2, 1<<20))
 	defer c.Close()
 	file := t.File()
@@ -118,12 +120,24 @@ func (s *Store) checkTable(ctx context.Context, t *manifest.Table) error {
 	if !r.Properties().Equal(t.Properties) {
 		return base.Corrupt(t.Path(), 0, "not the table that the manifest describes")
 	}
-	if err := r.Verify(ctx); err != nil || s.ReadOnly {
-		return err
+	err = r.Verify(ctx)
+	if err == nil {
+		err = blobs.table(ctx, t, r)
 	}
-	info, err := s.Tree.Dir.Stat(t.Path())
-	if err == nil && info.Size() != t.Size {
-		err = base.Corrupt(t.Path(), t.Size, "the file goes on past its footer")
+	if err == nil {
+		err = s.checkSize(file)
+	}
+	return err
+}
+
+// checkSize has nothing to do for a read-only store, where the file may have lost its name.
+func (s *Store) checkSize(file *cache.File) error {
+	if s.ReadOnly {
+		return nil
+	}
+	info, err := s.Tree.Dir.Stat(file.Name)
+	if err == nil && info.Size() != file.Size {
+		err = base.Corrupt(file.Name, min(info.Size(), file.Size), "the file's length has changed")
 	}
 	return err
 }

@@ -3,7 +3,9 @@ package admin
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/manifest"
@@ -17,8 +19,8 @@ type Store struct {
 	Sync     bool
 }
 
-// Checkpoint makes a store at to that holds what this one holds now. It shares the tables by hard
-// links where it can, and writes the memtables as tables of its own.
+// Checkpoint makes a store at to that holds what this one holds now. It shares the tables and
+// blob files by hard links where it can, and writes the memtables as tables of its own.
 func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 	ref, err := s.Tree.Acquire(nil)
 	if err != nil {
@@ -27,15 +29,15 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 	defer s.Tree.Release(ref)
 	state := manifest.State{Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Version: ref.View.Version}
 	return build(ctx, to, state, func(b *builder) error {
-		for _, t := range ref.View.Version.Tables() {
+		for f := range ref.View.Version.Files() {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
-			// Beside a writer, the name of a read-only store's table may be gone, but is never another's.
-			if b.dir.LinkFrom(s.Tree.Dir.Dir, manifest.Name(t.Number, manifest.TableExt)) == nil {
+			// Beside a writer, the name of a read-only store's file may be gone, but is never another's.
+			if b.dir.LinkFrom(s.Tree.Dir.Dir, filepath.Base(f.Path())) == nil {
 				continue
 			}
-			if err := b.copyTable(ctx, t); err != nil {
+			if err := b.copyFile(ctx, f.File()); err != nil {
 				return err
 			}
 		}
@@ -58,19 +60,16 @@ func (b *builder) writeMemtables(ctx context.Context, state tree.ReadState) erro
 	return nil
 }
 
-// copyTable gives the new store a copy of t, under the same number.
-func (b *builder) copyTable(ctx context.Context, t *manifest.Table) error {
-	to, err := b.fsys.Create(manifest.Path(b.dir.Path(), t.Number, manifest.TableExt))
+// copyFile gives the new store a copy of from, under the same name.
+func (b *builder) copyFile(ctx context.Context, from *cache.File) error {
+	to, err := b.fsys.Create(b.dir.Join(filepath.Base(from.Name)))
 	if err != nil {
 		return err
 	}
-	buf := make([]byte, min(t.Size, 1<<20))
-	for at := int64(0); at < t.Size && err == nil; at += int64(len(buf)) {
-		piece := buf[:min(int64(len(buf)), t.Size-at)]
-		if err = errors.Join(context.Cause(ctx), t.File().ReadAt(piece, at)); err == nil {
-			_, err = to.WriteAt(piece, at)
-		}
-	}
+	err = from.Pieces(func(piece []byte, at int64) error {
+		_, err := to.WriteAt(piece, at)
+		return errors.Join(context.Cause(ctx), err)
+	})
 	if err == nil {
 		err = to.Sync()
 	}

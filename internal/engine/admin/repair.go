@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/manifest"
@@ -29,6 +30,7 @@ type salvage struct {
 	tables *manifest.TableSet
 	pool   *memtable.Pool
 	files  []*cache.File
+	blobs  map[uint64]*blob.Reader
 	newest newest
 	losses []Loss
 	// tableSeq is the highest sequence number in the tables.
@@ -53,6 +55,8 @@ func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err
 		dst.FS = dst.FS.WithMode(mode)
 	}
 	s := &salvage{dir: dir, tables: src.newTableSet(dir), pool: memtable.NewPool(src.Tables.MemtableSize, 2)}
+	s.blobs = map[uint64]*blob.Reader{}
+	s.newest.readBlob = s.readBlob
 	defer s.close()
 	err = build(ctx, dst, manifest.NewState(base.Format1), func(b *builder) error {
 		if err := s.gather(ctx, files); err != nil {
@@ -144,6 +148,7 @@ func (s *salvage) addUnnamed(ctx context.Context, files disk.Listing, first uint
 		}
 		switch {
 		case f.Number < first || !info.Mode().IsRegular():
+		case f.Ext == manifest.BlobExt: // it is read when a table leads to it
 		case f.Ext == manifest.LogExt:
 			logs = slices.Insert(logs, 0, f.Number)
 		default:
@@ -198,6 +203,41 @@ func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
 	s.newest.add(it, r.Tombstones())
 	s.format = max(s.format, int(r.Properties().Format))
 	s.tableSeq = max(s.tableSeq, baseSeq+uint64(r.Properties().MaxSeq))
+}
+
+// readBlob appends to dst the value that e refers to. If that is damaged it reports the key as lost, and
+// returns nil: no older value takes its place.
+func (s *salvage) readBlob(dst []byte, e *base.Entry) ([]byte, error) {
+	ref, _ := blob.ParseRef(e.Value) // one that is malformed leads to no file
+	r, err := s.blobReader(ref.File)
+	if err == nil {
+		dst, err = r.Read(dst, ref)
+	}
+	if err != nil {
+		return nil, s.lose(base.Range{Start: e.Key, End: base.Successor(e.Key)}, err)
+	}
+	return dst, nil
+}
+
+// blobReader goes by the directory, since references say all else that it needs.
+func (s *salvage) blobReader(number uint64) (*blob.Reader, error) {
+	if r := s.blobs[number]; r != nil {
+		return r, nil
+	}
+	path := manifest.Path(s.dir.Path(), number, manifest.BlobExt)
+	info, err := s.dir.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, base.Corrupt(path, 0, "the file is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	file := s.tables.Files.File(path, info.Size())
+	s.files = append(s.files, file)
+	if err := blob.CheckHeader(file); errors.Is(err, base.ErrVersion) {
+		return nil, err
+	}
+	s.blobs[number] = blob.NewReader(file)
+	return s.blobs[number], nil
 }
 
 // addLogs replays every whole record, past any damage. Their order is still that of the

@@ -86,6 +86,10 @@ type newest struct {
 	next   *base.Entry
 	entry  base.Entry
 	keys   int64
+
+	readBlob func(dst []byte, e *base.Entry) ([]byte, error)
+	resolved base.Entry
+	err      error
 }
 
 func (n *newest) add(source base.Iterator, tombstones *base.Tombstones) {
@@ -100,19 +104,36 @@ func (n *newest) SeekGE(key []byte) *base.Entry {
 }
 
 func (n *newest) Next() *base.Entry {
-	for best := &n.entry; n.next != nil; {
+	for best := &n.entry; n.next != nil && n.err == nil; {
 		best.Key = append(best.Key[:0], n.next.Key...)
 		for first := true; n.next != nil && bytes.Equal(n.next.Key, best.Key); n.next, first = n.merged.Next(), false {
 			if e := n.next; first || e.Seq > best.Seq {
 				*best = base.Entry{Key: best.Key, Value: append(best.Value[:0], e.Value...), Seq: e.Seq, Expiry: e.Expiry, Kind: e.Kind}
 			}
 		}
-		if span := base.Fragments(n.spans).Find(best.Key); best.Kind.IsPut() && (span == nil || span.Seq <= best.Seq) {
+		if span := base.Fragments(n.spans).Find(best.Key); !best.Kind.IsPut() || span != nil && span.Seq > best.Seq {
+			continue
+		}
+		if put := n.resolve(best); put != nil {
 			n.keys++
-			return best
+			return put
 		}
 	}
 	return nil
 }
 
-func (n *newest) Err() error { return n.merged.Err() }
+// resolve returns e with its value, or nil if that cannot be read.
+func (n *newest) resolve(e *base.Entry) *base.Entry {
+	if e.Kind != base.KindBlob {
+		return e
+	}
+	var value []byte
+	if value, n.err = n.readBlob(n.resolved.Value[:0], e); value == nil {
+		return nil
+	}
+	n.resolved = *e
+	n.resolved.Kind, n.resolved.Value = base.KindPut, value
+	return &n.resolved
+}
+
+func (n *newest) Err() error { return errors.Join(n.err, n.merged.Err()) }

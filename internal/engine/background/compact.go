@@ -101,8 +101,7 @@ func (c *Compactor) run(ctx context.Context, t task) ([]*manifest.Table, error) 
 	if err == nil && !t.plan.Move {
 		tables, err = p.Writer.Job.Merge(ctx, t.plan, t.situation.Readers)
 	}
-	if err != nil {
-		c.verifyLater(t)
+	if c.verifyLater(t); err != nil {
 		return nil, err
 	}
 	newest := newestWrite(t.plan.Inputs)

@@ -13,12 +13,12 @@ import (
 // verifyDelay is how soon a table that gave an I/O error is read again.
 const verifyDelay = time.Second
 
-// Damage returns an error for each table of v that is marked as damaged.
+// Damage returns an error for each table and blob file of v that is marked as damaged.
 func Damage(v *manifest.Version) error {
 	var errs []error
-	for _, t := range v.Tables() {
-		if err := t.Damage(); err != nil {
-			errs = append(errs, fmt.Errorf("compactions go around %s: %w", t.Path(), err))
+	for f := range v.Files() {
+		if err := f.Damage(); err != nil {
+			errs = append(errs, fmt.Errorf("compactions go around %s: %w", f.Path(), err))
 		}
 	}
 	return errors.Join(errs...)
@@ -38,27 +38,28 @@ func (c *Compactor) avoidDamage(t task, err error) error {
 }
 
 func (c *Compactor) verifyLater(t task) {
-	if t.damage() != nil {
+	if t.damage() != nil || Damage(&manifest.Version{Blobs: t.situation.Version.Blobs}) != nil {
 		c.Verifier.KickIn(verifyDelay)
 	}
 }
 
-// verify clears the mark of each table that gave an I/O error and can now be read.
+// verify clears the mark of each file that gave an I/O error and can now be read.
 func (c *Compactor) verify() (bool, error) {
 	ref, err := c.parts.Tree.Acquire(nil)
 	if err != nil {
 		return false, err
 	}
 	defer c.parts.Tree.Release(ref)
-	for _, t := range ref.View.Version.Tables() {
-		if damage := t.Damage(); damage == nil || errors.Is(damage, base.ErrCorrupt) {
+	for f := range ref.View.Version.Files() {
+		if damage := f.Damage(); damage == nil || errors.Is(damage, base.ErrCorrupt) {
 			continue
 		}
-		err := readThrough(t)
-		t.MarkDamaged(nil)
-		t.MarkDamaged(err)
+		err := readThrough(f)
+		f.MarkDamaged(nil)
+		f.MarkDamaged(err)
 		if err == nil {
 			c.Worker.Kick()
+			c.changed()
 		} else {
 			c.Verifier.KickIn(10 * verifyDelay)
 		}
@@ -66,7 +67,11 @@ func (c *Compactor) verify() (bool, error) {
 	return false, nil
 }
 
-func readThrough(t *manifest.Table) error {
+func readThrough(f manifest.Stored) error {
+	t, isTable := f.(*manifest.Table)
+	if !isTable {
+		return f.File().Pieces(func([]byte, int64) error { return nil })
+	}
 	r, err := t.Reader()
 	if err != nil {
 		return err

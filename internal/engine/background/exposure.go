@@ -9,7 +9,7 @@ import (
 // blockEntries is about the most entries by which an estimate in whole blocks falls short.
 const blockEntries = 128
 
-// exposure returns the most bytes of t that the writes after through, in the newer runs, are likely
+// exposure returns the most of t's weight that the writes after through, in the newer runs, are likely
 // to hide. At the least effort only deletions count. It reads no data block.
 func exposure(t *manifest.Table, newer []*manifest.Run, through uint64, effort Effort) int64 {
 	var entries int64
@@ -18,7 +18,7 @@ func exposure(t *manifest.Table, newer []*manifest.Run, through uint64, effort E
 			switch {
 			case n.NewestWrite <= through:
 			case n.RangeDeletions > 0 && deletesRangeIn(n, t):
-				return t.Size
+				return t.Weight()
 			case effort == Busy:
 				entries += min(n.Deletions, entriesIn(n, t, n.Deletions))
 			default:
@@ -49,14 +49,17 @@ func entriesIn(n, t *manifest.Table, most int64) int64 {
 // hiddenBytes returns the most that so many of t's entries can take.
 func hiddenBytes(t *manifest.Table, entries int64) int64 {
 	largest := cmp.Or(t.LargestEntry, t.Size)
-	return int64(min(float64(entries)*float64(largest+8), float64(t.Size)))
+	for _, u := range t.Blobs {
+		largest = max(largest, t.LargestEntry+u.Bytes)
+	}
+	return int64(min(float64(entries)*float64(largest+8), float64(t.Weight())))
 }
 
 // ownGarbage returns the most bytes of t that are likely to be dead whatever lies above it: its
 // tombstones, and what it kept for snapshots.
 func ownGarbage(t *manifest.Table) int64 {
 	if t.RangeDeletions > 0 {
-		return t.Size
+		return t.Weight()
 	}
-	return min(hiddenBytes(t, t.OldVersions)+int64(float64(t.Size)*float64(t.Deletions)/float64(t.Entries)), t.Size)
+	return min(hiddenBytes(t, t.OldVersions)+int64(float64(t.Size)*float64(t.Deletions)/float64(t.Entries)), t.Weight())
 }

@@ -16,15 +16,23 @@ import (
 var errNoRoom = fmt.Errorf("no room for a compaction: %w", syscall.ENOSPC)
 
 // CompactRange pushes span down to the last level, where it also rewrites the tables numbered
-// below before. If the volume has no room for that, it trims each table where it is.
+// below before. If the volume has no room for that, it trims each table where it is. Then
+// it collects the blob files that may hold what was dropped.
 func (c *Compactor) CompactRange(ctx context.Context, span base.Range, before uint64) error {
+	if err := c.compactTables(ctx, span, before); err != nil {
+		return err
+	}
+	return c.collectRange(ctx, span, c.parts.Tree.NextNumber())
+}
+
+func (c *Compactor) compactTables(ctx context.Context, span base.Range, before uint64) error {
 	err := c.pushDown(ctx, span, before)
 	if !errors.Is(err, errNoRoom) {
 		return err
 	}
 	for _, run := range slices.Backward(c.parts.Tree.Peek().Version.Runs) {
 		for _, t := range run.Overlapping(span) {
-			if _, err := c.trim(ctx, t, t.Size); err != nil {
+			if _, err := c.trim(ctx, t, t.Size, nil); err != nil {
 				return err
 			}
 		}
@@ -50,7 +58,7 @@ func (c *Compactor) pushDown(ctx context.Context, span base.Range, before uint64
 
 // CompactLevel0 merges level 0 into the level below, if nothing prevents it.
 func (c *Compactor) CompactLevel0(ctx context.Context, reason string) error {
-	if Damage(c.parts.Tree.Peek().Version) != nil {
+	if Damage(&manifest.Version{Runs: c.parts.Tree.Peek().Version.Runs}) != nil {
 		return nil
 	}
 	_, err := c.step(ctx, reason, 0, new(base.Range), 0)
@@ -100,11 +108,14 @@ func (c *Compactor) freeRoom(ctx context.Context) error {
 	return c.parts.Tree.Sweep(ctx)
 }
 
-// trim rewrites table without its dead data, which should leave so many bytes. It may use the reserve.
-func (c *Compactor) trim(ctx context.Context, table *manifest.Table, live int64) ([]*manifest.Table, error) {
+// trim rewrites table without its dead data, and moves its values out of the collected files. That
+// should write so many live bytes. It may use the reserve.
+func (c *Compactor) trim(ctx context.Context, table *manifest.Table, live int64, collected manifest.Blobs) ([]*manifest.Table, error) {
 	defer c.Worker.Kick()
 	defer c.parts.Tree.Reserve.Lend(live + c.parts.Tree.Reserve.Slack()/2)()
-	t, err := c.await(ctx, func(s compaction.Situation) (*compaction.Plan, bool) { return c.parts.Writer.Picker.Trim(s, table) })
+	t, err := c.await(ctx, func(s compaction.Situation) (*compaction.Plan, bool) {
+		return c.parts.Writer.Picker.Collect(s, table, collected)
+	})
 	if err != nil || t.plan == nil {
 		return nil, err
 	}

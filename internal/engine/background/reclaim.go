@@ -25,13 +25,18 @@ const (
 	Full Effort = 32 // writes are being refused
 )
 
+// worth returns how much of t must be dead for a trim. Dropping a reference costs little, and
+// makes garbage, which has an allowance of its own.
+func (e Effort) worth(t *manifest.Table) int64 { return (t.Size + t.BlobBytes/4) / int64(e) }
+
 // quietShare is the part of a memtable that may be written in an idle delay, for the store to count as idle.
 const quietShare = 64
 
 // The Reclaimer frees the space of data that was deleted, overwritten or has expired.
 //
 // It works from the side of the table that holds the data. When enough newer writes overlap a
-// table, it samples the table for what they really hide, and trims it if that is enough.
+// table, it samples the table for what they really hide, and trims it if that is enough. What trims and
+// merges leave in blob files is garbage, which it collects once the store has too much.
 type Reclaimer struct {
 	Worker    *work.Worker
 	parts     Parts
@@ -73,6 +78,15 @@ func (r *Reclaimer) LookLater() { r.Worker.KickIn(r.idleDelay) }
 // Added tells of new tables on top of the tree.
 func (r *Reclaimer) Added(tables []*manifest.Table) {
 	if slices.ContainsFunc(tables, deletes) {
+		r.ask(Busy)
+		r.Worker.Kick()
+	}
+	r.LookLater()
+}
+
+// Compacted tells of a compaction.
+func (r *Reclaimer) Compacted() {
+	if compaction.ExcessGarbage(r.parts.Tree.Peek().Version, int64(Busy)) > 0 {
 		r.ask(Busy)
 		r.Worker.Kick()
 	}
@@ -136,7 +150,8 @@ func (r *Reclaimer) pass(ctx context.Context, effort Effort) (trimmed bool, err 
 		}
 		trimmed = trimmed || did
 	}
-	return trimmed, nil
+	collected, err := r.compactor.collectGarbage(ctx, effort)
+	return trimmed || collected, err
 }
 
 type candidate struct {
@@ -168,7 +183,7 @@ func (r *Reclaimer) candidates(effort Effort) (all []candidate) {
 			if !sampled {
 				suspect += ownGarbage(t)
 			}
-			worth := t.Size / int64(effort)
+			worth := effort.worth(t)
 			c := candidate{table: t, stale: t.StaleAt <= now && (!sampled || t.StaleAt > f.expired)}
 			if c.sample = c.stale || suspect > worth/4 && f.dead+suspect > worth; c.sample || f.dead > worth {
 				all = append(all, c)
@@ -203,7 +218,8 @@ func (r *Reclaimer) consider(ctx context.Context, c candidate, effort Effort) (t
 	}
 	dead := r.findings[t].dead
 	free, reserved := r.parts.Tree.Reserve.Room()
-	if dead <= t.Size/int64(effort) || t.Size-dead > free+reserved {
+	live := min(t.Size, t.Weight()-dead)
+	if dead <= effort.worth(t) || live > free+reserved {
 		return false, nil
 	}
 	// A sample may promise more than a trim frees. Its output is left alone until something changes.
@@ -211,7 +227,7 @@ func (r *Reclaimer) consider(ctx context.Context, c candidate, effort Effort) (t
 	clean := finding{through: newestWrite(version.Runs), expired: r.parts.Tree.Clock.Latest(), held: len(readers.Snapshots) > 0}
 	r.parts.Tree.ReleaseVersion(version)
 	delete(r.findings, t)
-	outputs, err := r.compactor.trim(ctx, t, t.Size-dead)
+	outputs, err := r.compactor.trim(ctx, t, live, nil)
 	for _, output := range outputs {
 		r.findings[output] = clean
 	}

@@ -1,6 +1,7 @@
 // Package background turns memtables into tables, and keeps the tables in shape. The Flusher
 // writes frozen memtables. The Compactor runs the merges that the picker plans, and those that
-// callers ask for. The Reclaimer finds dead data, and has the Compactor trim it.
+// callers ask for. The Reclaimer finds dead data, and has the Compactor trim it from
+// tables and collect it from blob files.
 //
 // Each reads a version that it has surveyed, and changes the store by one edit of the tree. None
 // takes the commit lock, so a writer may wait for any of them.
@@ -44,6 +45,7 @@ type TableOptions struct {
 	Filters      compaction.FilterBudget
 	Prefix       base.PrefixRule
 	Keyed        bool
+	MinBlobSize  int
 }
 
 // A Writer plans and writes the tables of one store.
@@ -54,7 +56,10 @@ type Writer struct {
 
 // NewWriter returns a writer of tables on fsys, for the store that has state.
 func (o TableOptions) NewWriter(fsys vfs.FS, tables *manifest.TableSet, state manifest.State, newNumber func() uint64) *Writer {
-	job := &compaction.Job{FS: fsys, Shelf: tables, NewNumber: newNumber, Compression: o.Compression, Prefix: o.Prefix, Format: state.Format}
+	job := &compaction.Job{
+		FS: fsys, Shelf: tables, NewNumber: newNumber,
+		Format: state.Format, Compression: o.Compression, Prefix: o.Prefix, MinBlobSize: o.MinBlobSize,
+	}
 	if o.Keyed {
 		job.Hasher = bloom.Keyed(state.Secret)
 	}

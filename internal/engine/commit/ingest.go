@@ -57,7 +57,7 @@ func (c *Committer) Ingest(ctx context.Context, writer *background.Writer, table
 		w.missed = true
 	}
 	for _, t := range tables {
-		p.Counters.UserBytes.Add(t.RawBytes)
+		p.Counters.UserBytes.Add(t.RawBytes + t.Written.ValueBytes)
 	}
 	p.Compactor.Worker.Kick()
 	p.Reclaimer.Added(all)

@@ -22,7 +22,7 @@ func (c *Committer) cover(size int64) error {
 	view := t.Peek()
 	var stored int64
 	for _, run := range view.Version.Runs {
-		stored += run.Bytes
+		stored += run.Weight()
 	}
 	spare := size + t.Reserve.Slack()/8 // for its record, and perhaps a new log and manifest
 	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), stored, spare)

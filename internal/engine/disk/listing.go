@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/sstable"
 	"github.com/winnow/winnow/wal"
@@ -25,11 +26,13 @@ type Listing struct {
 	hasTemp bool
 }
 
-// NumberedFile is a log or a table.
+// NumberedFile is a log, a table or a blob file.
 type NumberedFile struct {
 	Number uint64
 	Ext    string
 }
+
+var magics = map[string]string{manifest.LogExt: wal.Magic, manifest.TableExt: sstable.Magic, manifest.BlobExt: blob.Magic}
 
 func byNumber(a, b NumberedFile) int { return cmp.Compare(a.Number, b.Number) }
 
@@ -123,6 +126,9 @@ func namedFiles(state manifest.State) map[NumberedFile]bool {
 	for _, t := range state.Version.Tables() {
 		named[NumberedFile{t.Number, manifest.TableExt}] = true
 	}
+	for _, u := range state.Version.Blobs {
+		named[NumberedFile{u.Number, manifest.BlobExt}] = true
+	}
 	for _, number := range state.Logs {
 		named[NumberedFile{number, manifest.LogExt}] = true
 	}
@@ -146,14 +152,10 @@ func (l Listing) CheckWhole(state manifest.State) error {
 func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err error) {
 	named := namedFiles(state)
 	for _, f := range l.Numbered {
-		if named[f] {
+		if named[f] || f.Ext == manifest.BlobExt && state.Format < base.Format2 {
 			continue
 		}
-		magic := sstable.Magic
-		if f.Ext == manifest.LogExt {
-			magic = wal.Magic
-		}
-		ours, err := l.ours(l.Path(f), magic)
+		ours, err := l.ours(l.Path(f), magics[f.Ext])
 		if ours && f.Ext == manifest.LogExt {
 			err = l.CheckUnnamedLog(f, state)
 		}

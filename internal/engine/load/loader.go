@@ -184,7 +184,7 @@ func (l *Loader) mergePass(ctx context.Context) error {
 			return err
 		}
 		p.Counters.Wrote(merged)
-		p.Tree.Discard(slices.Concat(group...))
+		p.Tree.Discard(slices.Concat(group...), merged...)
 		l.runs = slices.Replace(l.runs, at, at+len(group), merged)
 	}
 	return nil

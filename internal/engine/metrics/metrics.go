@@ -19,15 +19,15 @@ type Counters struct {
 	UserBytes, LogBytes atomic.Int64
 	_                   [64]byte
 
-	Flushes, Compactions, TableBytes            atomic.Int64
+	Flushes, Compactions, TableBytes, BlobBytes atomic.Int64
 	Conflicts, BackgroundErrors, DamagedFilters atomic.Int64
 	Stall                                       Stall
 }
 
 // Stripe is the counters of some readers.
 type Stripe struct {
-	Levels           [manifest.Levels]Filter
-	Iterators, Steps atomic.Int64
+	Levels                  [manifest.Levels]Filter
+	Iterators, Steps, Blobs atomic.Int64
 
 	hits, misses, decoded atomic.Int64
 	_                     [120]byte
@@ -55,8 +55,13 @@ func addSome(counter *atomic.Int64, n int64) {
 	}
 }
 
-// Wrote counts tables as written.
-func (c *Counters) Wrote(tables []*manifest.Table) { c.TableBytes.Add(manifest.Sum(tables).Bytes) }
+// Wrote counts tables as written, with the blob files that were made for them.
+func (c *Counters) Wrote(tables []*manifest.Table) {
+	for _, t := range tables {
+		c.TableBytes.Add(t.Size + t.Written.BlobBytes)
+		c.BlobBytes.Add(t.Written.BlobBytes)
+	}
+}
 
 // FilterCounts are the answers that a level's filters have given.
 type FilterCounts struct {
@@ -83,6 +88,7 @@ type ReadCounts struct {
 	Hits, Misses int64 // data blocks that were in memory, and that were not
 	Decoded      int64 // bytes
 	Steps        int64 // entries that scans came to, live or not
+	Blobs        int64 // values read from blob files
 	Iterators    int64 // that are open
 }
 
@@ -93,6 +99,7 @@ func (c *Counters) Reads() (sum ReadCounts) {
 		sum.Hits += s.hits.Load()
 		sum.Misses += s.misses.Load()
 		sum.Decoded += s.decoded.Load()
+		sum.Blobs += s.Blobs.Load()
 		sum.Steps += s.Steps.Load()
 		sum.Iterators += s.Iterators.Load()
 	}

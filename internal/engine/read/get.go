@@ -38,12 +38,12 @@ func (r *Reader) Get(dst, key []byte, q Query) (value []byte, expiry int64, seq 
 			err = outcome.err()
 		}
 		if err == nil && !q.KeyOnly {
-			dst = append(dst, l.entry.Value...)
+			dst, err = l.appendValue(dst)
 		}
 		l.finish()
 		// The clock is read after the key. If that has only just expired, a write in
 		// between may have renewed it in time.
-		if !l.timed || err == nil || l.entry.Expiry <= before || t.Visible() == l.Seq {
+		if !l.timed || outcome == Found || l.entry.Expiry <= before || t.Visible() == l.Seq {
 			return dst, l.entry.Expiry, l.Seq, err
 		}
 		if before = l.time; q.Trace != nil {
@@ -109,7 +109,9 @@ func (l *lookup) startAll(keys, values [][]byte, paused []pausedLookup) ([]pause
 			if outcome, err = l.find(keys[i], &group[i]); outcome == needsBlock {
 				paused = append(paused, pausedLookup{from + i, l.pausedAt})
 			}
-			values[from+i] = l.copyValue(outcome)
+			if err == nil {
+				values[from+i], err = l.copyValue(outcome)
+			}
 		}
 		pin.Leave()
 		if err != nil {
@@ -129,12 +131,15 @@ func (l *lookup) resume(key []byte, run int) ([]byte, error) {
 	var p probes
 	p.locateRuns(l.View, key, run)
 	outcome, err := l.findInRuns(key, &p, run)
-	return l.copyValue(outcome), err
+	if err != nil {
+		return nil, err
+	}
+	return l.copyValue(outcome)
 }
 
-func (l *lookup) copyValue(outcome Outcome) []byte {
+func (l *lookup) copyValue(outcome Outcome) ([]byte, error) {
 	if outcome != Found {
-		return nil
+		return nil, nil
 	}
-	return append([]byte{}, l.entry.Value...)
+	return l.appendValue([]byte{})
 }

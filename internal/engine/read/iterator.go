@@ -120,8 +120,48 @@ func (it *Iterator) Expiry() int64 { return it.entry.Expiry }
 // Key returns the current key, in memory that only this iterator uses.
 func (it *Iterator) Key() []byte { return it.own(it.entry.Key, &it.key, keyCopied) }
 
-// Value is Key for the current value.
-func (it *Iterator) Value() []byte { return it.own(it.entry.Value, &it.value, valueCopied) }
+// Value is Key for the current value. If that is in a blob file and cannot be read, it returns
+// nil, Err says why, and the next move fails.
+func (it *Iterator) Value() []byte {
+	if it.entry.Kind == base.KindBlob {
+		return it.blobValue()
+	}
+	return it.own(it.entry.Value, &it.value, valueCopied)
+}
+
+func (it *Iterator) blobValue() []byte {
+	if it.copied&valueCopied == 0 {
+		if it.value = it.readBlob(it.value[:0]); it.err != nil {
+			return nil
+		}
+		it.copied |= valueCopied
+	}
+	return it.value[:len(it.value):len(it.value)]
+}
+
+// NewBlobValue returns the current value in new memory if it is in a blob file, and otherwise nil.
+// It fails as Value does.
+func (it *Iterator) NewBlobValue() []byte {
+	if it.entry.Kind != base.KindBlob {
+		return nil
+	}
+	return it.readBlob(nil)
+}
+
+func (it *Iterator) readBlob(dst []byte) []byte {
+	if it.err != nil {
+		return dst
+	}
+	p := &it.reader.parts
+	pin, err := p.Tree.Tables.Cache.Enter()
+	if it.err = err; err != nil {
+		return dst
+	}
+	defer pin.Leave()
+	p.Counters.Stripes[pin.Stripe].Blobs.Add(1)
+	dst, it.err = it.ref.View.Version.Blobs.Read(dst, it.entry.Value)
+	return dst
+}
 
 // own returns a part of the current entry, or a copy if that is in a memtable or a transaction.
 func (it *Iterator) own(part []byte, buffer *[]byte, bit uint8) []byte {
@@ -216,6 +256,8 @@ func (it *Iterator) live(e *base.Entry) bool { return e.Kind.IsPut() && e.Expiry
 func (it *Iterator) usable() bool {
 	if it.err == nil && (it.reader.parts.Group.Err() != nil || it.txn != nil && it.txn.Err() != nil) {
 		it.err = base.ErrClosed
+	}
+	if it.err != nil {
 		it.entry = nil
 	}
 	return it.err == nil

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/engine/metrics"
 	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/manifest"
@@ -110,6 +111,15 @@ func (l *lookup) judge(key []byte, hit bool, miss Outcome, tombstones *base.Tomb
 	return Found
 }
 
+// appendValue appends the value that find has found to dst. After an error it returns dst.
+func (l *lookup) appendValue(dst []byte) ([]byte, error) {
+	if l.entry.Kind != base.KindBlob {
+		return append(dst, l.entry.Value...), nil
+	}
+	l.stats.Blobs.Add(1)
+	return l.View.Version.Blobs.Read(dst, l.entry.Value)
+}
+
 // now reads the clock only for a key that expires, and then only once.
 func (l *lookup) now() int64 {
 	if s := l.query.Snapshot; s != nil {
@@ -124,8 +134,15 @@ func (l *lookup) now() int64 {
 
 func (l *lookup) trace(step Step) {
 	if l.query.Trace != nil {
-		*l.query.Trace = append(*l.query.Trace, step)
+		l.record(step)
 	}
+}
+
+func (l *lookup) record(step Step) {
+	if step.Outcome == Found && l.entry.Kind == base.KindBlob {
+		step.Blob, _ = blob.ParseRef(l.entry.Value)
+	}
+	*l.query.Trace = append(*l.query.Trace, step)
 }
 
 // blockReaders are the buffers that lookups decode blocks into.

@@ -2,6 +2,7 @@ package read
 
 import (
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/sstable"
 )
@@ -38,4 +39,5 @@ type Step struct {
 	Table   *manifest.Table // nil if there was none to ask
 	Outcome Outcome
 	Reads   sstable.Reads
+	Blob    blob.Ref // if it found a reference
 }

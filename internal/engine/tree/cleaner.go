@@ -21,7 +21,7 @@ type fileCleaner struct {
 	cleanups work.Queue[cleanup]
 
 	mu       sync.Mutex
-	obsolete map[string]bool // tables that have left the manifest and are still on disk
+	obsolete map[string]bool // files that have left the manifest and are still on disk
 }
 
 // A cleanup has one field set.
@@ -56,8 +56,8 @@ func (r retryingFS) Remove(path string) error {
 	return err
 }
 
-// noteObsolete notes the tables that edit drops from v for good.
-func (c *fileCleaner) noteObsolete(v *manifest.Version, edit *manifest.Edit) {
+// noteObsolete notes the files that edit, which leads from v to next, drops for good.
+func (c *fileCleaner) noteObsolete(v, next *manifest.Version, edit *manifest.Edit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range v.Tables() {
@@ -68,6 +68,11 @@ func (c *fileCleaner) noteObsolete(v *manifest.Version, edit *manifest.Edit) {
 	for _, t := range edit.AddTables {
 		delete(c.obsolete, t.Path())
 	}
+	for _, u := range v.Blobs {
+		if next.Blobs.Find(u.Number) == nil {
+			c.obsolete[u.Path()] = true
+		}
+	}
 }
 
 func (c *fileCleaner) work() (bool, error) {
@@ -75,9 +80,9 @@ func (c *fileCleaner) work() (bool, error) {
 	var unused []string
 	for _, item := range items {
 		if item.version != nil {
-			for _, t := range item.version.Unref() {
-				t.Close()
-				unused = append(unused, t.Path())
+			for _, f := range item.version.Unref() {
+				f.Close()
+				unused = append(unused, f.Path())
 			}
 		}
 	}

@@ -39,7 +39,7 @@ func (t *Tree) Commit(edit *manifest.Edit, created []string, flushed *Memtable) 
 	t.dropDoubtful()
 	after := t.manifest.State()
 	t.format.Store(int64(after.Format))
-	t.cleaner.noteObsolete(before.Version, edit)
+	t.cleaner.noteObsolete(before.Version, after.Version, edit)
 	if after.Version != before.Version || after.LastSeq != before.LastSeq || flushed != nil {
 		t.publish(func(v *View) {
 			v.Version, v.FlushedSeq = after.Version, after.LastSeq

@@ -145,12 +145,18 @@ func (t *Tree) Remove(paths []string) {
 	}
 }
 
-// Discard removes tables that were never part of the store.
-func (t *Tree) Discard(tables []*manifest.Table) {
-	for _, table := range tables {
-		table.Close()
+// Discard removes tables that were never part of the store, and those of their blob files to
+// which their successors do not refer.
+func (t *Tree) Discard(tables []*manifest.Table, successors ...*manifest.Table) {
+	kept := manifest.BlobsOf(successors)
+	var paths []string
+	for _, f := range manifest.Uncommitted(tables) {
+		if b, isBlob := f.(*manifest.BlobFile); !isBlob || kept.Find(b.Number) == nil {
+			f.Close()
+			paths = append(paths, f.Path())
+		}
 	}
-	t.Remove(manifest.Paths(tables))
+	t.Remove(paths)
 }
 
 // Sweep waits until what no reader holds is freed. A file that cannot be removed is for Health

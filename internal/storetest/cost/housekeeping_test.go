@@ -94,10 +94,10 @@ func TestIdleStoreGivesSpaceBack(t *testing.T) {
 					fill(t, db)
 				}
 				Must(t, errors.Join(db.Flush(), db.WaitForCompaction(t.Context())))
-				_, before := FileSizes(t, fsys, "*"+manifest.TableExt)
+				before := StoredBytes(t, fsys)
 				c.free(t, db, clock)
 				WaitUntil(t, "the tables shrink", func() bool {
-					_, now := FileSizes(t, fsys, "*"+manifest.TableExt)
+					now := StoredBytes(t, fsys)
 					return float64(now) <= c.left*float64(before) && db.Stats().MemtableBytes == 0
 				})
 			})

@@ -146,7 +146,7 @@ func (j *injection) wantRecovery() {
 	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"] > 0 {
 		leftovers = append(leftovers, "*.log")
 	}
-	j.wantOnly(j.disk, j.db.Tables(), leftovers...)
+	j.wantOnly(j.disk, Version(j.db), leftovers...)
 	j.ledger.doubtful = nil
 	j.ledger.synced()
 	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()), simDir)
@@ -162,9 +162,9 @@ func (j *injection) finish() {
 	j.wantRecovery()
 	Must(j, j.db.Check(context.Background()))
 	Must(j, j.db.Flush())
-	tables := j.db.Tables()
+	version := Version(j.db)
 	Must(j, j.perform(simAction{name: "Close", do: (*simulation).close}))
-	j.wantOnly(j.disk, tables)
+	j.wantOnly(j.disk, version)
 	if used := j.fsys.Stats(); used.Descriptors != 0 || used.Mappings != 0 {
 		j.Fatalf("%d descriptors and %d mappings are left", used.Descriptors, used.Mappings)
 	}

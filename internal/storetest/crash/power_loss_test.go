@@ -88,7 +88,7 @@ func TestCrashAtEveryOperation(t *testing.T) {
 		total.want(t, 1, a.name)
 	}
 	total.want(t, 1, string(keptPrefix), string(keptDoubtful), tallyHalfCopy, tallyRollOver, tallyMapped)
-	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction)
+	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction, tallyCollected)
 }
 
 func TestCrashSimulationReplays(t *testing.T) {
@@ -118,6 +118,7 @@ func TestCrashSimulationMissesNoSync(t *testing.T) {
 	for name, flaw := range map[string]faultfs.Options{
 		"log":              {IgnoreFileSync: "*.log"},
 		"table":            {IgnoreFileSync: "*.sst"},
+		"blob file":        {IgnoreFileSync: "*.blob"},
 		"manifest":         {IgnoreFileSync: "MANIFEST*"},
 		"directory":        {IgnoreDirSync: "store"},
 		"parent directory": {IgnoreDirSync: "data"},

@@ -62,6 +62,7 @@ const (
 	tallyMapped     = "a log was mapped"
 	tallyLink       = "a table was linked"
 	tallyLongRecord = "a long record bypassed the log's buffer"
+	tallyCollected  = "a value was moved to another blob file"
 	tallyCompaction = "a background compaction ran"
 )
 
@@ -122,6 +123,8 @@ func (s *simulation) observe(op faultfs.Op) {
 	switch {
 	case op.Kind == faultfs.OpMapWritable:
 		s.tally[tallyMapped]++
+	case op.Kind == faultfs.OpRead && filepath.Ext(op.Name) == manifest.BlobExt && (s.action == "Compact" || s.action == "background work"):
+		s.tally[tallyCollected]++
 	case op.Kind == faultfs.OpLink:
 		s.tally[tallyLink]++
 	case op.Kind == faultfs.OpRename && s.db != nil && s.copy == nil && s.action != "Close":
@@ -170,7 +173,8 @@ func (s *simulation) openOn(fsys vfs.FS, dir string, readOnly bool) (*winnow.DB,
 	opts.Sync = s.sync
 	opts.ReadOnly = readOnly
 	opts.Filter.Uniform = true // sharing out bits would take a sixth of the time
-	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200))
+	minBlobSize := []int{2048, 2048, 250}[s.seed/2%3]
+	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize))
 }
 
 // readOnly returns the content of the store in dir, and insists that reading changes nothing.
@@ -251,21 +255,21 @@ func (s *simulation) carryOn(db *winnow.DB, image *faultfs.Disk, entries []winno
 	}
 	Must(s, db.Check(context.Background()))
 	s.drain(db)
-	s.wantOnly(image, db.Tables())
+	s.wantOnly(image, Version(db))
 	wantAfterPowerLoss(entries)
 	last := winnow.Entry{Key: Key(simKeys), Value: []byte("after the crash")}
 	Must(s, errors.Join(db.Put(last.Key, last.Value), db.Sync()))
 	wantAfterPowerLoss(append(entries, last))
 }
 
-// wantOnly insists that beside the manifest, the lock and tables, the directory holds at most one
-// file for each of the patterns.
-func (s *simulation) wantOnly(disk *faultfs.Disk, tables []winnow.TableInfo, patterns ...string) {
+// wantOnly insists that beside the manifest, the lock and the files of v, the directory holds at most
+// one file for each of the patterns.
+func (s *simulation) wantOnly(disk *faultfs.Disk, v *manifest.Version, patterns ...string) {
 	names, err := disk.List(simDir)
 	Must(s, err)
 	patterns = append(patterns, manifest.FileName, manifest.LockName)
-	for _, t := range tables {
-		patterns = append(patterns, t.File)
+	for f := range v.Files() {
+		patterns = append(patterns, filepath.Base(f.Path()))
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(patterns, func(pattern string) bool { return faultfs.On(pattern)(faultfs.Op{Name: name}) })

@@ -11,12 +11,13 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/blob"
 	"github.com/winnow/winnow/internal/manifest"
 	. "github.com/winnow/winnow/internal/storetest"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// withNextVersion returns a table or a log as the next format would stamp it.
+// withNextVersion returns a file as the next format would stamp it.
 func withNextVersion(name string, data []byte) []byte {
 	data = bytes.Clone(data)
 	sealed := data[:32]
@@ -24,6 +25,8 @@ func withNextVersion(name string, data []byte) []byte {
 	if filepath.Ext(name) == manifest.TableExt {
 		sealed = data[len(data)-28 : len(data)-8]
 		versionAt = 12
+	} else if filepath.Ext(name) == manifest.BlobExt {
+		sealed = data[:blob.HeaderSize]
 	}
 	binary.LittleEndian.PutUint32(sealed[versionAt:], base.FormatVersion+1)
 	binary.LittleEndian.PutUint32(sealed[len(sealed)-4:], base.Checksum(0, sealed[:len(sealed)-4]))

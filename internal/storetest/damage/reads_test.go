@@ -184,7 +184,7 @@ func allocatedBytes() uint64 {
 func wantKept(t Tester, before DirImage, fsys vfs.FS) {
 	t.Helper()
 	after := ReadImage(t, fsys, "store")
-	for _, name := range slices.Concat(before.Names(manifest.TableExt), before.Names(manifest.LogExt)) {
+	for _, name := range slices.Concat(before.Names(manifest.TableExt), before.Names(manifest.BlobExt), before.Names(manifest.LogExt)) {
 		if data, ok := after[name]; !ok || !bytes.Equal(data, before[name]) {
 			t.Fatalf("a failed Open has changed %s", name)
 		}

@@ -133,7 +133,9 @@ func (m *machine) open(t *rapid.T) {
 		{}, {Keyed: true}, {Disabled: true}, {BitsPerKey: 1, Uniform: true}, {WastedReadsPerMiss: 0.01},
 		{Prefix: winnow.FixedPrefix(1)}, {Prefix: winnow.FixedPrefix(2), Keyed: true}, {Prefix: winnow.DelimitedPrefix('/', 1)},
 	}).Draw(t, "filter")
-	db, err := TryOpen("store", opts, OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300))
+	opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format")
+	minBlobSize := rapid.SampledFrom([]int{2048, 2048, 40, 1}).Draw(t, "least size of a blob")
+	db, err := TryOpen("store", opts, OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize))
 	Must(t, err)
 	m.db = db
 }
