@@ -122,7 +122,7 @@ func TestVerifyFindsWhatChecksumsCannot(t *testing.T) {
 		"out of order":               write(t, WriterOptions{}, unordered),
 		"the filter rejects a key":   f.patched(f.find("filter").Offset, make([]byte, f.find("filter").Size)),
 		"does not lead to a key":     f.patched(f.find("index").Offset+8, []byte{0xFF, 0xFF, 0xFF, 0xFF}),
-		"outside the table's bounds": f.patched(at("metadata", "9")+2, []byte{127}), // a deletion's sequence number
+		"outside the table's bounds": f.patched(at("metadata", "\x019\x00\x02")+3, []byte{127}), // a deletion's sequence number
 	} {
 		err := open(t, data, ReaderOptions{}).Verify(context.Background())
 		if !errors.Is(err, base.ErrCorrupt) || !strings.Contains(err.Error(), want) {
