@@ -15,6 +15,9 @@ const (
 	dumpArrow   = " ==> "
 	dumpTrailer = "Keys in range: "
 	dumpAdvice  = "dump the database again with --hex"
+
+	// afterHex is what an editor or a terminal may leave at a line's end. Hexadecimal never holds it.
+	afterHex = " \t\r"
 )
 
 var lineFeed = setOf("\n")
@@ -50,7 +53,7 @@ func newDumpParser(src *source, o *ReadOptions) *dumpParser {
 		}
 		cut := !bytes.HasSuffix(value, []byte("\n")) && len(value) < len("0x")
 		p.hexKey = p.hexKey && isDumpHex(key)
-		p.hexValue = p.hexValue && (cut || isDumpHex(bytes.TrimRight(value, "\r\n")))
+		p.hexValue = p.hexValue && (cut || isDumpHex(bytes.TrimRight(value, afterHex+"\n")))
 	}
 	return p
 }
@@ -72,6 +75,8 @@ func (p *dumpParser) next(rec *Record) (int64, error) {
 		}
 		key, value, isPair := bytes.Cut(p.text, []byte(dumpArrow))
 		switch {
+		case isPair && !ended && bytes.Contains(value, []byte("\r")) && line == 1:
+			return line, errors.New("the dump's lines end in CR, which ldb does not write; save it with LF or CRLF")
 		case isPair && !ended:
 			return line, errors.New("the dump stops in the middle of a line; it may be cut short")
 		case isPair:
@@ -91,7 +96,9 @@ func (p *dumpParser) readLine() (ended bool, err error) {
 	} else if err := p.readAcrossWindows(); err != nil {
 		return false, err
 	}
-	if p.crlf || p.hexValue {
+	if p.hexValue {
+		p.text = bytes.TrimRight(p.text, afterHex)
+	} else if p.crlf {
 		p.text = bytes.TrimSuffix(p.text, []byte("\r"))
 	}
 	ended = p.accept('\n')
