@@ -17,7 +17,7 @@ import (
 
 // BenchmarkImport loads a million records, of 16 and 100 bytes, from memory
 // through the library and from a file through the command, in turn. Its
-// "of-load" is the command's speed as a share of the library's: at least 0.5.
+// "of-load" is the command's speed as a share of the library's.
 func BenchmarkImport(b *testing.B) {
 	const rows = 1_000_000
 	for _, order := range []string{"sorted", "shuffled"} {

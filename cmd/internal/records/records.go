@@ -2,10 +2,15 @@
 // RocksDB's ldb dumps. It streams, holds little more than one record, allocates
 // nothing per record, and knows nothing of the store.
 //
-// The parsers are its own. encoding/csv is about as fast, but turns CRLF inside
-// a cell into LF, does not take CR for a line end, and cannot leave quotation
-// marks alone. Through encoding/json an import takes 1.6 to 3.6 times the
-// processor time, and bytes that are not UTF-8 are replaced.
+// The parsers are its own, since the standard library's would change data or
+// slow an import down too much. BenchmarkParsers compares them.
+//
+//   - encoding/csv is faster, but turns CRLF inside a cell into LF, so an export
+//     would not import as it was. It also does not take CR for a line end, and
+//     cannot leave quotation marks alone.
+//   - encoding/json takes about ten times as long, which is at least three
+//     times as long as a whole import. It also replaces bytes that are not
+//     UTF-8.
 package records
 
 import (
