@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -10,6 +11,7 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/testhook"
 	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/memtable"
 )
 
 // Only this file of the suites uses internal/engine, or what package winnow does not export.
@@ -32,6 +34,17 @@ func MinBlobSize(bytes int) Tweak { return func(c *engine.Config) { c.MinBlobSiz
 
 // ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
 func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
+
+// Memory sets the size of the memtables, and that of the cache beside three of them.
+func Memory(memtableSize, cacheBytes int64) Tweak {
+	return func(c *engine.Config) {
+		c.MemtableSize = memtableSize
+		c.MemoryBudget = memtable.Footprint(memtableSize, 3) + cacheBytes
+	}
+}
+
+// LogTo sets the logger.
+func LogTo(logger *slog.Logger) Tweak { return func(c *engine.Config) { c.Logger = logger } }
 
 // SoonIdle makes a store count as idle after 20 ms without writes.
 func SoonIdle(c *engine.Config) { c.IdleDelay = 20 * time.Millisecond }

@@ -62,6 +62,8 @@ type machine struct {
 	cursors   []*cursor
 	txns      []*trackedTxn
 	deepest   int
+	tweaks    []Tweak
+	drained   [][]byte
 }
 
 // A sight is a way to read the store, and what it should show.
@@ -135,7 +137,8 @@ func (m *machine) open(t *rapid.T) {
 	}).Draw(t, "filter")
 	opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format")
 	minBlobSize := rapid.SampledFrom([]int{2048, 2048, 40, 1}).Draw(t, "least size of a blob")
-	db, err := TryOpen("store", opts, OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize))
+	tweaks := []Tweak{OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize)}
+	db, err := TryOpen("store", opts, append(tweaks, m.tweaks...)...)
 	Must(t, err)
 	m.db = db
 }
