@@ -141,6 +141,14 @@ func (e *Engine) keepLogs(state manifest.State) error {
 			return err
 		}
 	}
+	// The last memtable answers for any later logs too, so that its flush drops them. One that
+	// stayed until after a bulk load would pass for a gap.
+	if !gap {
+		if len(contents) == 0 {
+			contents = []disk.LogContent{{Table: e.pool.New(0, 0), LastSeq: state.LastSeq}}
+		}
+		contents[len(contents)-1].Number = state.Logs[len(state.Logs)-1]
+	}
 	var used []uint64
 	for _, c := range contents {
 		used = append(used, c.Number)

@@ -60,6 +60,7 @@ func (c *Committer) rotate(a *attempt, count, size int) (obstacle, error) {
 	m.After = c.lastSeq
 	c.active = m
 	c.logEnd = 0
+	c.nextThrottleAt = 0 // in case this write is refused, and so does not set it
 	c.parts.Tree.Push(m)
 	c.idle.watch(m)
 	if err := c.log(batch.Start(c.lastSeq)); err != nil {

@@ -191,3 +191,52 @@ func TestStoreOpensOnADiskTooFullToFlushItsLog(t *testing.T) {
 		WantWhole(t, v.db, v.want)
 	}
 }
+
+// loseConflict makes a commit fail just after it has started a new log and memtable.
+func (v *volume) loseConflict() {
+	txn := v.db.Begin()
+	Must(v.t, errors.Join(ErrorOf(txn.Has(Key(-1))), txn.Delete(Key(-1)), v.db.Delete(Key(-1)), v.db.Flush()))
+	WantErr(v.t, txn.Commit(), winnow.ErrConflict)
+}
+
+func TestPutsAfterAConflictLeaveRoomForTheirFlush(t *testing.T) {
+	v := &volume{
+		t: t, disk: faultfs.NewDisk(faultfs.Options{}), tweaks: []Tweak{Stepped},
+		valueSize: 1000, random: rand.NewChaCha8([32]byte{}), want: Model{},
+	}
+	v.disk.SetCapacity(12 << 20)
+	v.open()
+	for range 3500 {
+		Must(t, v.put())
+	}
+	v.loseConflict()
+	free, _, err := v.disk.Space()
+	Must(t, err)
+	v.disk.SetCapacity(12<<20 - free + 3<<20)
+	v.fill()
+	Must(t, v.db.Flush())
+	WantWhole(t, v.db, v.want)
+}
+
+// A log that says where it starts, and has no write, must be gone before a load takes later numbers.
+func TestLoadFollowsALogWithoutWritesThatAFullDiskKept(t *testing.T) {
+	v := &volume{
+		t: t, disk: faultfs.NewDisk(faultfs.Options{}), tweaks: []Tweak{Stepped},
+		valueSize: 1000, random: rand.NewChaCha8([32]byte{}), want: Model{},
+	}
+	v.open()
+	v.loseConflict()
+	image := v.disk.ProcessDeath()
+	Must(t, v.db.Close())
+	v.disk = image
+	v.disk.SetCapacity(12 << 20)
+	v.fillRest()
+	v.open()
+
+	v.disk.SetCapacity(0)
+	l := v.db.NewLoader()
+	Must(t, errors.Join(l.Put(Key(-2), nil), l.Commit(t.Context()), v.put(), v.db.Sync()))
+	v.want[string(Key(-2))] = winnow.Entry{Key: Key(-2)}
+	waysToRestart["killed"](v)
+	WantWhole(t, v.db, v.want)
+}
