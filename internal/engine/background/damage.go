@@ -29,7 +29,7 @@ func (t task) damage() error { return Damage(&manifest.Version{Runs: t.plan.Inpu
 // avoidDamage returns err, unless it came from a damaged input. That is no failure to wait out:
 // the next plan goes around the table.
 func (c *Compactor) avoidDamage(t task, err error) error {
-	if err == nil || t.damage() == nil {
+	if err == nil || t.plan.Move || t.damage() == nil {
 		return err
 	}
 	c.parts.Counters.BackgroundErrors.Add(1)

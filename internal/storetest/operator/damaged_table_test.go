@@ -4,10 +4,13 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
 func TestWritesGoOnBesideACorruptBlock(t *testing.T) {
@@ -51,4 +54,23 @@ func TestWritesGoOnBesideACorruptBlock(t *testing.T) {
 	Must(t, errors.Join(db.DeleteRange(held), db.Flush(), db.WaitForCompaction(t.Context()), db.Health()))
 	want.Apply(winnow.Op{Kind: winnow.OpDeleteRange, Range: held}, Epoch)
 	WantWhole(t, db, want)
+}
+
+// A damaged table is moved unread, so its damage is not the cause if that fails.
+func TestFailureToMoveADamagedTableIsReported(t *testing.T) {
+	fsys := faultfs.Inject(vfs.NewMem(), nil)
+	db := OpenStore(t, "store", Tiny(), OnFS(fsys), Stepped)
+	PutRange(t, db, 0, 20, 1, []byte("value"))
+	Must(t, db.Flush())
+	for _, table := range Version(db).Tables() {
+		table.MarkDamaged(winnow.ErrCorrupt)
+	}
+	fsys.SetHook(faultfs.FailAlways(faultfs.On("MANIFEST*", faultfs.OpWrite), syscall.EROFS))
+	for steps := 0; Step(db); steps++ {
+		if steps == 100 {
+			t.Fatal("the work is tried again without a pause")
+		}
+	}
+	WantErr(t, db.WaitForCompaction(t.Context()), syscall.EROFS)
+	fsys.SetHook(nil)
 }
