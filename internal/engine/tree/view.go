@@ -99,7 +99,7 @@ func (t *Tree) Read(s *Snapshot) (ReadState, error) {
 		}
 		// The two belong together only if no view was published between the loads.
 		if seq := t.visible.Load(); t.view.Load() == v {
-			return ReadState{v, seq}, nil
+			return ReadState{v, max(seq, v.FlushedSeq)}, nil // a bulk load's view comes before its number
 		}
 	}
 }
