@@ -70,7 +70,8 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 	if err = fn(t); err == nil {
 		err = endOf(ctx)
 	}
-	if err == nil {
+	committing := err == nil
+	if committing {
 		switch err = t.commit(ctx, u.claim); {
 		case errors.Is(err, base.ErrConflict):
 			u.lose(t, began)
@@ -86,7 +87,8 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 	if waitErr := m.Committer.Await(ctx, tail); errors.Is(waitErr, work.ErrDetached) {
 		return false, waitErr
 	}
-	return t.snapshot.Lost(), err
+	// A commit that failed may be in the log. Another attempt could then report that nothing was written.
+	return t.snapshot.Lost() && (err == nil || !committing), err
 }
 
 // ready returns when the update may start an attempt.

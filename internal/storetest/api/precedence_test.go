@@ -159,3 +159,31 @@ func TestUpdateReturnsNothingThatRestsOnAWriteWhichIsNotDurable(t *testing.T) {
 		})
 	}
 }
+
+// A write that failed in the log may appear after a crash, so no later attempt may speak for it.
+func TestUpdateWhoseOwnWriteFailsSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failNext atomic.Bool
+		db := MemStore(t, &winnow.Options{Sync: true}, slowLog(new(atomic.Int64), func() error {
+			if failNext.Swap(false) {
+				return syscall.EIO
+			}
+			return nil
+		}))
+		Must(t, db.Put(Key(1), []byte("free")))
+		failNext.Store(true)
+		var writer sync.WaitGroup
+		writer.Go(func() { WantErr(t, db.Put(Key(1), []byte("taken")), syscall.EIO) })
+		synctest.Wait()
+
+		attempts := 0
+		WantErr(t, db.Update(t.Context(), func(txn *winnow.Txn) error {
+			if attempts++; attempts > 2 {
+				return errors.New("nothing was written")
+			}
+			return errors.Join(ErrorOf(txn.Get(Key(1))), txn.Put(Key(1), []byte("mine")))
+		}), syscall.EIO)
+		writer.Wait()
+		WantValue(t, db, Key(1), "free")
+	})
+}
