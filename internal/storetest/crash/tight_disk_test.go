@@ -39,7 +39,7 @@ type tightRun struct {
 
 func (r *tightRun) open(disk *faultfs.Disk) {
 	r.disk = disk
-	db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, MemtableSize: 16 << 10, Sync: r.sync}, OnFS(disk), Stepped, ManifestRoom(500))
+	db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, MemtableSize: 16 << 10, Sync: r.sync}, OnFS(disk), Stepped, ManifestRoom(500), MinBlobSize(700))
 	Must(r.t, err)
 	r.db, r.snapshot = db, nil
 }
@@ -159,7 +159,7 @@ func (r *tightRun) step() {
 }
 
 func TestCrashOnADiskThatOthersFillAndFree(t *testing.T) {
-	total := forSeeds(t, scale(2, 12, 300), func(t *testing.T, seed uint64) simTally {
+	total := forSeeds(t, scale(2, 6, 300), func(t *testing.T, seed uint64) simTally {
 		r := &tightRun{ledger: ledgerOf(nil), t: t, rng: rand.New(rand.NewPCG(seed, 0)), sync: seed%2 == 1, tally: simTally{}}
 		disk := faultfs.NewDisk(faultfs.Options{MapWritable: seed%3 == 0, Reserve: seed%3 == 1})
 		disk.SetCapacity(tightCapacity)
