@@ -70,13 +70,14 @@ func (c *Committer) syncTo(tail *Tail, settled func()) error {
 	if err == nil {
 		c.parts.Tree.RaiseVisible(tail.Seq)
 	}
+	if err != nil && !tail.Memtable.Frozen() { // or else it is old news, and the log may even be closed
+		c.logs.worker.ReportError(err)
+	}
 	settled()
 	if err != nil {
-		c.logs.worker.ReportError(err)
 		c.freeze(tail.Memtable)
-		return c.explain(err)
 	}
-	return nil
+	return c.explain(err)
 }
 
 // explain returns err, unless the deeper cause is that the store is gone.
