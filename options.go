@@ -77,8 +77,14 @@ type FilterOptions struct {
 	// Uniform gives every level the same bits per key. By default small levels get more,
 	// which wastes fewer reads for the same memory.
 	Uniform bool
+	// Dense gives the last level a static filter that needs fewer bits, and the levels above it
+	// what that saves. Absent keys then waste fewer reads, for a little more work in lookups and
+	// compactions. It needs format 2: otherwise Open fails with errors.ErrUnsupported, unless
+	// ReadOnly is set.
+	Dense bool
 	// Prefix adds each key's prefix to the filter, so that a scan within one prefix skips
-	// tables too.
+	// tables too. Without it, a table of format 2 finds the prefixes that pay in its own keys,
+	// for up to a fifth more memory than BitsPerKey.
 	Prefix PrefixRule
 	// Keyed hashes with SipHash under a secret of this store. Use it if outsiders choose keys,
 	// and could choose ones that the filters pass.
@@ -178,6 +184,7 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	cfg.Prefix = f.Prefix.rule
 	cfg.Keyed = f.Keyed
 	cfg.Filters.Uniform = f.Uniform
+	cfg.Filters.Dense = f.Dense
 	switch {
 	case f.Disabled:
 		cfg.Filters = compaction.FilterBudget{}

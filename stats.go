@@ -68,13 +68,19 @@ type LevelStats struct {
 
 // FilterStats describe the filters of some tables, and what they have saved.
 type FilterStats struct {
-	Keys       int64 // prefixes included
+	Keys       int64 // with the prefixes under FilterOptions.Prefix
 	Bytes      int64
 	BitsPerKey float64
 	Occupancy  float64 // the share of the bits that are set
 
+	DenseBytes int64 // the part of Bytes that is in the filters of FilterOptions.Dense
+	// PrefixBytes is the size of the filters of the prefixes that tables have chosen for
+	// themselves. The figures above leave those out.
+	PrefixBytes int64
+
 	Probes         int64 // questions to a filter
 	Skips          int64 // answers of no, each of which saved reading a table
+	ScanSkips      int64 // those of Skips that were given to scans
 	FalsePositives int64 // answers of maybe, for a key that the table then did not have
 
 	// ExpectedRate is how often a filter should say maybe for an absent key, and
@@ -118,13 +124,15 @@ func (db *DB) Stats() Stats {
 }
 
 func filterStats(runs []*manifest.Run, counts ...metrics.FilterCounts) (f FilterStats) {
-	var setBits, keySkips int64
+	var setBits int64
 	filtered := 0
 	for _, run := range runs {
 		f.Keys += run.FilterKeys
 		f.Bytes += run.FilterBytes
+		f.PrefixBytes += run.PrefixBytes
 		for _, t := range run.Tables {
 			setBits += t.FilterSetBits
+			f.DenseBytes += t.FilterDense * t.FilterBytes
 		}
 		if run.FilterKeys > 0 { // an absent key meets each run once, whatever its size
 			f.ExpectedRate += compaction.Rate(run.Tables)
@@ -132,7 +140,7 @@ func filterStats(runs []*manifest.Run, counts ...metrics.FilterCounts) (f Filter
 		}
 	}
 	for _, c := range counts {
-		keySkips += c.Skips
+		f.ScanSkips += c.PrefixSkips
 		f.Skips += c.Skips + c.PrefixSkips
 		f.FalsePositives += c.FalsePositives
 		f.Probes += c.Skips + c.PrefixSkips + c.Passes + c.FalsePositives
@@ -140,7 +148,7 @@ func filterStats(runs []*manifest.Run, counts ...metrics.FilterCounts) (f Filter
 	f.BitsPerKey = ratio(8*f.Bytes, f.Keys)
 	f.Occupancy = ratio(setBits, 8*f.Bytes)
 	f.ExpectedRate /= float64(max(filtered, 1))
-	f.ObservedRate = ratio(f.FalsePositives, f.FalsePositives+keySkips)
+	f.ObservedRate = ratio(f.FalsePositives, f.FalsePositives+f.Skips-f.ScanSkips)
 	return f
 }
 

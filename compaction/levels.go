@@ -72,6 +72,9 @@ func (p *Picker) tableSize(l *levels) int64 {
 	return min(max(p.MemtableSize/2, l.total/256), cmp.Or(p.TableLimit, maxTableSize))
 }
 
+// tableKeys bounds the hashes that are held in memory while a table is written.
+func (p *Picker) tableKeys() int64 { return max(p.MemtableSize/64, 1<<16) }
+
 // Debt estimates how many bytes must be rewritten before no level is over its target.
 func (p *Picker) Debt(v *manifest.Version) (debt int64) {
 	l := p.levels(v)

@@ -109,11 +109,10 @@ func (o *output) create() error {
 		return err
 	}
 	o.number = number
-	o.writer = sstable.NewWriter(file, sstable.WriterOptions{
-		Format:      j.Format,
-		Compression: j.Compression,
-		Filter:      sstable.FilterOptions{BitsPerKey: o.plan.bitsPerKey, Budget: o.plan.budget, Hasher: j.Hasher, Prefix: j.Prefix},
-	})
+	filter := o.plan.filter
+	filter.Hasher, filter.Prefix = j.Hasher, j.Prefix
+	o.writer = sstable.NewWriter(file, sstable.WriterOptions{Format: j.Format, Compression: j.Compression, Filter: filter})
+	o.writer.HintPrefixes(o.plan.olderPrefixRules)
 	return nil
 }
 

@@ -245,14 +245,13 @@ func (p *planner) complete(plan *Plan) *Plan {
 	}
 	plan.askOlder = sum(plan.Inputs, runEntries) <= maxAskedEntries
 	plan.tableSize = p.tableSize(&p.levels)
-	plan.tableKeys = max(p.MemtableSize/64, 1<<16) // a table's hashes are held in memory while it is written
+	plan.tableKeys = p.tableKeys()
 	plan.blobFileSize = p.blobFileSize(p.Version)
 	if len(plan.Inputs) > 1 {
 		plan.collected = p.smallBlobFiles(plan)
 	}
-	plan.budget = p.Filters.thousandths()
-	if plan.bitsPerKey == 0 && !plan.Move {
-		plan.bitsPerKey = p.bitsFor(plan, sum(plan.Inputs, runEntries))
+	if plan.filter.BitsPerKey == 0 && !plan.Move {
+		plan.filter = p.filterFor(plan, sum(plan.Inputs, runEntries))
 	}
 	return plan
 }
@@ -263,9 +262,9 @@ func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order u
 	pl := p.planner(Situation{Version: v})
 	plan := &Plan{Reason: "flush", Output: manifest.Place{Order: order}, bounds: bounds}
 	if overlapBytes(v.Runs, bounds) == 0 {
-		plan.bitsPerKey = pl.lastLevelBits() // it will move there as it is
+		plan.filter = pl.lastLevelFilter() // it will move there as it is
 	} else {
-		plan.bitsPerKey = pl.bitsFor(plan, int64(keys))
+		plan.filter = pl.filterFor(plan, int64(keys))
 	}
 	pl.complete(plan)
 	plan.askOlder = keys <= maxAskedEntries
@@ -274,10 +273,10 @@ func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order u
 }
 
 // Load returns the plan for a bulk load, whose tables are made with the last level's
-// bits and given their place later.
+// filters and given their place later.
 func (p *Picker) Load(v *manifest.Version, inputs ...*manifest.Run) *Plan {
 	pl := p.planner(Situation{Version: v})
-	plan := pl.complete(&Plan{Reason: "bulk load", Inputs: inputs, bitsPerKey: pl.lastLevelBits()})
+	plan := pl.complete(&Plan{Reason: "bulk load", Inputs: inputs, filter: pl.lastLevelFilter()})
 	plan.older = nil
 	return plan
 }

@@ -97,12 +97,12 @@ func TestPendingNamesTheNextExpiry(t *testing.T) {
 }
 
 func TestSpreadMeetsItsBudgetAndFavoursSmallRuns(t *testing.T) {
-	keys := []float64{1e4, 1e5, 1e6, 1e7, 1e8}
+	runs := []demand{{keys: 1e4}, {keys: 1e5}, {keys: 1e6}, {keys: 1e7}, {keys: 1e8}}
 	for _, b := range []FilterBudget{{BitsPerKey: 4}, {BitsPerKey: 10}, {BitsPerKey: 20}, {WastedReads: 0.1}, {WastedReads: 1e-3}} {
 		var spent, waste float64
-		bits := b.spread(keys)
-		for i, n := range keys {
-			if spent, waste = spent+n*bits[i]/1.1111e8, waste+bloom.BestRate(bits[i]); i > 0 && bits[i] > bits[i-1] {
+		bits := b.spread(runs)
+		for i, run := range runs {
+			if spent, waste = spent+run.keys*bits[i]/1.1111e8, waste+bloom.BestRate(bits[i]); i > 0 && bits[i] > bits[i-1] {
 				t.Errorf("%+v gives %.1f", b, bits)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/sstable"
 )
 
 const lastLevel = manifest.Levels - 1
@@ -29,13 +30,12 @@ type Plan struct {
 	Move bool
 
 	bounds       base.Range
-	older        []*manifest.Run   // the runs beneath the output
-	askOlder     bool              // whether their filters are asked if a tombstone still hides anything
-	newer        []*manifest.Run   // for a trim, the runs above the input
-	spared       []*manifest.Table // inputs that the job has left as they are
-	collected    manifest.Blobs    // the files out of which it moves its values
-	bitsPerKey   float64
-	budget       int64
+	older        []*manifest.Run       // the runs beneath the output
+	askOlder     bool                  // whether their filters are asked if a tombstone still hides anything
+	newer        []*manifest.Run       // for a trim, the runs above the input
+	spared       []*manifest.Table     // inputs that the job has left as they are
+	collected    manifest.Blobs        // the files out of which it moves its values
+	filter       sstable.FilterOptions // all but what the job knows
 	tableSize    int64
 	tableKeys    int64
 	blobFileSize int64

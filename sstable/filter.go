@@ -148,6 +148,9 @@ func (r *Reader) AskRange(span base.Range) Verdict {
 	return verdict
 }
 
+// PrefixRules returns the rules that the table chose for the keys around key. The caller must not change them.
+func (r *Reader) PrefixRules(key []byte) []base.PrefixRule { return r.filter.regions.At(key) }
+
 func (r *Reader) askPrefix(prefix []byte, automatic bool) Verdict {
 	hash := prefixHash(r.filter.hasher, prefix)
 	pin, err := r.cache.Enter()

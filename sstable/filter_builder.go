@@ -3,7 +3,6 @@ package sstable
 import (
 	"bytes"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
@@ -12,20 +11,6 @@ import (
 	"github.com/winnow/winnow/internal/prefixes"
 	"github.com/winnow/winnow/internal/ribbon"
 )
-
-// With fewer keys or bits, a Ribbon filter gains little on a Bloom filter.
-const (
-	minDenseKeys = 512
-	minDenseBits = 2
-)
-
-// FilterRate returns the false-positive rate of a filter that is written with these options.
-func FilterRate(bitsPerKey float64, dense bool) float64 {
-	if dense && bitsPerKey >= minDenseBits {
-		return ribbon.Rate(bitsPerKey)
-	}
-	return bloom.BestRate(min(bitsPerKey, 64))
-}
 
 // prefixHash keeps a prefix from passing for a key with the same bytes.
 func prefixHash(hasher bloom.Hasher, prefix []byte) uint64 { return ^hasher.Sum(prefix) }
@@ -106,7 +91,6 @@ func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, fil
 		fillBloom(blocks[:h.blocks], bloom.LayoutFor(int(h.k)), &b.keys)
 	} else {
 		b.ribbons.fill(&h.dense, data, &b.keys)
-		p.FilterDense = 1
 	}
 	p.FilterSetBits = int64(bloom.Ones(blocks))
 	if h.prefixes.shapes != nil {
@@ -116,9 +100,7 @@ func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, fil
 		x := h.piece(offset, n)
 		h.checksums = le.AppendUint32(h.checksums, s.sum(x.offset, data[x.offset-offset:][:x.size]))
 	}
-	p.FilterKeys = h.keys
-	p.FilterK = h.k
-	p.FilterBytes = h.keyBytes()
+	p.setKeyFilter(&h)
 	p.FilterBudget = b.opts.Budget
 	p.PrefixBytes = h.prefixes.bytes()
 	return data, h
@@ -126,23 +108,21 @@ func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, fil
 
 // plan returns the header of the filter, all but its shapes and checksums.
 func (b *filterBuilder) plan() filterHeader {
-	h := filterHeader{keys: int64(b.keys.count), rule: b.opts.Prefix, fingerprint: b.opts.Hasher.Fingerprint()}
-	if h.fingerprint != 0 {
+	h := b.opts.keyFilter(int64(b.keys.count))
+	h.rule = b.opts.Prefix
+	if h.fingerprint = b.opts.Hasher.Fingerprint(); h.fingerprint != 0 {
 		h.hash = hashSipHash
-	}
-	bits := float64(h.keys) * b.opts.BitsPerKey
-	if b.opts.Dense && h.keys >= minDenseKeys && b.opts.BitsPerKey >= minDenseBits {
-		h.dense = ribbonsOf(bits)
-	} else {
-		h.blocks = max(1, int64(math.Ceil(bits/bloom.BlockBits)))
-		h.k = int64(bloom.BestK(float64(h.blocks) * bloom.BlockBits / float64(max(h.keys, 1))))
 	}
 
 	regions := b.finder.Finish()
 	var encoded base.Encoder
 	regions.Encode(&encoded)
 	rows := float64(b.prefixes.count + ribbon.SpareRows)
-	bits = min(rows*prefixes.Bits, float64(h.keys)*b.opts.PrefixBits-8*float64(len(encoded)))
+	room := float64(h.keys)*b.opts.PrefixBits - 8*float64(len(encoded))
+	bits := min(rows*prefixes.Bits, room)
+	if bits > 0.75*room { // a prefix's last bit is worth more to the tables that will borrow it
+		bits = min(max(rows*(prefixes.Bits-1), 0.75*room), room)
+	}
 	// The finder has kept to the bits on average, so this fails only in a small table.
 	if b.prefixes.count > 0 && bits >= rows*(prefixes.MinBits-1) {
 		h.prefixes = ribbonsOf(bits)
@@ -161,12 +141,6 @@ func fillBloom(blocks []bloom.Block, layout *bloom.Layout, hashes *hashList) {
 			layout.Add(&blocks[bloom.BlockIndex(hash, n)], hash)
 		}
 	}
-}
-
-// ribbonsOf returns the fewest pieces that have, to within a word each, so many bits.
-func ribbonsOf(bits float64) ribbons {
-	pieces := math.Ceil(bits / (8 * ribbon.MaxSize))
-	return ribbons{shapes: make([]ribbon.Shape, int(pieces)), size: int(bits/pieces/8) / ribbon.WordSize * ribbon.WordSize}
 }
 
 // A ribbonsBuilder sorts hashes by their pieces, and builds each.

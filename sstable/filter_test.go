@@ -60,15 +60,15 @@ func TestADenseFilterHasItsSizeAndRate(t *testing.T) {
 	for _, c := range []struct {
 		keys int
 		bits float64
-	}{{3000, 8}, {4500, 8}, {150_000, 8.5}, {20_000, 3}} {
+	}{{600, 9}, {3000, 8}, {4500, 8}, {150_000, 8.5}, {20_000, 3}} {
 		r := open(t, write(t, format2(FilterOptions{BitsPerKey: c.bits, Dense: true}), ownedRows(2*c.keys, 1)), ReaderOptions{})
 		must(t, r.Verify(context.Background()))
 		if bits := 8 * float64(r.props.FilterBytes) / float64(c.keys); r.props.FilterDense == 0 || bits > c.bits || bits < 0.99*c.bits {
 			t.Errorf("%+v: %.2f bits per key in a filter that is %s", c, bits, r.filter.describe())
 		}
-		want := FilterRate(c.bits, true)
+		want := r.props.FilterRate()
 		got := passing(int(600/want), func(i int) Verdict { return ask(t, r, ownerPrefix(i)) })
-		if got > 1.25*want || got < want/1.25 || got > 0.7*FilterRate(c.bits, false) {
+		if got > 1.25*want || got < want/1.25 || got > 0.7*bloom.BestRate(c.bits) {
 			t.Errorf("%+v: %.4f of absent keys pass, want %.4f", c, got, want)
 		}
 	}

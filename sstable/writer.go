@@ -88,6 +88,9 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	return w
 }
 
+// HintPrefixes gives the table, before its first entry, the [Reader.PrefixRules] of older tables.
+func (w *Writer) HintPrefixes(rules func(key []byte) []base.PrefixRule) { w.filter.finder.Hint = rules }
+
 // Size returns how many bytes of data blocks the table has so far.
 func (w *Writer) Size() int64 { return w.written + int64(len(w.out)) }
 
@@ -283,6 +286,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 
 // Abandon closes the file as it is. The caller removes it.
 func (w *Writer) Abandon() error {
+	w.filter.finder.Hint = nil // the pool must not keep older tables alive
 	if max(cap(w.out), cap(w.block.raw), cap(w.index.fences), cap(w.encoder.tables)) <= maxKeptBuffer {
 		bufferPool.Put(w.buffers)
 	}

@@ -104,6 +104,7 @@ func levelMetrics(l winnow.LevelStats) []metric {
 		gauge("level_entries", l.Entries, "Keys, deletions and old versions in the level."),
 		gauge("filter_keys", f.Keys, "Keys and prefixes in the level's filters."),
 		gauge("filter_bytes", f.Bytes, "Size of the level's filters."),
+		gauge("filter_prefix_bytes", f.PrefixBytes, "Size of the level's filters of automatic prefixes."),
 		gauge("filter_occupancy_ratio", f.Occupancy, "Share of the filters' bits that are set."),
 		gauge("filter_expected_false_positive_ratio", f.ExpectedRate, "How often a filter should say maybe for an absent key."),
 		counter("filter_probes_total", f.Probes, "Questions to a filter."),

@@ -86,6 +86,14 @@ func (c *Config) tableOptions() background.TableOptions {
 	}
 }
 
+// checkFormat returns an error if the tables to be written need a newer format.
+func (c *Config) checkFormat(format int) error {
+	if c.ReadOnly {
+		return nil
+	}
+	return c.tableOptions().Check(format)
+}
+
 // fileSystem returns FS with the mode for new files.
 func (c *Config) fileSystem() vfs.FS {
 	if c.FileMode == 0 {

@@ -26,6 +26,9 @@ const readOnlyAttempts = 200
 
 // Open opens or creates the store that cfg describes.
 func Open(cfg Config) (*Engine, error) {
+	if err := cfg.checkFormat(cmp.Or(cfg.Format, base.FormatVersion)); err != nil { // before anything is created
+		return nil, err
+	}
 	cfg.Logger = slog.New(guardedHandler{cfg.Logger.Handler()})
 	cfg.FileMode = cmp.Or(cfg.FileMode, disk.ModeOf(cfg.FS, cfg.Dir))
 	if !cfg.ReadOnly && !cfg.MustExist {
@@ -102,6 +105,9 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 		if state, err = dir.LoadManifest(tables); err != nil {
 			return nil, err
 		}
+	}
+	if err := cfg.checkFormat(max(state.Format, cfg.Format)); err != nil {
+		return nil, err
 	}
 	e := &Engine{cfg: cfg, counters: metrics.New(tables.Cache.Pins.Stripes()), pool: memtable.NewPool(cfg.MemtableSize, cfg.memtables())}
 	e.group = work.NewGroup(cfg.Stepped, func(err error) {

@@ -38,7 +38,7 @@ type Run struct {
 
 // Totals are sums over tables.
 type Totals struct {
-	Bytes, Entries, OldVersions, RangeDeletions, FilterKeys, FilterBytes, BlobBytes int64
+	Bytes, Entries, OldVersions, RangeDeletions, FilterKeys, FilterBytes, PrefixBytes, BlobBytes int64
 }
 
 // Weight returns the size of the tables and of the values that they refer to.
@@ -53,6 +53,7 @@ func Sum(tables []*Table) (sum Totals) {
 		sum.RangeDeletions += t.RangeDeletions
 		sum.FilterKeys += t.FilterKeys
 		sum.FilterBytes += t.FilterBytes
+		sum.PrefixBytes += t.PrefixBytes
 		sum.BlobBytes += t.BlobBytes
 	}
 	return sum

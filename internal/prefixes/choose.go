@@ -20,8 +20,9 @@ const (
 )
 
 // choose returns the rules that the window calls for, from coarse to fine, while the budget of bits
-// lasts. The result is valid until the next call.
-func (s *survey) choose(present []base.PrefixRule, budget int) []candidate {
+// lasts. The adopted ones come first, since they have seen more keys. The result is valid until the
+// next call.
+func (s *survey) choose(present []base.PrefixRule, adopted []candidate, budget int) []candidate {
 	found := s.appendDelimited(s.found[:0])
 	if !slices.ContainsFunc(found, func(c candidate) bool { return c.ragged }) {
 		found = s.appendFixed(found)
@@ -31,16 +32,56 @@ func (s *survey) choose(present []base.PrefixRule, budget int) []candidate {
 	}
 	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(b.repeats, a.repeats) })
 	found = slices.Insert(found, 0, s.pathRules(present, found)...)
+	if len(adopted) > 0 {
+		found = slices.DeleteFunc(found, func(c candidate) bool { return c.repeats < c.groups || includes(adopted, c.rule) })
+		found = slices.Insert(found, 0, adopted...)
+	}
 	s.found = found
 
-	chosen := found[:0]
-	for _, c := range found {
+	for _, c := range adopted {
+		budget -= c.groups * Bits
+	}
+	chosen := found[:len(adopted)]
+	for _, c := range found[len(adopted):] {
 		if len(chosen) < maxRules && c.groups*MinBits <= budget && !slices.ContainsFunc(chosen, c.addsLittleTo) {
 			chosen = append(chosen, c)
 			budget -= c.groups * Bits
 		}
 	}
 	return chosen
+}
+
+// hinted returns the rules that hint gives for a sample of the keys, the most frequent first, while
+// the budget lasts. The result is valid until the next call.
+func (s *survey) hinted(hint func(key []byte) []base.PrefixRule, budget int) []candidate {
+	if hint == nil {
+		return nil
+	}
+	all := make([]base.PrefixRule, 0, sampleKeys*maxRules)
+	votes := map[base.PrefixRule]int{}
+	for i := range sampleKeys {
+		for _, rule := range hint(s.sample(i)) {
+			if votes[rule]++; votes[rule] == 1 {
+				all = append(all, rule)
+			}
+		}
+	}
+	all = slices.DeleteFunc(all, func(r base.PrefixRule) bool { // those that a rule for paths includes
+		return r.Delimited && r.Count > 0 && votes[everyLevel(r.Separator)] > 0
+	})
+	slices.SortStableFunc(all, func(a, b base.PrefixRule) int { return cmp.Compare(votes[b], votes[a]) })
+	s.adopted = s.adopted[:0]
+	for _, rule := range all {
+		if c := s.measure(rule); len(s.adopted) < maxRules && c.groups > 0 && c.groups*MinBits <= budget {
+			s.adopted = append(s.adopted, c)
+			budget -= c.groups * MinBits
+		}
+	}
+	return s.adopted
+}
+
+func includes(candidates []candidate, rule base.PrefixRule) bool {
+	return slices.ContainsFunc(candidates, func(c candidate) bool { return c.rule == rule })
 }
 
 // addsLittleTo reports whether c tells few groups apart that a coarser rule does not. A later

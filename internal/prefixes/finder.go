@@ -17,6 +17,10 @@ const (
 // A Finder chooses rules for keys, and reports the prefixes that those give them. It keeps its
 // buffers from one table to the next.
 type Finder struct {
+	// Hint, if not nil, returns the rules that older tables have for a key. A table may have too
+	// few keys of each group to show them.
+	Hint func(key []byte) []base.PrefixRule
+
 	bitsPerKey float64
 	report     func(prefix []byte)
 
@@ -100,7 +104,7 @@ func (f *Finder) endWindow() {
 	w, s := &f.window, &f.survey
 	s.take(w)
 	budget := int(f.bitsPerKey * float64(w.n))
-	if wanted := s.choose(f.rules, budget); len(f.regions) == 0 || !f.keeps(wanted, budget) {
+	if wanted := s.choose(f.rules, s.hinted(f.Hint, budget), budget); len(f.regions) == 0 || !f.keeps(wanted, budget) {
 		f.beginRegion(wanted)
 	} else if s.shallowest < f.shallowest {
 		f.shallowest = s.shallowest
@@ -145,7 +149,7 @@ func (f *Finder) keeps(wanted []candidate, budget int) bool {
 	}
 	doubtful := false
 	for _, rule := range f.rules {
-		if !slices.ContainsFunc(wanted, func(c candidate) bool { return c.rule == rule }) {
+		if !includes(wanted, rule) {
 			groups := f.window.measure(rule).groups
 			budget -= groups * MinBits
 			doubtful = doubtful || groups > fewGroups

@@ -63,6 +63,14 @@ func (r *Regions) Rules() (rules []base.PrefixRule) {
 	return rules
 }
 
+// At returns the rules of the region that holds key.
+func (r *Regions) At(key []byte) []base.PrefixRule {
+	if len(r.rules) == 0 {
+		return nil
+	}
+	return r.rules[r.fences.Part(key)]
+}
+
 // All yields prefixes, each of which the Finder has reported if it was given any key in span.
 func (r *Regions) All(span base.Range) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {

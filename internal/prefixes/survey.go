@@ -15,8 +15,8 @@ type survey struct {
 	shallowest, deepest int               // of those positions
 	binary              bool
 	// below counts the bytes of the keys' alphabet that are less than each byte.
-	below [257]uint16
-	found []candidate // a buffer
+	below          [257]uint16
+	found, adopted []candidate // buffers
 }
 
 func (s *survey) take(w *window) {

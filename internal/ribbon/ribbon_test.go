@@ -45,7 +45,7 @@ func TestTheMeasuredRateIsTheModels(t *testing.T) {
 	var b Builder
 	for _, bitsPerKey := range []float64{4, 5.5, 7, 8.5, 9, 10, 11} {
 		const pieces = 40
-		want := Rate(bitsPerKey)
+		want := Rate(pieces*8*MaxSize/bitsPerKey, bitsPerKey)
 		probes := int(1500 / want / pieces)
 		passed := 0
 		for range pieces {

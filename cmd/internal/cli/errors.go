@@ -54,6 +54,8 @@ func advice(err error) string {
 		return "Restore a backup, or run 'winnow repair DIR NEWDIR' to salvage what is whole."
 	case errors.Is(err, winnow.ErrVersion):
 		return "Use a newer release of winnow."
+	case errors.Is(err, errors.ErrUnsupported) && strings.Contains(err.Error(), "Options.Format"):
+		return "Run 'winnow upgrade DIR' first."
 	case errors.Is(err, fs.ErrExist):
 		return "Name a new or empty directory."
 	case errors.Is(err, syscall.ENOSPC):

@@ -61,6 +61,9 @@ func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {
 	bits := 8 * float64(p.FilterBytes)
 	in.out.printf("  %s, %.1f bits per key, %s of them set\n",
 		byteSize(p.FilterBytes), bits/float64(max(p.FilterKeys, 1)), percent(float64(p.FilterSetBits)/bits))
+	if p.PrefixBytes > 0 {
+		in.out.printf("  %s more for automatic prefixes\n", byteSize(p.PrefixBytes))
+	}
 }
 
 // layout lists the regions, and without --all joins neighbours of one kind.

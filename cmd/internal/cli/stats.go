@@ -45,10 +45,26 @@ type filterReport struct {
 	BitsPerKey   float64 `json:"bits_per_key"`
 	Occupancy    float64 `json:"occupancy"`
 	ExpectedRate float64 `json:"expected_rate"`
+	DenseBytes   int64   `json:"dense_bytes"`
+	PrefixBytes  int64   `json:"prefix_bytes"`
 }
 
 func newFilterReport(f winnow.FilterStats) filterReport {
-	return filterReport{f.Keys, f.Bytes, f.BitsPerKey, f.Occupancy, f.ExpectedRate}
+	return filterReport{f.Keys, f.Bytes, f.BitsPerKey, f.Occupancy, f.ExpectedRate, f.DenseBytes, f.PrefixBytes}
+}
+
+func (f filterReport) String() string {
+	if f.Bytes == 0 {
+		return "none"
+	}
+	s := fmt.Sprintf("%s of memory for %s, %.1f bits each", byteSize(f.Bytes), records.Count(f.Keys, "key"), f.BitsPerKey)
+	if f.DenseBytes > 0 {
+		s += fmt.Sprintf(" (%s dense)", byteSize(f.DenseBytes))
+	}
+	if f.PrefixBytes > 0 {
+		s += fmt.Sprintf(", and %s for automatic prefixes", byteSize(f.PrefixBytes))
+	}
+	return s
 }
 
 func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
@@ -113,11 +129,7 @@ func (a *app) printStats(r statsReport) {
 	if tables == 0 {
 		return
 	}
-	if f := r.Filter; f.Bytes == 0 {
-		a.stdout.printf("Filters  none\n")
-	} else {
-		a.stdout.printf("Filters  %s of memory for %s, %.1f bits each\n", byteSize(f.Bytes), records.Count(f.Keys, "key"), f.BitsPerKey)
-	}
+	a.stdout.printf("Filters  %s\n", r.Filter)
 	a.stdout.printf("Misses   %s wasted reads for each lookup of an absent key\n\n", rounded(r.WastedReads))
 	table := a.stdout.table()
 	defer table.Flush()

@@ -24,7 +24,7 @@ type config struct {
 	given map[string]bool // the flags that were set, which win over a workload file
 
 	benchmarks, dir, dataset, workload           string
-	useExisting, cold, sync, reverse             bool
+	useExisting, cold, sync, reverse, dense      bool
 	num, reads, writes, seconds, threads, seed   int64
 	keySize, valueSize, batchSize, seekNexts     int64
 	readPercent, writeRate                       int64
@@ -82,6 +82,7 @@ func (c *config) options() []optionGroup {
 		{"mixgraph", graphOptions(&c.graph)},
 		{"Store", []option{
 			{"bloom_bits", "10", number(&c.bloomBits, -1, 40), "filter bits per key, from 1 to 40; 0 turns the filters off"},
+			{"use_ribbon_filter", "0", boolean(&c.dense), "give the last level dense filters"},
 			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
 			{"write_buffer_size", "64M", size(&c.writeBufferSize, 64<<10, maxMemory), "bytes in a memtable"},
 			{"cache_size", "64M", size(&c.cacheSize, -1, maxMemory), "the memory budget beyond three memtables"},

@@ -20,6 +20,7 @@ func (s *session) setup() report.Setup {
 		CompressionRatio: s.compressionRatio,
 		Compression:      compressionName(s.compression),
 		BloomBits:        s.bloomBits,
+		DenseFilters:     s.dense,
 		MemtableBytes:    s.store.options.MemtableSize,
 		BudgetBytes:      s.store.options.MemoryBudget,
 		WriteRate:        s.writeRate,

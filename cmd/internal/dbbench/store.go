@@ -22,7 +22,7 @@ func storeOptions(c *config) winnow.Options {
 		MemtableSize: c.writeBufferSize,
 		Sync:         c.sync,
 		Compression:  winnow.S2,
-		Filter:       winnow.FilterOptions{BitsPerKey: c.bloomBits, Disabled: c.bloomBits == 0},
+		Filter:       winnow.FilterOptions{BitsPerKey: c.bloomBits, Dense: c.dense, Disabled: c.bloomBits == 0},
 	}
 	switch c.compression {
 	case "none":

@@ -7,6 +7,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -50,7 +51,7 @@ func Build(ctx context.Context, to Place, format int, source compaction.Source) 
 // build runs fill on a builder that starts from state. It accepts any directory in which Open would
 // make a store. After an error or a panic it leaves nothing behind.
 func build(ctx context.Context, to Place, state manifest.State, fill func(*builder) error) error {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), to.Tables.Check(state.Format)); err != nil {
 		return err
 	}
 	made, err := findMissing(to.FS, to.Dir)

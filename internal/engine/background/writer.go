@@ -11,6 +11,8 @@ package background
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"math"
 
@@ -46,6 +48,14 @@ type TableOptions struct {
 	Prefix       base.PrefixRule
 	Keyed        bool
 	MinBlobSize  int
+}
+
+// Check returns an error if the options need a newer format than a store's.
+func (o TableOptions) Check(format int) error {
+	if o.Filters.Dense && format < base.Format2 {
+		return fmt.Errorf("winnow: Options.Filter.Dense needs a store of format 2, not %d (see Options.Format): %w", format, errors.ErrUnsupported)
+	}
+	return nil
 }
 
 // A Writer plans and writes the tables of one store.

@@ -14,8 +14,9 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/manifest"
 	. "github.com/winnow/winnow/internal/storetest"
+	"github.com/winnow/winnow/sstable"
 )
 
 // logBook is a slog.Handler that keeps what it is told.
@@ -56,8 +57,9 @@ func (b *logBook) count(text string) (n int) {
 // A grownStore is a stepped store that is filled one memtable at a time.
 type grownStore struct {
 	*winnow.DB
-	t   *testing.T
-	log *logBook
+	t     *testing.T
+	log   *logBook
+	dense bool
 }
 
 const (
@@ -69,7 +71,7 @@ const (
 func newGrownStore(t *testing.T, f winnow.FilterOptions) grownStore {
 	log := new(logBook)
 	opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: grownMemtable, Compression: winnow.NoCompression, Filter: f, Logger: slog.New(log)}
-	return grownStore{MemStore(t, opts, Stepped), t, log}
+	return grownStore{MemStore(t, opts, Stepped), t, log, f.Dense}
 }
 
 // Stored keys are even, so odd ones are absent and lie among them.
@@ -129,28 +131,34 @@ func (g grownStore) measure(misses int) float64 {
 	return float64(g.Stats().BlocksRead-before) / float64(misses)
 }
 
-// leastWaste is the model's optimum, found without the store's own search: it hands out
-// the memory in small steps, each to the run where it saves most.
-func leastWaste(keys []float64, bitsPerKey float64) (waste float64) {
+// leastWaste is the model's optimum for the present runs, found without the store's own search: it
+// hands out the memory in small steps, each to the run where it saves most.
+func (g grownStore) leastWaste(bitsPerKey float64) (waste float64) {
+	keys, _ := g.shape()
+	last := g.Stats().Levels[manifest.Levels-1]
+	rate := func(run int, bits float64) float64 {
+		dense := g.dense && last.Tables > 0 && run == len(keys)-1
+		return sstable.FilterOptions{BitsPerKey: bits, Dense: dense}.Rate(keys[run] / float64(max(last.Tables, 1)))
+	}
 	const step = 1.0 / 32
-	bits := slices.Repeat([]float64{1}, len(keys))
+	bits := slices.Repeat([]float64{2}, len(keys))
 	left := 0.0
 	for _, n := range keys {
-		left += n * (bitsPerKey - 1)
+		left += n * (bitsPerKey - 2)
 	}
 	for left > 0 {
 		best := 0
 		bestGain := 0.0
 		for i, b := range bits {
-			if gain := (bloom.BestRate(b) - bloom.BestRate(b+step)) / keys[i]; gain > bestGain && b < 60 {
+			if gain := (rate(i, b) - rate(i, b+step)) / keys[i]; gain > bestGain && b < 60 {
 				best = i
 				bestGain = gain
 			}
 		}
 		bits[best], left = bits[best]+min(step, left/keys[best]), left-step*keys[best]
 	}
-	for _, b := range bits {
-		waste += bloom.BestRate(b)
+	for i, b := range bits {
+		waste += rate(i, b)
 	}
 	return waste
 }
@@ -234,18 +242,22 @@ func TestFilterBitsStayNearTheOptimumAndWithinTheBudget(t *testing.T) {
 	SkipIfShort(t)
 	t.Parallel()
 	for name, history := range grownHistories {
-		for _, bits := range []float64{5, 10, 16} {
-			if bits != 10 && name != "random" {
+		for _, f := range []winnow.FilterOptions{{BitsPerKey: 5}, {BitsPerKey: 10}, {BitsPerKey: 16}, {BitsPerKey: 10, Dense: true}} {
+			bits, mostOver := f.BitsPerKey, 1.25
+			if f.Dense {
+				mostOver = 2
+			}
+			if bits != 10 && name != "random" || f.Dense && name == "random" { // TestDenseFiltersWasteFewReads has that
 				continue
 			}
-			t.Run(fmt.Sprintf("%s/%v", name, bits), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%s/%v/dense=%v", name, bits, f.Dense), func(t *testing.T) {
 				t.Parallel()
-				g := newGrownStore(t, winnow.FilterOptions{BitsPerKey: bits})
+				g := newGrownStore(t, f)
 				var worstWaste, worstBits float64
 				history(g, func() {
 					keys, waste := g.shape()
-					over, average := waste/leastWaste(keys, bits), g.Stats().Filter.BitsPerKey
-					if over > 1.25 || average > 1.05*bits {
+					over, average := waste/g.leastWaste(bits), g.Stats().Filter.BitsPerKey
+					if over > mostOver || average > 1.05*bits {
 						t.Errorf("runs of %v keys waste %.2f times the optimum, with %.2f bits per key", keys, over, average)
 					}
 					worstWaste, worstBits = max(worstWaste, over), max(worstBits, average)
@@ -260,11 +272,11 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 	SkipIfShort(t)
 	t.Parallel()
 	for name, history := range grownHistories {
-		for _, f := range []winnow.FilterOptions{{WastedReadsPerMiss: 0.01}, {WastedReadsPerMiss: 0.2}, {WastedReadsPerMiss: 0.01, Uniform: true}} {
+		for _, f := range []winnow.FilterOptions{{WastedReadsPerMiss: 0.01}, {WastedReadsPerMiss: 0.2}, {WastedReadsPerMiss: 0.01, Uniform: true}, {WastedReadsPerMiss: 0.01, Dense: true}} {
 			if f != (winnow.FilterOptions{WastedReadsPerMiss: 0.01}) && name != "random" {
 				continue
 			}
-			t.Run(fmt.Sprintf("%s/%v/uniform=%v", name, f.WastedReadsPerMiss, f.Uniform), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%s/%v/uniform=%v/dense=%v", name, f.WastedReadsPerMiss, f.Uniform, f.Dense), func(t *testing.T) {
 				t.Parallel()
 				g := newGrownStore(t, f)
 				worst := 0.0
@@ -286,7 +298,7 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 					t.Errorf("a miss reads %.4f blocks", measured)
 				}
 				// A store of only a few memtables is sized more for the runs to come than for itself.
-				if !f.Uniform && slices.Max(keys) >= 5*grownFlush && leastWaste(keys, bits-2.5) < f.WastedReadsPerMiss {
+				if !f.Uniform && slices.Max(keys) >= 5*grownFlush && g.leastWaste(bits-2.5) < f.WastedReadsPerMiss {
 					t.Errorf("%.1f bits per key are far more than runs of %v keys need", bits, keys)
 				}
 				t.Logf("at worst %.4f by the model; at the end %.4f measured, with %.1f bits per key; %.1f%% rewritten",
@@ -296,26 +308,50 @@ func TestWastedReadsPerMissIsMetWhileTheTreeChanges(t *testing.T) {
 	}
 }
 
+// growFiveRuns returns a store of five runs, with 85% of the keys in the last.
+func growFiveRuns(t *testing.T, f winnow.FilterOptions) grownStore {
+	g := newGrownStore(t, f)
+	for i := range 200 {
+		g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
+		keys, _ := g.shape()
+		if share := keys[len(keys)-1] / float64((i+1)*grownFlush); len(keys) == 5 && share > 0.83 && share < 0.86 {
+			return g
+		}
+	}
+	t.Fatal("the tree never had five runs with 85% of the keys in the last")
+	return g
+}
+
 func TestSpreadFiltersWasteHalfOfWhatUniformOnesDo(t *testing.T) {
 	SkipIfShort(t)
 	t.Parallel()
-	grow := func(f winnow.FilterOptions) (keys []float64, measured, bits float64) {
-		g := newGrownStore(t, f)
-		for i := range 200 {
-			g.put(scatteredKey, i*grownFlush, (i+1)*grownFlush)
-			keys, _ = g.shape()
-			if share := keys[len(keys)-1] / float64((i+1)*grownFlush); len(keys) == 5 && share > 0.83 && share < 0.86 {
-				return keys, g.measure(200_000), g.Stats().Filter.BitsPerKey
-			}
-		}
-		t.Fatal("the tree never had five runs with 85% of the keys in the last")
-		return nil, 0, 0
-	}
-	keys, spread, bits := grow(winnow.FilterOptions{})
-	_, uniform, _ := grow(winnow.FilterOptions{Uniform: true})
-	least := leastWaste(keys, 10)
-	t.Logf("runs of %v keys: %.4f reads a miss with %.2f bits per key; uniform %.4f; optimum %.4f", keys, spread, bits, uniform, least)
+	g := growFiveRuns(t, winnow.FilterOptions{})
+	spread, least, bits := g.measure(200_000), g.leastWaste(10), g.Stats().Filter.BitsPerKey
+	uniform := growFiveRuns(t, winnow.FilterOptions{Uniform: true}).measure(200_000)
+	Must(t, g.Compact(t.Context(), winnow.Range{}))
+	t.Logf("five runs: %.4f reads a miss with %.2f bits per key; uniform %.4f; optimum %.4f; compacted %.4f", spread, bits, uniform, least, g.measure(200_000))
 	if spread > uniform/2 || spread > 1.25*least {
 		t.Error("the spread wastes too much")
 	}
+}
+
+func TestDenseFiltersWasteFewReads(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	g := growFiveRuns(t, winnow.FilterOptions{Dense: true})
+	want := func(state string, most float64) {
+		wasted, s := g.measure(200_000), g.Stats()
+		t.Logf("%s: %.4f reads a miss with %.2f bits per key", state, wasted, s.Filter.BitsPerKey)
+		last := s.Levels[manifest.Levels-1].Filter
+		if wasted > most || s.Filter.BitsPerKey > 10.5 || s.Filter.DenseBytes != last.DenseBytes || last.DenseBytes < last.Bytes*95/100 {
+			t.Errorf("%s: want at most %v reads, and dense filters in the last level alone: %+v", state, most, s.Levels)
+		}
+		if math.Abs(last.ObservedRate/last.ExpectedRate-1) > 0.25 && state != "compacted" {
+			t.Errorf("%s: the last level's filters are %+v", state, last)
+		}
+	}
+	want("five runs", 0.008)
+	g.wantFewRewrites()
+	Must(t, g.Compact(t.Context(), winnow.Range{}))
+	want("compacted", 0.005)
 }

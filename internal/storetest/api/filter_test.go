@@ -62,7 +62,7 @@ func TestOnlyFalsePositivesReadABlock(t *testing.T) {
 func TestPrefixFiltersLetScansSkipTables(t *testing.T) {
 	user := func(i int) []byte { return fmt.Appendf(nil, "u/%05d/", i) }
 	for name, rule := range map[string]winnow.PrefixRule{"fixed": winnow.FixedPrefix(8), "delimited": winnow.DelimitedPrefix('/', 2), "none": {}} {
-		db := MemStore(t, &winnow.Options{MemoryBudget: 16 << 20, Filter: winnow.FilterOptions{Prefix: rule}}, Stepped)
+		db := MemStore(t, &winnow.Options{MemoryBudget: 16 << 20, Format: 1, Filter: winnow.FilterOptions{Prefix: rule}}, Stepped)
 		for layer := range 3 {
 			for i := 2 * layer; i < 3000; i += 6 {
 				Must(t, errors.Join(db.Put(append(user(i), 'a'), nil), db.Put(append(user(i), 'b'), nil)))

@@ -12,7 +12,11 @@ import (
 
 // The race detector makes pools drop what they hold, so these counts mean nothing under it.
 func TestSteadyStateAllocatesNothing(t *testing.T) {
-	for name, opts := range map[string]winnow.Options{"default": {}, "keyed zstd": {Compression: winnow.Zstd, Filter: winnow.FilterOptions{Keyed: true}}} {
+	for name, opts := range map[string]winnow.Options{
+		"default":    {},
+		"keyed zstd": {Compression: winnow.Zstd, Filter: winnow.FilterOptions{Keyed: true}},
+		"dense":      {Filter: winnow.FilterOptions{Dense: true}},
+	} {
 		opts.MemoryBudget = 16 << 20
 		db := OpenStore(t, t.TempDir(), &opts, Stepped)
 		PutLayers(t, db)

@@ -136,6 +136,7 @@ func (m *machine) open(t *rapid.T) {
 		{Prefix: winnow.FixedPrefix(1)}, {Prefix: winnow.FixedPrefix(2), Keyed: true}, {Prefix: winnow.DelimitedPrefix('/', 1)},
 	}).Draw(t, "filter")
 	opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format")
+	opts.Filter.Dense = opts.Format == 2 && rapid.Bool().Draw(t, "dense")
 	minBlobSize := rapid.SampledFrom([]int{2048, 2048, 40, 1}).Draw(t, "least size of a blob")
 	tweaks := []Tweak{OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize)}
 	db, err := TryOpen("store", opts, append(tweaks, m.tweaks...)...)

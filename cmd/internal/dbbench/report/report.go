@@ -36,6 +36,7 @@ type Setup struct {
 	CompressionRatio float64   `json:"compression_ratio"`
 	Compression      string    `json:"compression"`
 	BloomBits        float64   `json:"bloom_bits"`
+	DenseFilters     bool      `json:"use_ribbon_filter"`
 	MemtableBytes    int64     `json:"memtable_bytes"`
 	BudgetBytes      int64     `json:"memory_budget_bytes"`
 	WriteRate        int64     `json:"write_rate_limit"`

@@ -23,6 +23,9 @@ func (s Setup) Fields() []Field {
 	filters := "none"
 	if s.BloomBits > 0 {
 		filters = fmt.Sprintf("%g bits per key", s.BloomBits)
+		if s.DenseFilters {
+			filters += ", dense in the last level"
+		}
 	}
 	fields = append(append(fields, s.dataFields()...),
 		Field{"Write rate", fmt.Sprintf("%d bytes/second", s.WriteRate)},
