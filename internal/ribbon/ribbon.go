@@ -118,7 +118,7 @@ func (s Shape) MayContain(piece []byte, x uint64) bool {
 
 // Rate returns the false-positive rate of so many hashes in the fewest pieces that give each so many bits.
 func Rate(hashes, bitsPerKey float64) float64 {
-	const uneven = 1.04 // a mix of two widths passes more than their mean would
+	const uneven = 1.04                                 // a mix of two widths passes more than their mean would
 	pieces := max(hashes*bitsPerKey/(8*MaxSize)+0.5, 1) // rounded up on average, which keeps the curve smooth
 	rowsPerKey := 1 + 1.0/spareRow + blockRows*pieces/hashes
 	return min(uneven*math.Exp2(-min(bitsPerKey/rowsPerKey, maxColumns)), 1)
