@@ -32,9 +32,9 @@ func (db *DB) wrap(t *txn.Txn, managed bool) *Txn {
 // to those wait for about twice as long as fn takes, five seconds at most. Other writes go on. If it
 // still loses 64 times, as when fn itself writes those keys through db, it returns [ErrConflict].
 //
-// Under [Options.Sync], fn may on a later attempt see writes that are still waiting for the disk.
-// Update returns nothing until they are durable. If they fail it runs fn again, or returns their
-// error if its own write has failed with them.
+// Under [Options.Sync], once there have been conflicts, fn may see writes that are still waiting for
+// the disk. Update returns nothing until they are durable. If they fail it runs fn again, or returns
+// their error if its own write has failed with them.
 func (db *DB) Update(ctx context.Context, fn func(*Txn) error) error {
 	if fn == nil {
 		return errors.New("winnow: Update of a nil function")

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/vfs"
@@ -31,16 +32,16 @@ type Writer struct {
 	header
 	name string
 
-	mu       sync.Mutex // guards what follows
-	syncDone sync.Cond
-	out      output
-	scratch  []byte
-	written  int64 // the end of the last record
-	synced   int64
-	syncing  bool
-	waiters  int // callers of SyncTo
-	group    int // how many of them there were when the last sync ended
-	err      error
+	mu      sync.Mutex // guards what follows
+	out     output
+	scratch []byte
+	records int64
+	written int64 // the end of the last record
+	synced  int64
+	syncing chan struct{} // closed when the running sync ends; nil if there is none
+	arrived int           // callers of SyncTo since the last sync began
+	group   int           // how many that sync served, with those who arrived while it ran
+	err     error
 }
 
 // Create makes a log whose header is durable. The caller syncs the directory.
@@ -50,7 +51,6 @@ func Create(fsys vfs.FS, name string, opts Options) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{header: header{rand.Uint64() | 1, opts.FixedSize, uint32(max(opts.Format, base.Format1))}, name: name, synced: headerSize}
-	w.syncDone.L = &w.mu
 	w.out = output{file: file, buffered: opts.Buffered}
 	if err := w.out.start(w.encode(), opts.FixedSize); err != nil {
 		return nil, errors.Join(err, file.Close(), fsys.Remove(name))
@@ -95,6 +95,7 @@ func (w *Writer) append(payload []byte) (int64, error) {
 	if err := w.out.write(w.scratch, payload); err != nil {
 		return 0, w.fail(err)
 	}
+	w.records++
 	w.written = w.out.end
 	return w.written, nil
 }
@@ -112,34 +113,71 @@ func (w *Writer) Sync() error {
 func (w *Writer) SyncTo(end int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiters++
-	defer func() { w.waiters-- }()
+	if w.synced < end {
+		w.arrived++
+	}
 	for w.synced < end {
 		switch {
-		case w.syncing:
-			w.syncDone.Wait()
+		case w.syncing != nil:
+			w.follow(nil)
 		case w.err != nil:
 			return w.err
 		default:
-			w.syncing = true
+			w.syncing = make(chan struct{})
 			w.gather()
+			w.group, w.arrived = w.arrived, 0
 			w.sync()
-			w.syncing, w.group = false, w.waiters
-			w.syncDone.Broadcast()
+			w.group += w.arrived
+			close(w.syncing)
+			w.syncing = nil
 		}
 	}
 	return nil
 }
 
-// gather lets the writers that the last sync released come back with their next
-// records. Without it they split into two groups that take turns. The rounds are
-// bounded, since a writer that never syncs may append without end.
+// Join waits while other callers sync, unless done is closed first. It reports whether they have
+// made the log durable up to end.
+func (w *Writer) Join(done <-chan struct{}, end int64) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.synced < end && w.syncing != nil {
+		w.arrived++
+		for w.synced < end && w.syncing != nil && w.follow(done) {
+		}
+		if w.synced < end {
+			w.arrived = max(w.arrived-1, 0) // it comes again, in SyncTo
+		}
+	}
+	return w.synced >= end
+}
+
+// follow releases mu until the running sync ends, or else until done is closed, which gives false.
+func (w *Writer) follow(done <-chan struct{}) bool {
+	ended := w.syncing
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	select {
+	case <-ended:
+		return true
+	case <-done:
+		return false
+	}
+}
+
+// gather lets the writers that the last sync released come back with their next records. Without
+// it they split into two groups that take turns. It gives up once nobody has come for a moment, or
+// more records have come than they can account for.
 func (w *Writer) gather() {
-	for seen, round := int64(0), 0; w.group > 1 && round <= w.group && seen != w.written; round++ {
-		seen = w.written
-		w.mu.Unlock()
-		runtime.Gosched()
-		w.mu.Lock()
+	const maxYields, patience = 200, 40 * time.Microsecond
+	most := w.records + int64(w.group)
+	for seen := -1; seen < w.arrived && w.arrived < w.group; {
+		seen = w.arrived
+		began := time.Now()
+		for yields := 0; seen == w.arrived && yields < maxYields && w.records <= most && time.Since(began) < patience; yields++ {
+			w.mu.Unlock()
+			runtime.Gosched()
+			w.mu.Lock()
+		}
 	}
 }
 
@@ -209,8 +247,8 @@ func (w *Writer) Err() error {
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.syncing {
-		w.syncDone.Wait()
+	for w.syncing != nil {
+		w.follow(nil)
 	}
 	if errors.Is(w.err, base.ErrClosed) {
 		return nil

@@ -14,6 +14,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -64,10 +65,11 @@ func (b *Batch) Add(op *base.Entry) error {
 	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
 		return nil
 	}
-	if size := int64(len(b.Data)) + int64(encodedLen(op)); size > base.MaxBatchSize {
+	n := EncodedLen(op)
+	if size := int64(len(b.Data)) + int64(n); size > base.MaxBatchSize {
 		return base.TooLarge("batch", size, base.MaxBatchSize)
 	}
-	b.Data = Append(b.Data, op)
+	b.Data = Append(slices.Grow(b.Data, n), op)
 	b.Count++
 	return nil
 }
@@ -84,7 +86,8 @@ func KeyOffset(op *base.Entry) int {
 	return n
 }
 
-func encodedLen(op *base.Entry) int {
+// EncodedLen returns how many bytes Append adds for op.
+func EncodedLen(op *base.Entry) int {
 	n := KeyOffset(op) + len(op.Key)
 	if op.Kind != base.KindDelete {
 		n += fieldLen(op.Value)

@@ -34,8 +34,8 @@ func TestABatchParsesOnlyBetweenOperations(t *testing.T) {
 	var b Batch
 	ends := []int{0}
 	for i, op := range samples {
-		if err := b.Add(&op); err != nil || len(b.Data)-ends[i] != encodedLen(&op) {
-			t.Fatalf("operation %d takes %d bytes, not %d: %v", i, len(b.Data)-ends[i], encodedLen(&op), err)
+		if err := b.Add(&op); err != nil || len(b.Data)-ends[i] != EncodedLen(&op) {
+			t.Fatalf("operation %d takes %d bytes, not %d: %v", i, len(b.Data)-ends[i], EncodedLen(&op), err)
 		}
 		ends = append(ends, len(b.Data))
 	}

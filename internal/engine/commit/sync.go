@@ -49,6 +49,9 @@ func (c *Committer) awaitOwnSync(ctx context.Context, tail *Tail) error {
 	if tail == nil {
 		return nil
 	}
+	if ctx.Done() == nil || tail.Memtable.Log.Join(ctx.Done(), tail.end) { // which spares it a goroutine
+		return c.syncTo(tail, c.unsynced.Done)
+	}
 	err := work.Detach(ctx, func() error { return c.syncTo(tail, c.unsynced.Done) })
 	if errors.Is(err, work.ErrDetached) {
 		return fmt.Errorf("winnow: the write is waiting for a sync, and may yet succeed: %w", err)

@@ -19,7 +19,8 @@ const ownSeq = base.MaxSeq - 1
 // are above all its tombstones, which hide only what the store has.
 type overlay struct {
 	batch      batch.Batch
-	index      *btree.BTreeG[write] // the last write to each key; nil if nothing was written
+	index      *btree.BTreeG[write] // the last write to each key; nil until a read needs it
+	indexed    int                  // how much of the batch the index covers
 	tombstones *base.Tombstones
 	lastSeq    uint64 // of the tombstones, which are numbered on from the snapshot
 	sought     []byte
@@ -51,20 +52,25 @@ func (o *overlay) entryOf(w write) (e base.Entry) {
 	return e
 }
 
-func (o *overlay) add(op *base.Entry) error {
-	start := len(o.batch.Data)
-	if err := o.batch.Add(op); err != nil || len(o.batch.Data) == start {
-		return err
+func (o *overlay) add(op *base.Entry) error { return o.batch.Add(op) }
+
+// catchUp brings the index up to date, and reports whether anything was written.
+func (o *overlay) catchUp() bool {
+	if o.batch.Count == 0 {
+		return false
 	}
 	if o.index == nil {
 		o.index = btree.NewG(16, func(a, b write) bool { return bytes.Compare(o.keyOf(a), o.keyOf(b)) < 0 })
 	}
-	if op.Kind == base.KindDeleteRange {
-		o.hide(base.Range{Start: op.Key, End: op.Value}, math.MaxInt64)
-	} else {
-		o.index.ReplaceOrInsert(write{uint32(start), uint32(start + batch.KeyOffset(op)), uint32(len(op.Key))})
+	var op base.Entry
+	for r := batch.NewReader(o.batch.Data[o.indexed:]); r.Next(&op); o.indexed += batch.EncodedLen(&op) {
+		if op.Kind == base.KindDeleteRange {
+			o.hide(base.Range{Start: op.Key, End: op.Value}, math.MaxInt64)
+		} else {
+			o.index.ReplaceOrInsert(write{uint32(o.indexed), uint32(o.indexed + batch.KeyOffset(&op)), uint32(len(op.Key))})
+		}
 	}
-	return nil
+	return true
 }
 
 // hide hides what the store has in r, and drops the writes there that leave no value at the given
@@ -88,7 +94,7 @@ func (o *overlay) hide(r base.Range, time int64) {
 
 // get returns the last write to key, if there is one.
 func (o *overlay) get(key []byte) (e base.Entry, written bool) {
-	if o.index == nil {
+	if !o.catchUp() {
 		return e, false
 	}
 	if w, found := o.index.Get(o.seek(key)); found {
@@ -99,7 +105,7 @@ func (o *overlay) get(key []byte) (e base.Entry, written bool) {
 
 // source returns the writes so far, for a scan, or nil. Later ones do not show in it.
 func (o *overlay) source() (base.Iterator, *base.Tombstones) {
-	if o.index == nil {
+	if !o.catchUp() {
 		return nil, nil
 	}
 	return &overlayIterator{overlay: o, index: o.index.Clone()}, o.tombstones

@@ -10,6 +10,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine/commit"
@@ -26,6 +27,9 @@ type Manager struct {
 	Reader    *read.Reader
 	Committer *commit.Committer
 	Counters  *metrics.Counters
+
+	// contended is set by a conflict, and cleared when an Update has to wait for a sync that is not its own.
+	contended atomic.Bool
 }
 
 // Txn is a transaction.

@@ -52,8 +52,8 @@ func (m *Manager) Update(ctx context.Context, fn func(*Txn) error) error {
 
 // attempt reports lost only for its own commit, not for an ErrConflict that fn returns.
 //
-// After a loss it builds on writes that are still waiting for the disk, so that updates of one key
-// share a sync. Its own sync covers them. If it writes nothing, it waits for theirs.
+// Where there are conflicts it builds on writes that are still waiting for the disk, so that updates
+// of one key share a sync. Its own sync covers them. If it writes nothing, it waits for theirs.
 func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, err error) {
 	m := u.manager
 	if err := u.ready(ctx); err != nil {
@@ -61,8 +61,10 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 	}
 	var tail *commit.Tail
 	var began time.Time
-	if u.losses > 0 {
+	if u.losses > 0 || m.contended.Load() {
 		tail = m.Committer.Pending()
+	}
+	if u.losses > 0 {
 		began = time.Now()
 	}
 	t := m.begin(tail)
@@ -74,6 +76,7 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 	if committing {
 		switch err = t.commit(ctx, u.claim); {
 		case errors.Is(err, base.ErrConflict):
+			m.contended.Store(true)
 			u.lose(t, began)
 			return true, nil
 		case err == nil && t.writes.batch.Count > 0, errors.Is(err, work.ErrDetached):
@@ -84,6 +87,7 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 		return false, err
 	}
 	u.claim.End()
+	m.contended.Store(false)
 	if waitErr := m.Committer.Await(ctx, tail); errors.Is(waitErr, work.ErrDetached) {
 		return false, waitErr
 	}
