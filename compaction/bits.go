@@ -199,7 +199,9 @@ func (p *planner) bitsFor(plan *Plan, outputKeys int64) float64 {
 	case plan.Output.Level > 0 && b.WastedReads > 0:
 		return soon
 	case plan.Output.Level > 0:
-		return max(soon, b.spread(s.runs)[0]-b.tolerance().sacrifice)
+		// It may leave bits for the coming runs, but takes none from them: they may never come.
+		now := b.spread(s.runs)[0]
+		return min(max(soon, now-b.tolerance().sacrifice), now)
 	case b.WastedReads > 0:
 		// A run of level 0 is small and short-lived, so it makes up for the others.
 		left := (b.WastedReads - s.otherWaste) / float64(2+len(s.coming))
@@ -231,7 +233,7 @@ func (p *planner) lastLevelFilter() sstable.FilterOptions {
 // pickFilter brings the tree back within bounds, by rewriting the table that helps most for
 // its size. That table gets the best bits for the present shape, so none is rewritten twice.
 func (p *planner) pickFilter() *Plan {
-	if p.Filters.fixed() || len(p.Running) > 0 {
+	if p.Filters.fixed() || len(p.Running) > 0 || p.MidManual {
 		return nil
 	}
 	runs := p.budgeted()

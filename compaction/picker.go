@@ -25,6 +25,8 @@ type Situation struct {
 	Version *manifest.Version
 	Running []*Plan
 	Readers Readers
+	// MidManual means that a manual compaction has steps to go, and the tree's shape will not last.
+	MidManual bool
 	// Room, if not 0, is how many bytes the volume has free for a plan.
 	Room int64
 }
@@ -307,6 +309,10 @@ func (p *Picker) Manual(s Situation, level int, span base.Range, before uint64) 
 		}
 		if plan = pl.inPlace(part(runs[0], tables...)); level < lastLevel {
 			plan = pl.into(pl.below(level), plan.Inputs...)
+		}
+		if level < lastLevel && plan.Output.Level == lastLevel { // its filters are for the tree after the last step
+			all := pl.into(lastLevel, part(runs[0], runs[0].Overlapping(span)...))
+			plan.filter = pl.filterFor(all, sum(all.Inputs, runEntries))
 		}
 	}
 	plan.Reason = "manual"

@@ -79,6 +79,13 @@ func TestPickerChoosesByTheShapeOfTheTree(t *testing.T) {
 	}
 }
 
+func TestNoFilterIsRewrittenBetweenTheStepsOfAManualCompaction(t *testing.T) {
+	s := Situation{Version: version(t, sketch{lastLevel, "am", 2, 11, nil}), MidManual: true}
+	if plan := testPicker.Pick(s); plan != nil {
+		t.Errorf("the plan is %+v", plan)
+	}
+}
+
 func TestPendingNamesTheNextExpiry(t *testing.T) {
 	v := version(t, sketch{lastLevel, "am", 2, 10, func(t *manifest.Table) { t.StaleAt = 100 }}, sketch{lastLevel, "mz", 2, 10, nil})
 	for _, c := range []struct {

@@ -20,6 +20,7 @@ type Compactor struct {
 	parts    Parts
 	changed  func()
 	stuck    atomic.Bool
+	manual   atomic.Int32 // calls of CompactRange that are under way
 
 	mu      sync.Mutex // guards what follows
 	running []*compaction.Plan
@@ -51,7 +52,7 @@ func (c *Compactor) claim(pick func(compaction.Situation) *compaction.Plan) task
 	free, _ := tree.Reserve.Room()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := compaction.Situation{Running: c.running, Room: max(free, 1)}
+	s := compaction.Situation{Running: c.running, MidManual: c.manual.Load() > 0, Room: max(free, 1)}
 	s.Version, s.Readers = tree.Survey()
 	plan := pick(s)
 	if plan == nil {

@@ -19,6 +19,9 @@ var errNoRoom = fmt.Errorf("no room for a compaction: %w", syscall.ENOSPC)
 // below before. If the volume has no room for that, it trims each table where it is. Then
 // it collects the blob files that may hold what was dropped.
 func (c *Compactor) CompactRange(ctx context.Context, span base.Range, before uint64) error {
+	c.manual.Add(1)
+	defer c.Worker.Kick()
+	defer c.manual.Add(-1)
 	if err := c.compactTables(ctx, span, before); err != nil {
 		return err
 	}
