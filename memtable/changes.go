@@ -20,10 +20,22 @@ func (t *Table) ChangedIn(ranges []base.Range, since, upTo uint64) bool {
 	return q.run()
 }
 
-// WrittenIn is ChangedIn for one range, at a cost that follows only the writes after since.
-func (t *Table) WrittenIn(span base.Range, since, upTo uint64) bool {
-	q := changeQuery{table: t, ranges: []base.Range{span}, since: since, upTo: upTo}
-	return q.inWrites(t.keyCount.Load(), ref(t.lastOverwrite.Load()))
+// EachPutSince gives visit the keys whose version at upTo is a put after since, some perhaps more than
+// once. Its cost follows only the writes after since.
+func (t *Table) EachPutSince(since, upTo uint64, visit func(key []byte)) {
+	var e base.Entry
+	look := func(r ref) {
+		if t.visible(t.arena.node(r), upTo, &e) && e.Seq > since && e.Kind != base.KindDelete {
+			visit(e.Key)
+		}
+	}
+	count := t.keyCount.Load()
+	for _, r := range t.keys[t.arrivedBy(since, 0, count):count] {
+		look(r)
+	}
+	for r := ref(t.lastOverwrite.Load()); r != 0 && t.arena.version(r).seq() > since; r = t.arena.overwrite(r).previous {
+		look(t.arena.overwrite(r).node)
+	}
 }
 
 type changeQuery struct {

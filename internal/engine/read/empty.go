@@ -14,8 +14,8 @@ const (
 	maxEmptyBytes  = 256 << 10
 )
 
-// An emptyRange is a stretch in which a scan found only dead keys. A later scan can skip it, in
-// the sources that have had no write there since. So the head of a queue is found at once, however
+// An emptyRange is a stretch in which a scan found only dead keys. A later scan can skip it, up
+// to the first key that has been put there since. So the head of a queue is found at once, however
 // many deletions lie before it, and no compaction has to be run for that.
 type emptyRange struct {
 	base.Range
@@ -30,18 +30,18 @@ type emptyRanges struct {
 	mu   sync.Mutex                    // orders changes
 }
 
-// find returns the range around key with the most dead keys that a read at seq and time can skip, or nil.
-func (rs *emptyRanges) find(key []byte, seq uint64, time int64) (best *emptyRange) {
+// find returns the newest range around key that a read at seq and time can skip, or nil.
+func (rs *emptyRanges) find(key []byte, seq uint64, time int64) (newest *emptyRange) {
 	list := rs.list.Load()
 	if list == nil {
 		return nil
 	}
-	for _, r := range *list {
-		if r.seq <= seq && r.time <= time && (best == nil || r.entries >= best.entries) && r.Contains(key) {
-			best = r
+	for _, r := range slices.Backward(*list) {
+		if r.seq <= seq && r.time <= time && (newest == nil || r.seq > newest.seq) && r.Contains(key) {
+			newest = r
 		}
 	}
-	return best
+	return newest
 }
 
 // add keeps r, unless another scan is adding a range. If r has grown out of from, it takes its place.

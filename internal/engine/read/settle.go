@@ -2,7 +2,6 @@ package read
 
 import (
 	"bytes"
-	"cmp"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -16,14 +15,21 @@ const (
 
 // A deadStretch is the dead keys that a move has met so far.
 type deadStretch struct {
+	stepped int    // one by one
+	skipAt  int    // the value of stepped at which to look for an empty range
+	first   []byte // in a transaction
+	own     bool   // the transaction has deleted some of them
+	shared  sharedStretch
+}
+
+// A sharedStretch is the dead keys since the last that the transaction deleted. Other scans find them dead too.
+type sharedStretch struct {
 	first     []byte
-	stepped   int         // one by one
+	stepped   int
 	inMemory  int         // those of them that are in memtables
 	skipped   int         // in empty ranges
 	rechecked int         // writes since those ranges were found empty
-	skipAt    int         // the value of stepped at which to look for an empty range
 	known     *emptyRange // the last empty range that it found to be in
-	own       bool        // the transaction has deleted some of them
 }
 
 // settle moves from e, in the direction of travel, to the first live key. A key's first entry is
@@ -103,21 +109,23 @@ func (it *Iterator) setCover(c cover) {
 func (it *Iterator) passDead(e *base.Entry) *base.Entry {
 	s, d, source := &it.sources, &it.dead, it.sources.Source()
 	if d.stepped == 0 {
-		*d = deadStretch{first: append(d.first[:0], e.Key...), skipAt: firstSkipAt}
+		*d = deadStretch{skipAt: firstSkipAt, first: d.first, shared: sharedStretch{first: d.shared.first}}
+		if it.txn != nil {
+			d.first = append(d.first[:0], e.Key...)
+		}
 	}
-	d.stepped++
 	deletedBy := source
 	if it.cover.deletes(e, source) {
 		deletedBy = it.cover.source
 	}
-	d.own = d.own || deletedBy < s.firstMem
-	if source >= s.firstMem && source < s.firstRun {
-		d.inMemory++
+	if deletedBy < s.firstMem {
+		it.endShared(e)
+		d.own, d.shared = true, sharedStretch{first: d.shared.first}
+	} else {
+		d.shared.add(e.Key, source < s.firstRun)
 	}
-	if d.stepped == d.skipAt {
-		if d.skipAt *= 2; it.skipEmpty(e.Key) {
-			return s.Resume()
-		}
+	if d.stepped++; d.stepped == d.skipAt && it.skipEmpty(e.Key) {
+		return s.Resume()
 	}
 	switch {
 	case deletedBy < source:
@@ -128,16 +136,33 @@ func (it *Iterator) passDead(e *base.Entry) *base.Entry {
 	return s.NextKey()
 }
 
+func (s *sharedStretch) add(key []byte, inMemory bool) {
+	if s.stepped++; s.stepped == 1 {
+		s.first = append(s.first[:0], key...)
+	}
+	if inMemory {
+		s.inMemory++
+	}
+}
+
 // skipEmpty reports whether it had some sources skip an empty range around key.
 func (it *Iterator) skipEmpty(key []byte) bool {
 	d, seq := &it.dead, it.ref.Seq
-	empty := it.reader.empty.find(key, seq, it.time)
-	d.known = cmp.Or(empty, d.known)
-	if empty == nil || !it.sources.skipEmpty(empty, it.toSkip(empty.Range), seq, max(seq, it.reader.parts.Tree.Visible())) {
+	d.skipAt *= 2
+	empty, known := it.reader.empty.find(key, seq, it.time), d.shared.known
+	if empty == nil {
 		return false
 	}
-	d.skipped = max(d.skipped, empty.entries-d.stepped)
-	d.rechecked = int(min(seq-empty.seq, worthRecording))
+	d.shared.known = empty
+	it.from = append(it.from[:0], key...) // key is in a source that is about to move
+	if !it.sources.skipEmpty(empty, it.toSkip(empty.Range), it.from, it.reverse, seq, max(seq, it.reader.parts.Tree.Visible())) {
+		return false
+	}
+	if empty != known { // others may follow it
+		d.skipAt = d.stepped + firstSkipAt
+	}
+	d.shared.skipped = max(d.shared.skipped, empty.entries-d.shared.stepped)
+	d.shared.rechecked = max(d.shared.rechecked, int(min(seq-empty.seq, worthRecording)))
 	return true
 }
 
@@ -153,27 +178,41 @@ func (it *Iterator) toSkip(r base.Range) base.Range {
 
 // endStretch follows the dead keys before e, or before the end of the span if e is nil.
 func (it *Iterator) endStretch(e *base.Entry) {
-	if d := &it.dead; d.stepped >= firstSkipAt && max(d.stepped, d.rechecked) >= worthRecording {
-		it.recordEmpty(e)
+	if it.dead.stepped >= firstSkipAt {
+		it.record(e)
 	}
 }
 
-func (it *Iterator) recordEmpty(e *base.Entry) {
-	d, span := &it.dead, it.span
+func (it *Iterator) record(e *base.Entry) {
+	it.endShared(e)
+	if d := &it.dead; d.own && d.stepped >= worthRecording {
+		it.txn.FoundEmpty(it.between(d.first, e))
+	}
+}
+
+// endShared tells other scans of the shared stretch, which ends before e, if that will repay them.
+func (it *Iterator) endShared(e *base.Entry) {
+	s := &it.dead.shared
+	if s.stepped == 0 || max(s.stepped, s.rechecked) < worthRecording {
+		return
+	}
+	if it.snapshot == nil || it.snapshot.Settled() {
+		it.reader.empty.add(&emptyRange{it.between(s.first, e), it.ref.Seq, it.time, s.stepped + s.skipped}, s.known)
+	}
+	if s.inMemory >= 2*worthRecording {
+		it.reader.parts.Wasted(it.ref.Stripe, Waste{DeadInMemory: s.inMemory})
+	}
+}
+
+// between returns, in new memory, the keys from first up to e, or to the end of the span if e is nil.
+func (it *Iterator) between(first []byte, e *base.Entry) base.Range {
+	span := it.span
 	if it.reverse {
-		if span.End = base.Successor(d.first); e != nil {
+		if span.End = base.Successor(first); e != nil {
 			span.Start = base.Successor(e.Key)
 		}
-	} else if span.Start = d.first; e != nil {
+	} else if span.Start = first; e != nil {
 		span.End = e.Key
 	}
-	switch span = span.Clone(); {
-	case d.own:
-		it.txn.FoundEmpty(span)
-	case it.snapshot == nil || it.snapshot.Settled():
-		it.reader.empty.add(&emptyRange{span, it.ref.Seq, it.time, d.stepped + d.skipped}, d.known)
-	}
-	if d.inMemory >= 2*worthRecording {
-		it.reader.parts.Wasted(it.ref.Stripe, Waste{DeadInMemory: d.inMemory})
-	}
+	return span.Clone()
 }

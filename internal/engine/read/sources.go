@@ -1,6 +1,7 @@
 package read
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
@@ -126,32 +127,50 @@ func (s *sources) coverAt(key []byte) (cover, error) {
 	return c, nil
 }
 
-// skipEmpty moves past an empty range the oldest sources, as long as they have no later write in it.
-// It reports whether there were any. The scan reads at seq, and latest is the store's last write.
-func (s *sources) skipEmpty(empty *emptyRange, skip base.Range, seq, latest uint64) bool {
+// skipEmpty moves the sources through an empty range, in which the scan stands on key, as far as nothing
+// has been put there since. It reports whether any could go on. The scan reads at seq, and latest is the
+// store's last write.
+//
+// No source goes further than an older one, whose entries it may delete.
+func (s *sources) skipEmpty(empty *emptyRange, skip base.Range, key []byte, reverse bool, seq, latest uint64) bool {
+	stopAt := func(put []byte) {
+		switch order := bytes.Compare(put, key); {
+		case !skip.Contains(put):
+		case reverse && order < 0:
+			skip.Start = base.Successor(put)
+		case !reverse && order > 0:
+			skip.End = put
+		}
+	}
 	source := len(s.Sources) - 1
-	for ; source >= s.firstMem && !s.writtenSince(source, empty, seq, latest); source-- {
+	for ; source >= s.firstMem && s.findPutsSince(source, empty, seq, latest, stopAt); source-- {
 		s.SkipIn(source, skip)
 	}
 	return source < len(s.Sources)-1
 }
 
-// writtenSince reports whether a source may have a write in an empty range that came after it was found so.
-func (s *sources) writtenSince(source int, empty *emptyRange, seq, latest uint64) bool {
+// findPutsSince gives found every key that a source may have had put in an empty range since it was found
+// so. It returns false if that would take longer than stepping over the dead keys.
+func (s *sources) findPutsSince(source int, empty *emptyRange, seq, latest uint64, found func(key []byte)) bool {
 	if seq == empty.seq {
-		return false
+		return true
 	}
 	if source >= s.firstRun {
 		tables := s.runs[source-s.firstRun].Run().Overlapping(empty.Range)
-		return slices.ContainsFunc(tables, func(t *manifest.Table) bool { return t.NewestWrite > empty.seq })
+		return !slices.ContainsFunc(tables, func(t *manifest.Table) bool { return t.NewestWrite > empty.seq })
 	}
 	m := s.tables[source-s.firstMem]
 	last := min(seq, m.LastSeq())
 	if last <= empty.seq {
+		return true
+	}
+	writes := min(m.LastSeq(), latest) - max(empty.seq, m.After)
+	if writes > uint64(empty.entries) {
 		return false
 	}
-	// If there are more writes to look at than dead keys to step over, stepping is quicker.
-	return min(m.LastSeq(), latest)-max(empty.seq, m.After) > uint64(empty.entries) || m.WrittenIn(empty.Range, empty.seq, last)
+	s.Steps += int64(writes)
+	m.EachPutSince(empty.seq, last, found)
+	return true
 }
 
 // release adds what the scan did to stats, and lets go of its state.
