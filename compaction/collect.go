@@ -15,7 +15,7 @@ const smallBlobShare = 64
 
 // blobFileSize grows with the store, so that a small budget does not mean countless files.
 func (p *Picker) blobFileSize(v *manifest.Version) int64 {
-	return min(max(p.MemtableSize, sum(v.Runs, runWeight)/256), cmp.Or(p.TableLimit, maxTableSize))
+	return min(max(p.MemtableSize, sum(v.Runs, runWeight)/p.tableCount()), p.sizeLimit())
 }
 
 // Collect is Trim, and also moves the table's values out of files.

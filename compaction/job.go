@@ -100,7 +100,8 @@ func (j *Job) Write(ctx context.Context, plan *Plan, readers Readers, source Sou
 }
 
 func (j *Job) write(ctx context.Context, plan *Plan, filter *versionFilter, source Source) ([]*manifest.Table, error) {
-	out := output{job: j, plan: plan, tombstones: filter.keptTombstones(), spared: plan.spared}
+	out := output{job: j, plan: plan, tombstones: filter.keptTombstones()}
+	out.cuts = cutsFor(plan, out.tombstones)
 	out.blobs = blobOutput{job: j, plan: plan, inputs: blobsOf(plan.Inputs)}
 	if err := out.fill(ctx, filter, source); err != nil {
 		out.abandon()

@@ -69,8 +69,19 @@ func (p *Picker) level0Fullness(l *levels, runs int) float64 {
 
 // tableSize grows with the store, so that a small budget does not mean countless files.
 func (p *Picker) tableSize(l *levels) int64 {
-	return min(max(p.MemtableSize/2, l.total/256), cmp.Or(p.TableLimit, maxTableSize))
+	return min(max(p.MemtableSize/2, l.total/p.tableCount()), p.sizeLimit())
 }
+
+func (p *Picker) sizeLimit() int64 { return cmp.Or(p.TableLimit, maxTableSize) }
+
+// tableCount is into how many tables a large store is cut, until they reach their greatest size.
+func (p *Picker) tableCount() int64 { return min(p.affordableTables()/2, 256) }
+
+// affordableTables is how many tables the budget has room for. Each takes about 600 bytes, open or not.
+func (p *Picker) affordableTables() int64 { return max(p.MemtableSize>>10, 64) }
+
+// tableTombstones bounds a table's range tombstones, which are in memory for as long as it is open.
+func (p *Picker) tableTombstones() int { return int(max(p.MemtableSize>>10, 128)) }
 
 // tableKeys bounds the hashes that are held in memory while a table is written.
 func (p *Picker) tableKeys() int64 { return max(p.MemtableSize/64, 1<<16) }

@@ -3,6 +3,7 @@ package compaction
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/manifest"
@@ -15,7 +16,7 @@ type output struct {
 	job        *Job
 	plan       *Plan
 	tombstones []base.Fragments
-	spared     []*manifest.Table // that lie ahead, and that no table may span
+	cuts       [][]byte // the keys ahead at which a table must end, in order
 	tables     []*manifest.Table
 	blobs      blobOutput
 
@@ -44,27 +45,47 @@ func (o *output) fill(ctx context.Context, filter *versionFilter, source Source)
 	if err := source.Err(); err != nil {
 		return err
 	}
-	for len(o.spared) > 0 {
-		if err := o.passSpared(); err != nil {
+	for len(o.cuts) > 0 {
+		if err := o.passCut(); err != nil {
 			return err
 		}
 	}
 	return o.finish(nil)
 }
 
-// passSpared ends the table that lies before the next spared one.
-func (o *output) passSpared() error {
-	start := o.spared[0].Bounds.Start
-	o.spared = o.spared[1:]
-	if len(start) == 0 { // nothing lies before it
-		return nil
+// cutsFor returns the keys at which tables must end: where a spared table starts, and after each
+// table's share of the range tombstones.
+func cutsFor(plan *Plan, tombstones []base.Fragments) (cuts [][]byte) {
+	var starts [][]byte
+	for _, layer := range tombstones {
+		for _, t := range layer {
+			starts = append(starts, t.Start)
+		}
 	}
-	return o.finish(start)
+	slices.SortFunc(starts, bytes.Compare)
+	starts = slices.CompactFunc(starts, bytes.Equal)
+	for i := plan.tombstones; i < len(starts); i += plan.tombstones {
+		cuts = append(cuts, starts[i])
+	}
+	for _, t := range plan.spared {
+		if len(t.Bounds.Start) > 0 { // or else nothing lies before it
+			cuts = append(cuts, t.Bounds.Start)
+		}
+	}
+	slices.SortFunc(cuts, bytes.Compare)
+	return slices.CompactFunc(cuts, bytes.Equal)
+}
+
+// passCut ends the table that lies before the next cut.
+func (o *output) passCut() error {
+	end := o.cuts[0]
+	o.cuts = o.cuts[1:]
+	return o.finish(end)
 }
 
 func (o *output) add(e *base.Entry, d decision) error {
-	for len(o.spared) > 0 && bytes.Compare(e.Key, o.spared[0].Bounds.Start) >= 0 {
-		if err := o.passSpared(); err != nil {
+	for len(o.cuts) > 0 && bytes.Compare(e.Key, o.cuts[0]) >= 0 {
+		if err := o.passCut(); err != nil {
 			return err
 		}
 	}

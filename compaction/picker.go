@@ -248,6 +248,7 @@ func (p *planner) complete(plan *Plan) *Plan {
 	plan.askOlder = sum(plan.Inputs, runEntries) <= maxAskedEntries
 	plan.tableSize = p.tableSize(&p.levels)
 	plan.tableKeys = p.tableKeys()
+	plan.tombstones = p.tableTombstones()
 	plan.blobFileSize = p.blobFileSize(p.Version)
 	if len(plan.Inputs) > 1 {
 		plan.collected = p.smallBlobFiles(plan)
@@ -259,7 +260,7 @@ func (p *planner) complete(plan *Plan) *Plan {
 }
 
 // Flush returns the plan for a memtable of so many keys within bounds, whose last
-// sequence number is order. It makes one table, unless TableLimit cuts it.
+// sequence number is order. It makes one table, unless TableLimit or many range tombstones cut it.
 func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order uint64) *Plan {
 	pl := p.planner(Situation{Version: v})
 	plan := &Plan{Reason: "flush", Output: manifest.Place{Order: order}, bounds: bounds}
@@ -271,15 +272,6 @@ func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order u
 	pl.complete(plan)
 	plan.askOlder = keys <= maxAskedEntries
 	plan.tableSize, plan.tableKeys = cmp.Or(p.TableLimit, math.MaxInt64), math.MaxInt64
-	return plan
-}
-
-// Load returns the plan for a bulk load, whose tables are made with the last level's
-// filters and given their place later.
-func (p *Picker) Load(v *manifest.Version, inputs ...*manifest.Run) *Plan {
-	pl := p.planner(Situation{Version: v})
-	plan := pl.complete(&Plan{Reason: "bulk load", Inputs: inputs, filter: pl.lastLevelFilter()})
-	plan.older = nil
 	return plan
 }
 

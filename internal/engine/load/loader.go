@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/engine/commit"
@@ -167,6 +168,9 @@ func (l *Loader) makeOneRun(ctx context.Context) error {
 	for err == nil && len(l.runs) > 1 {
 		err = l.mergePass(ctx)
 	}
+	if err == nil && len(l.runs) == 1 {
+		err = l.joinTables(ctx)
+	}
 	return err
 }
 
@@ -179,15 +183,36 @@ func (l *Loader) mergePass(ctx context.Context) error {
 		for _, tables := range slices.Backward(group) {
 			inputs = append(inputs, manifest.NewRun(manifest.Place{}, tables))
 		}
-		merged, err := p.Writer.Until(ctx).Job.Merge(ctx, p.Writer.Picker.Load(p.Tree.Peek().Version, inputs...), background.KeepExpired)
+		merged, err := l.merge(ctx, p.Writer.Picker.Load(p.Tree.Peek().Version, inputs...))
 		if err != nil {
 			return err
 		}
-		p.Counters.Wrote(merged)
 		p.Tree.Discard(slices.Concat(group...), merged...)
 		l.runs = slices.Replace(l.runs, at, at+len(group), merged)
 	}
 	return nil
+}
+
+// joinTables makes the one run's tables fewer, if a small budget has cut a large load into too many.
+func (l *Loader) joinTables(ctx context.Context) error {
+	p, at := l.parts, 0
+	for _, plan := range p.Writer.Picker.JoinLoaded(p.Tree.Peek().Version, slices.Clone(l.runs[0])) {
+		joined, err := l.merge(ctx, plan)
+		if err != nil {
+			return err
+		}
+		group := plan.Inputs[0].Tables
+		l.runs[0] = slices.Replace(l.runs[0], at, at+len(group), joined...)
+		p.Tree.Discard(group, l.runs[0]...)
+		at += len(joined)
+	}
+	return nil
+}
+
+func (l *Loader) merge(ctx context.Context, plan *compaction.Plan) ([]*manifest.Table, error) {
+	tables, err := l.parts.Writer.Until(ctx).Job.Merge(ctx, plan, background.KeepExpired)
+	l.parts.Counters.Wrote(tables)
+	return tables, err
 }
 
 // Duplicates returns, after a Commit that succeeded, how many puts a later one replaced.
