@@ -75,7 +75,7 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 }
 
 // deckSteps is enough for one deck of actions, and the Opens among them.
-const deckSteps = 54
+const deckSteps = 55
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {

@@ -35,6 +35,7 @@ var simActions = []simAction{
 	{"Sync", 2, func(s *simulation) error { return s.durably(s.db.Sync()) }},
 	{"Flush", 1, func(s *simulation) error { return s.durably(s.db.Flush()) }},
 	{"Compact", 1, func(s *simulation) error { return s.durably(s.db.Compact(context.Background(), winnow.Range{})) }},
+	{"garbage in a blob file", 1, (*simulation).leaveGarbage},
 	{"background work", 6, (*simulation).background},
 	{"passing time", 2, (*simulation).passTime},
 	{"linked checkpoint", 1, func(s *simulation) error { return s.checkpoint(s.fsys) }},
@@ -193,6 +194,28 @@ func (s *simulation) load(opts ...winnow.LoadOption) error {
 		ops = append(ops, op)
 	}
 	return s.durably(s.commit(func() error { return l.Commit(context.Background()) }, ops...))
+}
+
+// leaveGarbage deletes one of two large values that share a file, and has the other moved.
+func (s *simulation) leaveGarbage() error {
+	var b winnow.Batch
+	var puts []winnow.Op
+	for _, k := range s.rng.Perm(simKeys)[:2] {
+		op := winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 3<<10)}
+		b.Put(op.Key, op.Value)
+		puts = append(puts, op)
+	}
+	if err := s.commit(func() error { return s.db.Write(&b) }, puts...); err != nil {
+		return err
+	}
+	if err := s.durably(s.db.Flush()); err != nil {
+		return err
+	}
+	dead := winnow.Op{Kind: winnow.OpDelete, Key: puts[0].Key}
+	if err := s.commit(func() error { return s.db.Delete(dead.Key) }, dead); err != nil {
+		return err
+	}
+	return s.durably(s.db.Compact(context.Background(), winnow.Range{}))
 }
 
 func (s *simulation) background() error {
