@@ -91,6 +91,7 @@ func storeMetrics(s winnow.Stats, health error) []metric {
 		counter("blob_written_bytes_total", s.Blobs.BytesWritten, "Bytes written to blob files."),
 		counter("blob_reads_total", s.Blobs.Reads, "Values that lookups and scans have read from blob files."),
 		counter("write_stall_seconds_total", s.StallTime.Seconds(), "Time for which writes were held back for flushes and compactions."),
+		counter("conflicts_total", s.Conflicts, "Commits of transactions that lost to another write."),
 		counter("background_errors_total", s.BackgroundErrors, "Failed attempts at background work."),
 	}
 }

@@ -64,8 +64,9 @@ func TestEachFigureHasItsName(t *testing.T) {
 		DiskBytes: 1, MemtableBytes: 2, CacheBytes: 3, CompactionDebt: 4, OpenIterators: 5, OpenSnapshots: 6,
 		Filter: winnow.FilterStats{Damaged: 7}, BlocksRead: 8, CacheMisses: 9, Flushes: 10, Compactions: 11,
 		UserBytesWritten: 12, LogBytesWritten: 13, TableBytesWritten: 14, StallTime: 1500 * time.Millisecond, BackgroundErrors: 16,
+		Format: 2, Conflicts: 28, Blobs: winnow.BlobStats{Files: 29, Bytes: 30, GarbageBytes: 31, BytesWritten: 32, Reads: 33},
 		Levels: []winnow.LevelStats{{Level: 3, Runs: 17, Tables: 18, Bytes: 19, Entries: 20, Filter: winnow.FilterStats{
-			Keys: 21, Bytes: 22, Occupancy: 0.5, ExpectedRate: 0.01, Probes: 25, Skips: 26, FalsePositives: 27,
+			Keys: 21, Bytes: 22, Occupancy: 0.5, ExpectedRate: 0.01, Probes: 25, Skips: 26, FalsePositives: 27, PrefixBytes: 34,
 		}}},
 	}}}))
 	want := map[string]float64{
@@ -79,6 +80,9 @@ func TestEachFigureHasItsName(t *testing.T) {
 		"winnow_filter_keys 3": 21, "winnow_filter_bytes 3": 22, "winnow_filter_occupancy_ratio 3": 0.5,
 		"winnow_filter_expected_false_positive_ratio 3": 0.01, "winnow_filter_probes_total 3": 25,
 		"winnow_filter_skips_total 3": 26, "winnow_filter_false_positives_total 3": 27,
+		"winnow_format": 2, "winnow_conflicts_total": 28, "winnow_blob_files": 29, "winnow_blob_bytes": 30,
+		"winnow_blob_garbage_bytes": 31, "winnow_blob_written_bytes_total": 32, "winnow_blob_reads_total": 33,
+		"winnow_filter_prefix_bytes 3": 34,
 	}
 	if !maps.Equal(got, want) {
 		t.Fatalf("got %v\nwant %v", got, want)
