@@ -101,8 +101,8 @@ type Loss struct {
 // It leaves src as it is, and returns [ErrLocked] if a writer has it open.
 //
 // Damage in a table costs the keys of the blocks that it touches or, in the table's metadata,
-// of the whole table. In a blob file it costs the keys whose values it touches. After damage in a log or the manifest, all that can be read is kept,
-// but the report cannot say which keys are affected.
+// of the whole table. In a blob file it costs the keys whose values it touches. After damage in a
+// log or the manifest, all that can be read is kept, but the report cannot say which keys are affected.
 func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
 	from, err := new(Options).config(src)
 	if err != nil {

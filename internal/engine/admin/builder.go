@@ -51,7 +51,7 @@ func Build(ctx context.Context, to Place, format int, source compaction.Source) 
 // build runs fill on a builder that starts from state. It accepts any directory in which Open would
 // make a store. After an error or a panic it leaves nothing behind.
 func build(ctx context.Context, to Place, state manifest.State, fill func(*builder) error) error {
-	if err := cmp.Or(ctx.Err(), to.Tables.Check(state.Format)); err != nil {
+	if err := cmp.Or(context.Cause(ctx), to.Tables.Check(state.Format)); err != nil {
 		return err
 	}
 	made, err := findMissing(to.FS, to.Dir)
@@ -188,5 +188,5 @@ func (b *builder) load(ctx context.Context, source compaction.Source) error {
 	}
 	edit := new(manifest.Edit)
 	edit.Add(manifest.Place{Level: manifest.Levels - 1}, tables...)
-	return errors.Join(b.apply(edit), ctx.Err())
+	return errors.Join(b.apply(edit), context.Cause(ctx))
 }

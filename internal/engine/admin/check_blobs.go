@@ -67,7 +67,7 @@ func (c *blobCheck) table(ctx context.Context, t *manifest.Table, r *sstable.Rea
 			}
 		}
 	}
-	if err := errors.Join(it.Err(), ctx.Err()); err != nil || slices.Equal(uses, t.Blobs) {
+	if err := errors.Join(it.Err(), context.Cause(ctx)); err != nil || slices.Equal(uses, t.Blobs) {
 		return err
 	}
 	return base.Corrupt(t.Path(), 0, "its references do not add up to its list of blob files")

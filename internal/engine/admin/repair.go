@@ -129,7 +129,7 @@ func (s *salvage) gather(ctx context.Context, files disk.Listing) error {
 		}
 	}
 	for _, t := range state.Version.Tables() {
-		if err := errors.Join(ctx.Err(), s.addTable(t)); err != nil {
+		if err := errors.Join(context.Cause(ctx), s.addTable(t)); err != nil {
 			return err
 		}
 	}
@@ -143,7 +143,7 @@ func (s *salvage) addUnnamed(ctx context.Context, files disk.Listing, first uint
 	var logs []uint64
 	for _, f := range slices.Backward(files.Numbered) {
 		info, err := s.dir.Stat(files.Path(f))
-		if err = errors.Join(ctx.Err(), err); err != nil {
+		if err = errors.Join(context.Cause(ctx), err); err != nil {
 			return err
 		}
 		switch {
@@ -247,7 +247,7 @@ func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) er
 		it := new(memtable.Iterator)
 		it.Init(m, base.MaxSeq)
 		s.newest.add(it, m.Tombstones())
-		return ctx.Err()
+		return context.Cause(ctx)
 	})
 	r.Salvage = func(damage error) { s.losses = append(s.losses, Loss{Cause: damage}) }
 	r.SalvageSeq = s.tableSeq // a log is most likely newer than the tables
