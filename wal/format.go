@@ -56,10 +56,15 @@ func (h header) seed(offset int64, length int) uint32 {
 	return uint32((h.nonce + uint64(offset) + uint64(length)<<34) * 0x9E3779B97F4A7C15 >> 32)
 }
 
-// appendFraming adds what precedes payload in a record at offset.
-func (h header) appendFraming(dst []byte, offset int64, payload []byte) []byte {
-	dst = le.AppendUint32(dst, base.Checksum(h.seed(offset, len(payload)), payload))
-	return binary.AppendUvarint(dst, uint64(len(payload)))
+// appendFraming adds what precedes rest in a record at offset, whose payload is head and then rest.
+func (h header) appendFraming(dst []byte, offset int64, head, rest []byte) []byte {
+	length := len(head) + len(rest)
+	sum := h.seed(offset, length)
+	if len(head) > 0 {
+		sum = base.Checksum(sum, head)
+	}
+	dst = le.AppendUint32(dst, base.Checksum(sum, rest))
+	return append(binary.AppendUvarint(dst, uint64(length)), head...)
 }
 
 func (h header) appendMarker(dst []byte, offset, synced int64) []byte {

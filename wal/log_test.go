@@ -42,7 +42,8 @@ func newSample(t testing.TB, fsys vfs.FS, opts Options, sizes ...int) (s sample)
 		}
 		record := make([]byte, size)
 		_, _ = random.Read(record)
-		end, err := w.Append(record)
+		head := size % 3 // every third size has none
+		end, err := w.AppendParts(record[:head], record[head:])
 		must(t, err)
 		s.records, s.ends = append(s.records, record), append(s.ends, end)
 	}

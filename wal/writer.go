@@ -74,25 +74,29 @@ func (w *Writer) fits(n int) bool {
 
 // Append adds a record, which must not be empty, and returns the offset of its end.
 // A failure to reserve space writes nothing and leaves the writer usable.
-func (w *Writer) Append(payload []byte) (end int64, err error) {
+func (w *Writer) Append(payload []byte) (end int64, err error) { return w.AppendParts(nil, payload) }
+
+// AppendParts is Append for a record that is head, which should be short, and then rest.
+func (w *Writer) AppendParts(head, rest []byte) (end int64, err error) {
 	w.mu.Lock()
-	end, err = w.append(payload)
+	end, err = w.append(head, rest)
 	w.mu.Unlock()
 	return end, err
 }
 
-func (w *Writer) append(payload []byte) (int64, error) {
+func (w *Writer) append(head, rest []byte) (int64, error) {
 	if w.err != nil {
 		return 0, w.err
 	}
-	if len(payload) == 0 || !w.fits(len(payload)) {
-		return 0, fmt.Errorf("%s cannot hold a record of %d bytes", w.name, len(payload))
+	length := len(head) + len(rest)
+	if length == 0 || !w.fits(length) {
+		return 0, fmt.Errorf("%s cannot hold a record of %d bytes", w.name, length)
 	}
-	if err := w.out.reserve(maxFraming + int64(len(payload)) + markerSize); err != nil {
+	if err := w.out.reserve(maxFraming + int64(length) + markerSize); err != nil {
 		return 0, err
 	}
-	w.scratch = w.appendFraming(w.scratch[:0], w.out.end, payload)
-	if err := w.out.write(w.scratch, payload); err != nil {
+	w.scratch = w.appendFraming(w.scratch[:0], w.out.end, head, rest)
+	if err := w.out.write(w.scratch, rest); err != nil {
 		return 0, w.fail(err)
 	}
 	w.records++

@@ -21,13 +21,21 @@ import (
 
 // Append adds op to the encoded batch dst.
 func Append(dst []byte, op *base.Entry) []byte {
+	if dst = AppendHead(dst, op); op.Kind != base.KindDelete {
+		dst = append(dst, op.Value...)
+	}
+	return dst
+}
+
+// AppendHead is Append without the bytes of the value, which come last.
+func AppendHead(dst []byte, op *base.Entry) []byte {
 	dst = append(dst, op.Tag())
 	if op.Expiry != base.Never {
 		dst = binary.LittleEndian.AppendUint64(dst, uint64(op.Expiry))
 	}
 	dst = append(binary.AppendUvarint(dst, uint64(len(op.Key))), op.Key...)
 	if op.Kind != base.KindDelete {
-		dst = append(binary.AppendUvarint(dst, uint64(len(op.Value))), op.Value...)
+		dst = binary.AppendUvarint(dst, uint64(len(op.Value)))
 	}
 	return dst
 }

@@ -25,8 +25,8 @@ import (
 	"github.com/winnow/winnow/memtable"
 )
 
-// maxScratch is the largest encoding buffer that is kept for the next write.
-const maxScratch = 1 << 20
+// longValue is the size from which a put's value goes to the log from where it is, without a copy.
+const longValue = 32 << 10
 
 // Options are the settings of a Committer.
 type Options struct {
@@ -167,14 +167,16 @@ func (c *Committer) Commit(ctx context.Context, op *base.Entry, b batch.Batch, p
 
 // append is the part of a commit that needs the lock. It returns a tail only under Sync.
 func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precondition) (*Tail, obstacle, error) {
+	var head []byte
 	data, count := b.Data, b.Count
 	if op != nil {
-		data, count = c.encode(op), 1
+		head, data = c.encode(op)
+		count = 1
 	}
-	m := c.active
-	slow := m == nil || m.Size()+int64(len(data)) >= c.nextThrottleAt || !m.Fits(count, len(data))
+	m, size := c.active, len(head)+len(data)
+	slow := m == nil || m.Size()+int64(size) >= c.nextThrottleAt || !m.Fits(count, size)
 	if slow {
-		if blocked, err := c.admit(a, count, len(data)); blocked != nothing || err != nil {
+		if blocked, err := c.admit(a, count, size); blocked != nothing || err != nil {
 			return nil, blocked, err
 		}
 		m = c.active
@@ -189,7 +191,7 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 		hash = memtable.Hash(op.Key)
 		m.Prefetch(hash)
 	}
-	if err := c.log(data); err != nil {
+	if err := c.log(head, data); err != nil {
 		return nil, nothing, err
 	}
 	var plain bool
@@ -201,9 +203,9 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 		plain = batch.Insert(m.Table, data, c.lastSeq)
 	}
 	c.lastSeq += uint64(count)
-	c.parts.Counters.UserBytes.Add(int64(len(data)))
+	c.parts.Counters.UserBytes.Add(int64(size))
 	if len(c.watches) > 0 {
-		c.showWatches(data)
+		c.showWatches(operations(op, b))
 	}
 	if !plain {
 		c.idle.noteDeletion()
@@ -226,17 +228,19 @@ func operations(op *base.Entry, b batch.Batch) []byte {
 	return batch.Append(nil, &withoutValue)
 }
 
-func (c *Committer) encode(op *base.Entry) []byte {
-	data := batch.Append(c.scratch[:0], op)
-	if cap(data) <= maxScratch {
-		c.scratch = data
+// encode returns op as a record in two parts, of which the first may be nil.
+func (c *Committer) encode(op *base.Entry) (head, rest []byte) {
+	if len(op.Value) >= longValue {
+		c.scratch = batch.AppendHead(c.scratch[:0], op)
+		return c.scratch, op.Value
 	}
-	return data
+	c.scratch = batch.Append(c.scratch[:0], op)
+	return nil, c.scratch
 }
 
 // log appends a record to the active log. Health reports a failure until a new log exists.
-func (c *Committer) log(record []byte) error {
-	end, err := c.active.Log.Append(record)
+func (c *Committer) log(head, rest []byte) error {
+	end, err := c.active.Log.AppendParts(head, rest)
 	if err != nil {
 		c.logs.worker.ReportError(err)
 		if c.active.Log.Err() != nil {

@@ -63,7 +63,7 @@ func (c *Committer) rotate(a *attempt, count, size int) (obstacle, error) {
 	c.nextThrottleAt = 0 // in case this write is refused, and so does not set it
 	c.parts.Tree.Push(m)
 	c.idle.watch(m)
-	if err := c.log(batch.Start(c.lastSeq)); err != nil {
+	if err := c.log(nil, batch.Start(c.lastSeq)); err != nil {
 		c.freezeLocked() // the log must not begin with any other record
 		return nothing, err
 	}

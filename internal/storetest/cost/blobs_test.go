@@ -60,6 +60,20 @@ func TestGetAppendOfALargeValueAllocatesNothingOfItsSize(t *testing.T) {
 	}
 }
 
+func TestPutOfALargeValueAllocatesOnlyItsPlaceInTheMemtable(t *testing.T) {
+	SkipIfShort(t)
+	const size, puts = 4 << 20, 5
+	db := OpenStore(t, t.TempDir(), &winnow.Options{MemoryBudget: 128 << 20}, Stepped)
+	value := Noise(0, size)
+	Must(t, db.Put(nil, nil))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	PutRange(t, db, 0, puts, 1, value)
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > (puts+1)*size {
+		t.Errorf("%d puts allocated %d bytes", puts, after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
 // A churn is a store whose values' sizes follow from their keys.
 type churn struct {
 	*testing.T
