@@ -17,7 +17,11 @@ func charts(n int) ([]chart, error) {
 		return nil, err
 	}
 	static, err := fuseChart(n)
-	return []chart{rates, static, depthChart()}, err
+	if err != nil {
+		return nil, err
+	}
+	prefixes, err := prefixChart(n)
+	return []chart{rates, static, depthChart(), prefixes}, err
 }
 
 func drawCharts(dir string, keys int) error {

@@ -81,6 +81,21 @@ func TestEachBitOfAFingerprintHalvesTheMeasuredRate(t *testing.T) {
 	}
 }
 
+func TestAutomaticPrefixesSpareMostScansABlock(t *testing.T) {
+	for _, point := range valuesOf(t, "A filter of keys alone (format 1)") {
+		if point.Y < 0.5 {
+			t.Errorf("without prefixes: %v", point)
+		}
+	}
+	for _, keys := range []string{"text keys", "binary keys"} {
+		for _, point := range valuesOf(t, "Automatic prefixes, "+keys) {
+			if point.Y > 0.2 || point.X >= 4 && point.Y > 0.05 {
+				t.Errorf("%s: %v", keys, point)
+			}
+		}
+	}
+}
+
 func TestDepthChartHasTheFiguresOfTheTutorial(t *testing.T) {
 	uniform := valuesOf(t, "The same bits at every level")
 	byFour := valuesOf(t, "Best spread, levels grow 4 times")
