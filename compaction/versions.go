@@ -116,9 +116,9 @@ func (f *versionFilter) pass(e, kept *base.Entry, keep func(*base.Entry, decisio
 		return nil
 	}
 	if f.stripe > 0 && kept.Kind == base.KindDelete && kept.Seq <= f.Validated && !f.mayBeOlder(e.Key) {
-		key := append(f.waiting.Key[:0], e.Key...)
+		buffer := f.waiting.Key[:0]
 		f.waiting, f.waitingDecision = *kept, d
-		f.waiting.Key = key
+		f.waiting.Key = append(buffer, e.Key...) //nolint:gocritic // buffer is the field's old value
 		return nil
 	}
 	if waited := f.waitingDecision; waited != dropped {

@@ -22,8 +22,8 @@ func texts(prefix string, n, size int) []base.Entry {
 	return entries
 }
 
-// readAll checks a scan of r against entries, and returns what it took.
-func readAll(t *testing.T, r *Reader, entries []base.Entry) Reads {
+// readAll checks a scan of r against entries.
+func readAll(t *testing.T, r *Reader, entries []base.Entry) {
 	t.Helper()
 	var it Iterator
 	it.InitScan(r, 1)
@@ -39,7 +39,6 @@ func readAll(t *testing.T, r *Reader, entries []base.Entry) Reads {
 	if must(t, it.Err()); len(entries) > 0 {
 		t.Fatalf("%d entries are missing", len(entries))
 	}
-	return it.Reads
 }
 
 func TestAColumnHoldsNumbersOfAnyWidth(t *testing.T) {

@@ -102,6 +102,9 @@ func sampleHelp() string {
 
 // number gives three digits, or more for the sake of whole numbers or of a tiny one.
 func number(x float64) string {
+	if x > 0 && x < 0.01 {
+		return strconv.FormatFloat(x, 'g', 2, 64)
+	}
 	decimals := 3
 	for limit := 1.0; x >= limit && decimals > 0; limit *= 10 {
 		decimals--

@@ -109,7 +109,7 @@ func TestAnIteratorStopsAtADamagedValueOnlyIfItAsksForIt(t *testing.T) {
 	if !it.SeekGE(Key(4)) || !it.Next() || it.Value() == nil || !it.Prev() || it.Err() != nil {
 		t.Fatalf("passing over the value gives %v", it.Err())
 	}
-	if it.Value() != nil || it.Value() != nil || !bytes.Equal(it.Key(), Key(4)) || it.Next() || it.Valid() || it.First() {
+	if first := it.Value(); first != nil || it.Value() != nil || !bytes.Equal(it.Key(), Key(4)) || it.Next() || it.Valid() || it.First() {
 		t.Error("the iterator goes on")
 	}
 	d.wantBlame(t, it.Close())
