@@ -3,6 +3,7 @@ package base
 import (
 	"bytes"
 	"iter"
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -31,8 +32,8 @@ type pieces []*RangeTombstone
 // What the allocator gives for each part of a set, at most.
 const (
 	layerSize   = 80
-	spanSize    = 64
-	pointerSize = 8
+	spanSize    = 8 * pointerSize
+	pointerSize = bits.UintSize / 8
 )
 
 // allocated bounds the heap that an array of n bytes takes. Size classes and pages

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/docker/go-units"
 )
@@ -69,10 +70,12 @@ func size(dst *int64, low, high int64) parser {
 	return func(s string) (err error) {
 		magnitude, negative := strings.CutPrefix(s, "-") // -1 asks for a default
 		*dst, err = units.RAMInBytes(magnitude)
+		number, _ := strconv.ParseFloat(strings.TrimRightFunc(magnitude, unicode.IsLetter), 64)
+		overflowed := float64(*dst)+1 <= number // to a value that depends on the architecture
 		if negative {
 			*dst = -*dst
 		}
-		if err != nil || *dst < low || *dst > high {
+		if err != nil || overflowed || *dst < low || *dst > high {
 			return fmt.Errorf("want a size from %d to %d bytes, which may end in K, M or G", low, high)
 		}
 		return nil
