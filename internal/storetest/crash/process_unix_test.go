@@ -235,15 +235,17 @@ func TestHundredsOfTablesUnderALimitOf64Descriptors(t *testing.T) {
 	Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 64}))
 	db := OpenStore(t, dir, Tiny())
 	want := Model{}
-	loader := db.NewLoader()
 	random := rand.NewChaCha8([32]byte{})
-	for i := range keys {
-		e := winnow.Entry{Key: Key(i), Value: make([]byte, 24)}
-		_, _ = random.Read(e.Value)
-		want[string(e.Key)] = e
-		Must(t, loader.Put(e.Key, e.Value))
+	for first := 0; first < keys; first += keys / 250 { // each load leaves a table
+		loader := db.NewLoader()
+		for i := first; i < first+keys/250; i++ {
+			e := winnow.Entry{Key: Key(i), Value: make([]byte, 24)}
+			_, _ = random.Read(e.Value)
+			want[string(e.Key)] = e
+			Must(t, loader.Put(e.Key, e.Value))
+		}
+		Must(t, loader.Commit(context.Background()))
 	}
-	Must(t, loader.Commit(context.Background()))
 	if tables := len(db.Tables()); tables < 200 {
 		t.Fatalf("only %d tables", tables)
 	}

@@ -51,7 +51,7 @@ func TestScansOverMostlyDeadKeysMatchTheModel(t *testing.T) {
 		}
 		for range 1500 {
 			op := randomOp(want)
-			Must(t, Perform(db, op))
+			Must(t, Perform(db, op, winnow.WithExpiry(op.Expiry)))
 			want.Apply(op, clock.Now())
 			switch choice := rng.IntN(200); {
 			case choice == 0:
@@ -68,7 +68,7 @@ func TestScansOverMostlyDeadKeysMatchTheModel(t *testing.T) {
 				txn, own := db.Begin(), maps.Clone(want)
 				for range 4 {
 					op := randomOp(own)
-					Must(t, Perform(txn, op))
+					Must(t, Perform(txn, op, winnow.WithExpiry(op.Expiry)))
 					own.Apply(op, clock.Now())
 					check(state{txn, own, clock.Now()})
 				}
