@@ -62,6 +62,9 @@ func liveHeap() int64 {
 
 // Each shape follows plain writes, whose chunks the pool has kept.
 func TestSizeAndFootprintBoundTheHeap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	const size, count = 8 << 20, 2
 	rng, value := rand.New(rand.NewPCG(4, 4)), make([]byte, 1<<20)
 	valuesOf := func(n int) func(int) base.Entry {

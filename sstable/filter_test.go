@@ -57,6 +57,9 @@ func passing(n int, ask func(i int) Verdict) float64 {
 }
 
 func TestADenseFilterHasItsSizeAndRate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	for _, c := range []struct {
 		keys int
 		bits float64

@@ -147,6 +147,9 @@ func (x exactFilter) missed(keys, empty [][]byte) float64 {
 }
 
 func TestEmptyPrefixesAreRejectedInKeysOfManyShapes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	sizes := map[string]func(*rand.Rand) int{
 		"3 rows":     func(*rand.Rand) int { return 3 },
 		"1 to 20":    func(r *rand.Rand) int { return 1 + r.IntN(20) },
@@ -237,6 +240,9 @@ func generate(n int, key func(int) []byte) (keys [][]byte) {
 }
 
 func TestKeysWithNoStructureGetNoPrefixes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	var f Finder
 	for name, key := range unstructured {
 		for _, n := range []int{30, 700, 5000, 70_000} {

@@ -41,6 +41,9 @@ func TestEveryHashPassesAtAnySize(t *testing.T) {
 }
 
 func TestTheMeasuredRateIsTheModels(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	rng := rand.New(rand.NewPCG(2, 2))
 	var b Builder
 	for _, bitsPerKey := range []float64{4, 5.5, 7, 8.5, 9, 10, 11} {

@@ -1,6 +1,8 @@
 package storetest
 
 import (
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -16,5 +18,12 @@ func Sized(long, short int) int {
 func SkipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs much data")
+	}
+}
+
+// SkipUnderRace leaves out a long test that runs on one goroutine, where the race detector has nothing to find.
+func SkipUnderRace(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("runs on one goroutine")
 	}
 }

@@ -68,6 +68,9 @@ func TestCharactersSurviveTheCutsInALongValue(t *testing.T) {
 }
 
 func TestSpellingAHugeValueTakesLittleMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	value := bytes.Repeat([]byte{1}, 4<<20)
 	var largest largestWrite
 	out := newOutput(&largest, true)

@@ -9,6 +9,9 @@ import (
 
 // The address space of a process keeps its garbage, so the test counts all that is allocated.
 func TestRefusingARecordTakesLittleMoreMemoryThanTheLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs much data")
+	}
 	const limit = 16 << 20
 	for _, c := range []struct {
 		start, rest string

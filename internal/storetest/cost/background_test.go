@@ -34,6 +34,7 @@ func load(t *testing.T, db *winnow.DB, bytes int, size func(int) int) (keys int)
 
 // The queue lies before the data and a counter after it, so that every flush overlaps every table.
 func TestAQueueCausesNoWorkOnTheDataThatItSurrounds(t *testing.T) {
+	SkipUnderRace(t)
 	job := func(i int) []byte { return append([]byte("a/"), Key(i)...) }
 	inBothFormats(t, func(t *testing.T, format int) {
 		for shape, size := range valueSizes {
@@ -115,6 +116,7 @@ func (h *history) step() {
 }
 
 func TestAMixedHistoryBoundsBytesWrittenAndDeadData(t *testing.T) {
+	SkipUnderRace(t)
 	const memtable, memtables = 64 << 10, 32 // the keys' values would fill so many
 	inBothFormats(t, func(t *testing.T, format int) {
 		for shape, size := range valueSizes {

@@ -117,6 +117,7 @@ func (c *churn) spaceRatio() float64 {
 }
 
 func TestASettledStoreTakesAtMostAQuarterMoreThanItsLiveData(t *testing.T) {
+	SkipUnderRace(t)
 	shapes := map[string]func(int) int{
 		"large": func(int) int { return 4096 },
 		"mixed": func(i int) int { return []int{300, 300, 1000, 2500, 300, 5000, 20_000}[i%7] },

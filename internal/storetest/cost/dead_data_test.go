@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnOldReaderKeepsNothingThatItCannotSee(t *testing.T) {
+	SkipUnderRace(t)
 	const keys = 600
 	kills := map[string]func(*testing.T, *winnow.DB, *FakeClock){
 		"expired": func(_ *testing.T, _ *winnow.DB, clock *FakeClock) { clock.Advance(time.Hour) },
@@ -49,6 +50,7 @@ func TestAnOldReaderKeepsNothingThatItCannotSee(t *testing.T) {
 
 // After each tenant the store is idle, and nobody calls Compact.
 func TestDeletedTenantsGiveTheirSpaceBackAtABoundedCost(t *testing.T) {
+	SkipUnderRace(t)
 	const tenants = 100
 	inBothFormats(t, func(t *testing.T, format int) {
 		for shape, size := range valueSizes {

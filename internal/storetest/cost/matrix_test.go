@@ -94,7 +94,8 @@ func (s *scene) each(n int, do func(key []byte) error) {
 // cross calls measure at both sizes of each bystander, in each format and layout, and checks the work that it
 // returns for each operation.
 func cross(t *testing.T, layouts []layout, bystanders []bystander, sides []string, operations []operation, measure func(*scene, operation) work) {
-	n := Sized(300, 100)
+	SkipIfShort(t)
+	const n = 300
 	inBothFormats(t, func(t *testing.T, format int) {
 		for _, l := range layouts {
 			for _, b := range bystanders {

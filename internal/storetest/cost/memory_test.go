@@ -23,6 +23,7 @@ func wantHeapWithin(t *testing.T, what string, before, limit int64) {
 }
 
 func TestKeysWithALongSharedPrefixStayWithinTheBudget(t *testing.T) {
+	SkipUnderRace(t)
 	const budget, shared = 1 << 20, 4 << 10
 	keys := Sized(12, 4) * budget / shared
 	key := func(i int) []byte { return slices.Concat([]byte(strings.Repeat("p", shared)), Key(i*7919%keys)) }
@@ -82,6 +83,7 @@ func TestRangeDeletionsAreChargedForTheirMemory(t *testing.T) {
 
 // A table's range deletions are in memory while it is open, and a snapshot keeps compactions from dropping them.
 func TestRangeDeletionsOfManyTimesTheBudgetStayWithinIt(t *testing.T) {
+	SkipUnderRace(t)
 	const budget = 1 << 20
 	deletions := Sized(40_000, 20_000)
 	before := liveHeap()
@@ -102,6 +104,7 @@ func TestRangeDeletionsOfManyTimesTheBudgetStayWithinIt(t *testing.T) {
 // The least budget is the hardest case. The number of tables does not follow the store's size, which
 // bench/cliffs takes on to 1,000 times the budget.
 func TestAStoreOfManyTimesItsBudgetStaysWithinIt(t *testing.T) {
+	SkipUnderRace(t)
 	const budget, valueSize = 256 << 10, 1000
 	const fixed = 96 << 10 // which docs/operating.md gives as extra
 	opts, dir := &winnow.Options{MemoryBudget: budget, Compression: winnow.NoCompression}, t.TempDir()
@@ -126,6 +129,7 @@ func TestAStoreOfManyTimesItsBudgetStaysWithinIt(t *testing.T) {
 }
 
 func TestALargeLoadLeavesFewBlobFiles(t *testing.T) {
+	SkipUnderRace(t)
 	const budget, valueSize = 256 << 10, 5000
 	db := MemStore(t, &winnow.Options{MemoryBudget: budget}, Stepped)
 	keys := load(t, db, 20*budget, func(int) int { return valueSize })

@@ -101,6 +101,7 @@ func TestEmptyPrefixesReadFewBlocksWithNoRule(t *testing.T) {
 }
 
 func TestKeysWithNoStructurePayNothingForPrefixes(t *testing.T) {
+	SkipUnderRace(t)
 	t.Parallel()
 	for name, key := range map[string]func(n uint64) []byte{
 		"hashes":  func(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) },

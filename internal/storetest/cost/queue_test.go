@@ -96,6 +96,7 @@ var queueDrivers = map[string]queueDriver{
 }
 
 func TestAPopCostsNoMoreAsDeletedKeysPileUp(t *testing.T) {
+	SkipUnderRace(t)
 	for useName, use := range queueUses {
 		n := Sized(300, 150)
 		if useName == "as one of many" {

@@ -115,7 +115,7 @@ func TestStalledWriterGetsTheError(t *testing.T) {
 					_, err := injectFill(db, slices.Repeat(entries, 1000))
 					done <- err
 				}()
-				if injectWait(time.Hour); kind == faultfs.OpCreate && len(done) > 0 {
+				if injectWait(time.Duration(Sized(60, 2)) * time.Minute); kind == faultfs.OpCreate && len(done) > 0 {
 					t.Errorf("the writer was not stalled")
 				}
 				close(stuck)

@@ -191,6 +191,7 @@ func injections(t *testing.T, seed uint64) (all []injection) {
 }
 
 func TestInjectAtEveryOperation(t *testing.T) {
+	SkipUnderRace(t)
 	stride := scale(151, 41, 1) // odd, or it would meet only one of the two durations
 	total := forSeeds(t, scale(2, 6, 6), func(t *testing.T, seed uint64) simTally {
 		tally := simTally{}

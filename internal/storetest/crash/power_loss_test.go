@@ -78,6 +78,7 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 const deckSteps = 55
 
 func TestCrashAtEveryOperation(t *testing.T) {
+	SkipUnderRace(t)
 	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {
 		s := newSimulation(seed, faultfs.Options{})
 		Must(t, s.try(func() { s.crashEverywhere(deckSteps) }))

@@ -14,6 +14,7 @@ import (
 // Scans remember long stretches of dead keys, and later ones skip them. Here few keys are live, and
 // they come and go inside those stretches.
 func TestScansOverMostlyDeadKeysMatchTheModel(t *testing.T) {
+	SkipUnderRace(t)
 	const keys = 300
 	type state struct {
 		Readable

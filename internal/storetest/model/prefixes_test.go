@@ -61,6 +61,7 @@ func (g groupedKeys) span(owner int) winnow.Range {
 
 // The tables of TestStoreMatchesModel are mostly too small for either kind of filter.
 func TestDenseFiltersAndAutomaticPrefixesChangeNoAnswer(t *testing.T) {
+	SkipUnderRace(t)
 	t.Parallel()
 	const owners = 200
 	for seed := range uint64(Sized(3, 1)) {
