@@ -102,7 +102,7 @@ func (j *Job) Write(ctx context.Context, plan *Plan, readers Readers, source Sou
 func (j *Job) write(ctx context.Context, plan *Plan, filter *versionFilter, source Source) ([]*manifest.Table, error) {
 	out := output{job: j, plan: plan, tombstones: filter.keptTombstones()}
 	out.cuts = cutsFor(plan, out.tombstones)
-	out.blobs = blobOutput{job: j, plan: plan, inputs: blobsOf(plan.Inputs)}
+	out.blobs = blobOutput{job: j, plan: plan, inputs: slices.Concat(plan.Blobs, blobsOf(plan.Inputs))}
 	if err := out.fill(ctx, filter, source); err != nil {
 		out.abandon()
 		return nil, err

@@ -28,6 +28,8 @@ type Plan struct {
 	Output manifest.Place
 	// Move means that the inputs go to Output as they are.
 	Move bool
+	// Blobs are the files that a flush's own entries refer to.
+	Blobs manifest.Blobs
 
 	bounds       base.Range
 	older        []*manifest.Run       // the runs beneath the output

@@ -51,6 +51,15 @@ func decodeHeader(name string, b []byte) (header, error) {
 	return h, base.CheckVersion(name, h.format)
 }
 
+// CheckHeader returns an error unless start, the beginning of a file, is a log's header of a known format.
+func CheckHeader(name string, start []byte) error {
+	if len(start) < headerSize {
+		return base.Corrupt(name, 0, "bad header")
+	}
+	_, err := decodeHeader(name, start)
+	return err
+}
+
 // seed starts the checksum of the record with the given offset and payload length.
 func (h header) seed(offset int64, length int) uint32 {
 	return uint32((h.nonce + uint64(offset) + uint64(length)<<34) * 0x9E3779B97F4A7C15 >> 32)

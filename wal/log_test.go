@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
@@ -237,4 +238,34 @@ func FuzzReader(f *testing.F) {
 			rest = rest[i+1:]
 		}
 	})
+}
+
+func TestALogThatIsSealedUnderAReaderIsReadWhole(t *testing.T) {
+	fsys := vfs.OS
+	path := filepath.Join(t.TempDir(), "log")
+	w, err := Create(fsys, path, Options{})
+	must(t, err)
+	const records = 7
+	for i := range records {
+		_, err := w.Append(bytes.Repeat([]byte{byte(i)}, 100_000))
+		must(t, err)
+	}
+	file, err := fsys.Open(path)
+	must(t, err)
+	r, err := NewReader(file, path)
+	must(t, err)
+	size, err := w.Seal()
+	must(t, err)
+	if got, err := file.Size(); got != size || size > records*100_100 {
+		t.Errorf("the file has %d bytes, and Seal says %d: %v", got, size, err)
+	}
+	for i := range records {
+		if record, err := r.Next(); len(record) != 100_000 || record[0] != byte(i) {
+			t.Fatalf("record %d has %d bytes: %v", i, len(record), err)
+		}
+	}
+	if _, err := r.Next(); !errors.Is(err, io.EOF) {
+		t.Errorf("the log ends in %v", err)
+	}
+	must(t, errors.Join(file.Close(), w.Close()))
 }

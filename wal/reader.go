@@ -203,11 +203,14 @@ func (r *Reader) peek(at, n int64) ([]byte, error) {
 		}
 		r.buf, r.bufAt = r.buf[:fill], at
 		if got, err := r.file.ReadAt(r.buf, at); got < len(r.buf) {
-			r.buf = r.buf[:0]
-			if errors.Is(err, io.EOF) {
-				err = base.Corrupt(r.name, at+int64(got), "the file shrank while it was read")
+			if r.buf = r.buf[:0]; !errors.Is(err, io.EOF) {
+				return nil, err
 			}
-			return nil, err
+			if r.fixedSize != 0 || at+int64(got) < r.next {
+				return nil, base.Corrupt(r.name, at+int64(got), "the file shrank while it was read")
+			}
+			r.size = at + int64(got) // its writer has sealed it, which takes only zeros
+			return r.peek(at, n)
 		}
 	}
 	return r.buf[at-r.bufAt:][:n], nil

@@ -225,6 +225,36 @@ func (w *Writer) mark() error {
 	return err
 }
 
+// Seal syncs the log and gives up the space that was reserved beyond it, after which the file never
+// changes. It returns the file's length. No Append may follow or be under way.
+func (w *Writer) Seal() (size int64, err error) {
+	if err := w.Sync(); err != nil {
+		return 0, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.syncing != nil {
+		w.follow(nil)
+	}
+	if w.err != nil {
+		return 0, w.err
+	}
+	w.out.unmap()
+	size, w.syncing = w.out.end, make(chan struct{})
+	w.mu.Unlock()
+	if err = w.out.file.Truncate(size); err == nil {
+		err = w.out.file.Sync()
+	}
+	w.mu.Lock()
+	close(w.syncing)
+	w.syncing = nil
+	if err != nil {
+		return 0, w.fail(err)
+	}
+	w.out.reserved = size
+	return size, nil
+}
+
 func (w *Writer) fail(err error) error {
 	if w.err == nil {
 		w.err = fmt.Errorf("writing %s: %w", w.name, err)

@@ -145,6 +145,9 @@ func (r *Reader) Next(op *base.Entry) bool {
 	return !d.Failed
 }
 
+// Left returns how many bytes follow the operation that Next last decoded.
+func (r *Reader) Left() int { return len(r.d.Rest) }
+
 // Parse checks that data is a whole batch within the limits, and counts its operations.
 func Parse(data []byte) (b Batch, ok bool) {
 	var op base.Entry

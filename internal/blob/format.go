@@ -8,13 +8,16 @@
 //
 // A value's checksum is in its reference, and the file has no index. So damage costs only the
 // values that it touches, and bytes from another place or another file never pass for the value.
+// That also lets a finished log serve as a blob file, for the values in its records.
 package blob
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/sstable"
+	"github.com/winnow/winnow/wal"
 )
 
 // Magic is how a blob file begins.
@@ -40,7 +43,10 @@ func appendHeader(b []byte, format uint32) []byte {
 }
 
 func checkHeader(name string, b []byte) error {
-	if string(b[:8]) != Magic || le.Uint32(b[12:]) != base.Checksum(0, b[:12]) {
+	if bytes.HasPrefix(b, []byte(wal.Magic)) {
+		return wal.CheckHeader(name, b)
+	}
+	if len(b) < HeaderSize || string(b[:8]) != Magic || le.Uint32(b[12:]) != base.Checksum(0, b[:12]) {
 		return base.Corrupt(name, 0, "bad header")
 	}
 	return base.CheckVersion(name, le.Uint32(b[8:]))
@@ -54,6 +60,12 @@ type Ref struct {
 	Size   int64 // of the value
 	Method sstable.Compression
 	Sum    uint32 // of the stored bytes
+}
+
+// RefAt returns the reference to a value that a file holds as it is.
+func RefAt(file uint64, offset int64, value []byte) Ref {
+	size := int64(len(value))
+	return Ref{File: file, Offset: offset, Stored: size, Size: size, Method: sstable.None, Sum: base.Checksum(0, value)}
 }
 
 // Append appends the encoded reference to dst.

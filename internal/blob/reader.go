@@ -38,7 +38,7 @@ func Open(file *cache.File) (*Reader, error) {
 
 // CheckHeader returns an error unless file begins as a blob file of a known format does.
 func CheckHeader(file *cache.File) error {
-	header := make([]byte, HeaderSize)
+	header := make([]byte, min(file.Size, 4*HeaderSize)) // a log's is longer
 	if err := file.ReadAt(header, 0); err != nil {
 		return err
 	}
@@ -79,7 +79,12 @@ func (r *Reader) pieces(ref Ref, use func([]byte) error) error {
 	defer c.release()
 	b := c.borrow()
 	for c.left > 0 {
-		piece, err := c.next(b.piece[:0])
+		var piece []byte
+		if ref.Method == sstable.None {
+			piece, err = c.take(c.nextSize())
+		} else {
+			piece, err = c.next(b.piece[:0])
+		}
 		if err == nil {
 			err = use(piece)
 		}
@@ -144,10 +149,16 @@ func (c *cursor) all(dst []byte) (_ []byte, err error) {
 	return dst, c.check()
 }
 
+// nextSize counts the next piece of the value as given, and returns its size.
+func (c *cursor) nextSize() int {
+	size := min(c.left, pieceSize)
+	c.left -= size
+	return int(size)
+}
+
 // next appends the next piece of the value to dst.
 func (c *cursor) next(dst []byte) ([]byte, error) {
-	size := int(min(c.left, pieceSize))
-	c.left -= int64(size)
+	size := c.nextSize()
 	if c.ref.Method == sstable.None {
 		piece, err := c.take(size)
 		return append(dst, piece...), err

@@ -77,7 +77,7 @@ func (w *Writer) addPiece(piece []byte) {
 	stored := piece
 	if first := w.ref.Size == 0; w.method != sstable.None && (first || w.ref.Method != sstable.None) {
 		w.piece = appendPiece(w.piece[:0], piece, w.method)
-		if !first || len(w.piece) <= len(piece)-len(piece)/leastSaving {
+		if !first || saves(w.piece, piece) {
 			stored = w.piece
 			w.ref.Method = w.method
 		}
@@ -92,6 +92,20 @@ func (w *Writer) addPiece(piece []byte) {
 			w.flush()
 		}
 	}
+}
+
+func saves(stored, piece []byte) bool { return len(stored) <= len(piece)-len(piece)/leastSaving }
+
+// Compresses reports whether a Writer with the given method would compress value.
+func Compresses(value []byte, method sstable.Compression) bool {
+	if method == sstable.None {
+		return false
+	}
+	b := writeBufferPool.Get().(*writeBuffers)
+	defer writeBufferPool.Put(b)
+	piece := value[:min(len(value), pieceSize)]
+	b.piece = appendPiece(b.piece[:0], piece, method)
+	return saves(b.piece, piece)
 }
 
 func (w *Writer) flush() {

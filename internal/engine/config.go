@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
@@ -73,6 +75,10 @@ func (c *Config) memtables() int {
 	}
 	return 2
 }
+
+// minKeptSize returns the size from which a value may stay in its log. Those lie in the order of
+// writing, so each must be worth a read of its own to a scan.
+func (c *Config) minKeptSize() int { return cmp.Or(8*c.MinBlobSize, math.MaxInt) }
 
 // cacheBytes returns what the memtables leave of the budget.
 func (c *Config) cacheBytes() int64 {

@@ -65,7 +65,7 @@ func (f *Flusher) flush(m *tree.Memtable, durable *tree.ReadState) error {
 		return err
 	}
 	p.Tree.Clock.NowOrLatest()
-	flush := Flush{Memtable: m.Table, LastSeq: m.LastSeq()}
+	flush := Flush{Memtable: m.Table, LastSeq: m.LastSeq(), log: m}
 	flush.Version, flush.Readers = p.Tree.Survey()
 	defer p.Tree.ReleaseVersion(flush.Version)
 	if durable != nil {

@@ -91,6 +91,8 @@ type Flush struct {
 	Readers  compaction.Readers
 	// Hidden, if set, says which entries to leave out besides.
 	Hidden func(*base.Entry) bool
+
+	log *tree.Memtable // if set, its log may be kept as a blob file
 }
 
 // Flush writes the run, and returns its tables and the edit that adds them.
@@ -114,7 +116,14 @@ func (w *Writer) Flush(ctx context.Context, f Flush) (*manifest.Edit, []*manifes
 		source = without{dump, f.Hidden}
 	}
 	plan := w.Picker.Flush(f.Version, bounds, f.Memtable.Len(), f.LastSeq)
+	kept := w.keepLog(f.log, source, bounds)
+	if kept != nil {
+		source, plan.Blobs = kept, manifest.Blobs{{BlobFile: kept.blobFile}}
+	}
 	tables, err := w.Job.Write(ctx, plan, f.Readers, source, tombstones)
+	if kept != nil {
+		kept.finish(tables)
+	}
 	for _, t := range tables {
 		t.NewestWrite = f.LastSeq
 	}

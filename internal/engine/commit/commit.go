@@ -36,6 +36,8 @@ type Options struct {
 	IdleDelay    time.Duration
 	MemtableSize int64
 	Memtables    int // that may exist at once
+	// MinKeptSize is the size from which a memtable notes where in its log a value is.
+	MinKeptSize int
 }
 
 // Parts are what a Committer works with.
@@ -193,6 +195,9 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 	}
 	if err := c.log(head, data); err != nil {
 		return nil, nothing, err
+	}
+	if size >= c.opts.MinKeptSize {
+		c.noteLargeValues(op, b)
 	}
 	var plain bool
 	if op != nil {

@@ -32,7 +32,7 @@ type NumberedFile struct {
 	Ext    string
 }
 
-var magics = map[string]string{manifest.LogExt: wal.Magic, manifest.TableExt: sstable.Magic, manifest.BlobExt: blob.Magic}
+var magics = map[string][]string{manifest.LogExt: {wal.Magic}, manifest.TableExt: {sstable.Magic}, manifest.BlobExt: {blob.Magic, wal.Magic}}
 
 func byNumber(a, b NumberedFile) int { return cmp.Compare(a.Number, b.Number) }
 
@@ -103,7 +103,7 @@ func (l Listing) CheckVacant() error {
 }
 
 // ours reports whether a file begins as ours do, or as a crash can leave one: cut short or zeroed.
-func (l Listing) ours(path, magic string) (bool, error) {
+func (l Listing) ours(path string, magics ...string) (bool, error) {
 	if info, err := l.dir.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return errors.Is(err, fs.ErrNotExist), IgnoreMissing(err)
 	}
@@ -118,7 +118,9 @@ func (l Listing) ours(path, magic string) (bool, error) {
 		return false, err
 	}
 	start = bytes.TrimRight(start[:n], "\x00")
-	return bytes.HasPrefix([]byte(magic), start[:min(len(start), len(magic))]), nil
+	return slices.ContainsFunc(magics, func(magic string) bool {
+		return bytes.HasPrefix([]byte(magic), start[:min(len(start), len(magic))])
+	}), nil
 }
 
 func namedFiles(state manifest.State) map[NumberedFile]bool {
@@ -155,7 +157,7 @@ func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err erro
 		if named[f] || f.Ext == manifest.BlobExt && state.Format < base.Format2 {
 			continue
 		}
-		ours, err := l.ours(l.Path(f), magics[f.Ext])
+		ours, err := l.ours(l.Path(f), magics[f.Ext]...)
 		if ours && f.Ext == manifest.LogExt {
 			err = l.CheckUnnamedLog(f, state)
 		}

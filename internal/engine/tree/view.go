@@ -52,11 +52,19 @@ type Memtable struct {
 	LogNumber uint64
 	After     uint64       // the number of the last write before its first
 	Bytes     atomic.Int64 // Table.Size, as of the writer's last look
+	// LargeValues ascend. Only the writer may use them until the memtable is frozen.
+	LargeValues []LoggedValue
 
 	lastSeq uint64 // set before frozen
 	frozen  atomic.Bool
 	flushed atomic.Bool
 	views   atomic.Int32
+}
+
+// LoggedValue is where in a log the value of a write begins.
+type LoggedValue struct {
+	Seq    uint64
+	Offset int64
 }
 
 // Freeze ends the writes to m. Its entries above lastSeq belong to writes that failed.

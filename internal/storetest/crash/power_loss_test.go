@@ -75,7 +75,7 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 }
 
 // deckSteps is enough for one deck of actions, and the Opens among them.
-const deckSteps = 55
+const deckSteps = 56
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
@@ -89,7 +89,7 @@ func TestCrashAtEveryOperation(t *testing.T) {
 		total.want(t, 1, a.name)
 	}
 	total.want(t, 1, string(keptPrefix), string(keptDoubtful), tallyHalfCopy, tallyRollOver, tallyMapped)
-	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction, tallyCollected)
+	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction, tallyCollected, tallyKeptLog)
 }
 
 func TestCrashSimulationReplays(t *testing.T) {

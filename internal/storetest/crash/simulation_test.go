@@ -63,6 +63,7 @@ const (
 	tallyLink       = "a table was linked"
 	tallyLongRecord = "a long record bypassed the log's buffer"
 	tallyCollected  = "a value was moved to another blob file"
+	tallyKeptLog    = "a log became a blob file"
 	tallyCompaction = "a background compaction ran"
 )
 
@@ -125,6 +126,8 @@ func (s *simulation) observe(op faultfs.Op) {
 		s.tally[tallyMapped]++
 	case op.Kind == faultfs.OpRead && filepath.Ext(op.Name) == manifest.BlobExt && (s.action == "Compact" || s.action == "background work"):
 		s.tally[tallyCollected]++
+	case op.Kind == faultfs.OpLink && s.copy == nil:
+		s.tally[tallyKeptLog]++
 	case op.Kind == faultfs.OpLink:
 		s.tally[tallyLink]++
 	case op.Kind == faultfs.OpRename && s.db != nil && s.copy == nil && s.action != "Close":

@@ -36,6 +36,7 @@ var simActions = []simAction{
 	{"Flush", 1, func(s *simulation) error { return s.durably(s.db.Flush()) }},
 	{"Compact", 1, func(s *simulation) error { return s.durably(s.db.Compact(context.Background(), winnow.Range{})) }},
 	{"garbage in a blob file", 1, (*simulation).leaveGarbage},
+	{"a log of large values", 1, (*simulation).keepLog},
 	{"background work", 6, (*simulation).background},
 	{"passing time", 2, (*simulation).passTime},
 	{"linked checkpoint", 1, func(s *simulation) error { return s.checkpoint(s.fsys) }},
@@ -216,6 +217,18 @@ func (s *simulation) leaveGarbage() error {
 		return err
 	}
 	return s.durably(s.db.Compact(context.Background(), winnow.Range{}))
+}
+
+// keepLog flushes a memtable with nothing but large values, whose log becomes a blob file.
+func (s *simulation) keepLog() error {
+	if err := s.durably(s.db.Flush()); err != nil {
+		return err
+	}
+	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(simKeys)), Value: simNoise(s.rng, 16<<10+s.rng.IntN(4000))}
+	if err := s.commit(func() error { return s.db.Put(op.Key, op.Value) }, op); err != nil {
+		return err
+	}
+	return s.durably(s.db.Flush())
 }
 
 func (s *simulation) background() error {
