@@ -3,6 +3,9 @@ package background
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"io/fs"
+	"math"
 	"slices"
 
 	"github.com/winnow/winnow/compaction"
@@ -43,15 +46,19 @@ func (w *Writer) keepLog(m *tree.Memtable, source compaction.Source, bounds base
 		return nil
 	}
 	k := &keptLog{Source: source, values: m.LargeValues, fsys: j.FS}
-	if used, _ := m.Log.Size(); !k.pays(used, j) {
+	// On a full disk there is no room to collect a file that is larger than a table may be.
+	if used, _ := m.Log.Size(); used > cmp.Or(w.Picker.TableLimit, math.MaxInt64) || !k.pays(used, j) {
 		return nil
 	}
 	f := j.Shelf.NewBlobFile(j.NewNumber())
 	f.Bounds, f.Compression = bounds.Clone(), j.Compression
-	if j.FS.Link(manifest.Path(j.Shelf.Dir, m.LogNumber, manifest.LogExt), f.Path()) != nil {
+	err := j.FS.Link(manifest.Path(j.Shelf.Dir, m.LogNumber, manifest.LogExt), f.Path())
+	if err != nil {
+		if !errors.Is(err, fs.ErrExist) {
+			_ = j.FS.Remove(f.Path()) // over a network, a link that fails may have been made
+		}
 		return nil
 	}
-	var err error
 	f.Size, err = m.Log.Seal()
 	k.blobFile, k.file = f, j.Shelf.Files.File(f.Path(), f.Size)
 	if err != nil || blob.CheckHeader(k.file) != nil {

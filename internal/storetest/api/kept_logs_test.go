@@ -119,3 +119,27 @@ func TestErasingReachesTheSmallValuesOfAKeptLog(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeptLogNeverBlocksTheWayOutOfAFullDisk(t *testing.T) {
+	SkipIfShort(t)
+	disk := faultfs.NewDisk(faultfs.Options{})
+	disk.SetCapacity(32 << 20)
+	db := OpenStore(t, "store", nil, OnFS(disk), Stepped)
+	keys := 0
+	fill := func() (added int) {
+		for ; ; added++ {
+			if err := db.Put(Key(keys), Noise(keys, 20_000)); err != nil {
+				WantErr(t, err, syscall.ENOSPC)
+				return added
+			}
+			keys++
+		}
+	}
+	deleted := fill() / 6
+	for i := range deleted {
+		Must(t, db.Delete(Key(6*i)))
+	}
+	if added := fill(); added < deleted*3/4 {
+		t.Errorf("after %d deletions, %d more values fit", deleted, added)
+	}
+}
