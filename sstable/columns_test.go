@@ -134,29 +134,23 @@ func TestALookupDecodesOneValue(t *testing.T) {
 	}
 }
 
-func TestBlocksOfTextAreCachedOnceTheyRecur(t *testing.T) {
-	random := noise(100_000)
-	uniform := puts("k", 2000, 1, nil)
-	for i := range uniform {
-		uniform[i].Value = slices.Repeat(random[50*i:][:50], 2)
-	}
-	for _, c := range []struct {
-		compression Compression
-		entries     []base.Entry
-		cached      bool
-	}{{columnar, texts("k", 300, 700), true}, {S2, texts("k", 300, 700), true}, {S2, uniform, false}, {None, texts("k", 300, 700), false}} {
-		r := open(t, write(t, WriterOptions{Compression: c.compression}, c.entries), ReaderOptions{})
+func TestOfMappedBlocksOnlyThoseOfZstdAreCached(t *testing.T) {
+	entries := texts("k", 300, 700)
+	for _, compression := range []Compression{columnar, S2, None, Zstd} {
+		r := open(t, write(t, WriterOptions{Compression: compression}, entries), ReaderOptions{})
 		if r.mapped.Bytes() == nil {
 			t.Skip("files are not mapped")
 		}
 		r.cache = cache.New(8 << 20)
-		var cached [3]int64
-		for pass := range cached {
-			readAll(t, r, c.entries)
-			cached[pass] = r.cache.Bytes()
+		var it Iterator
+		it.Init(r, 1)
+		for _, e := range slices.Repeat(entries, 3) {
+			if got := it.SeekGE(e.Key); got == nil || !same(got, &e) {
+				t.Fatalf("got %v, want %v", got, e)
+			}
 		}
-		if raw := r.props.RawBytes; cached[0] > raw/4 || cached[2] > raw*3/4 != c.cached {
-			t.Errorf("method %d: of %d bytes, the cache has %d after each scan", c.compression, raw, cached)
+		if cached := r.cache.Bytes(); cached > r.props.RawBytes/4 != (compression == Zstd) {
+			t.Errorf("method %d: of %d bytes, the cache has %d", compression, r.props.RawBytes, cached)
 		}
 	}
 }

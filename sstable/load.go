@@ -20,11 +20,7 @@ func (it *Iterator) load(b *blockRef, scanning bool) bool {
 	}
 	it.Reads.Blocks++
 	it.Reads.Bytes += int64(x.size)
-	caching := it.caching(scanning)
-	if caching != cacheNone {
-		if scanning && x.offset > it.offset {
-			it.r.cache.PrefetchBlock(it.r.fileID, x.end(), 8)
-		}
+	if it.r.caches {
 		if data := it.fetcher.cached(it.r, x); data != nil {
 			return it.setBlock(b, data)
 		}
@@ -33,7 +29,10 @@ func (it *Iterator) load(b *blockRef, scanning bool) bool {
 	if err != nil {
 		return it.fail(err)
 	}
-	return it.setBlock(b, data) && (caching == cacheNone || it.offer(caching, data, scanning))
+	if it.r.caches && !scanning {
+		it.r.cache.AddBlock(it.r.fileID, x.offset, data)
+	}
+	return it.setBlock(b, data)
 }
 
 // setBlock takes what a fetcher has returned for b.

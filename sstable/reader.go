@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"errors"
-	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
@@ -35,8 +34,9 @@ type Reader struct {
 	symbolSlots  []cache.Slot
 	mapped       cache.Resident
 	salt         salt
-	caching      atomic.Uint32 // a caching
-	smallValues  bool          // decoding one takes less time than finding its block in the cache
+	// caches says that the blocks which lookups and seeks read go in the cache, since they need a system
+	// call or Zstd. Any other is decoded from its mapping as fast as it would be found there.
+	caches bool
 	// hasLarge is false if every block is ordinary, which spares a lookup the cache line with the kinds.
 	hasLarge bool
 	kinds    uint8 // a bit for each base.Kind that the format allows
@@ -72,9 +72,8 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 	if r.mapped.Bytes() != nil { // scans then read ahead for themselves
 		file.AdviseRandom()
 	}
-	r.caching.Store(uint32(r.firstCaching()))
+	r.caches = r.mapped.Bytes() == nil || Compression(r.props.Compression) == Zstd
 	r.hasLarge = r.props.LargestEntry > largeValue
-	r.smallValues = len(r.symbolTables) > 0 && r.props.RawBytes < r.props.Entries*smallEntry
 	r.kinds = 1<<base.KindDelete | 1<<base.KindPut
 	if r.props.Format >= base.Format2 {
 		r.kinds |= 1 << base.KindBlob

@@ -13,7 +13,6 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/pin"
-	"github.com/winnow/winnow/internal/prefetch"
 )
 
 var le = binary.LittleEndian
@@ -31,10 +30,8 @@ const firstSlots, bytesPerSlot = 1 << 10, 1536
 type Cache struct {
 	Pins     *pin.Set
 	capacity int64
-	spare    int64                           // for evicted pages that wait to be used again
-	blocks   atomic.Pointer[[]Slot]          // nil before the first AddBlock
-	missed   atomic.Pointer[[]atomic.Uint32] // for Recurs; nil before its first call
-	full     atomic.Bool                     // the last AddBlock had to evict
+	spare    int64                  // for evicted pages that wait to be used again
+	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
 	closed   atomic.Bool
 
 	_        [64]byte
@@ -77,9 +74,6 @@ func (c *Cache) Close() {
 	c.pages = pagePool{pins: c.Pins}
 	if slots := c.blocks.Swap(nil); slots != nil {
 		c.charged -= int64(len(*slots)) * SlotSize
-	}
-	if marks := c.missed.Swap(nil); marks != nil {
-		c.charged -= int64(len(*marks)) * markSize
 	}
 }
 
@@ -203,18 +197,6 @@ func (c *Cache) Block(table uint64, offset int64) []byte {
 	return nil
 }
 
-// PrefetchBlock starts to load the first lines of the block that Block would return.
-func (c *Cache) PrefetchBlock(table uint64, offset int64, lines int) {
-	if slots := c.blocks.Load(); slots != nil {
-		pair := set(*slots, table, offset)
-		for i := range pair {
-			if page := pair[i].page.Load(); page != nil {
-				prefetch.Lines(page, lines)
-			}
-		}
-	}
-}
-
 // AddBlock offers a copy of a decoded data block. The cache declines rather than
 // wait, evict metadata or make garbage. A block that is never found again is the
 // first to go.
@@ -233,9 +215,6 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		page = newPage(n)
 	}
 	s := c.vacate(set(slots, table, offset))
-	if full := c.excess(len(page)) > 0; full != c.full.Load() {
-		c.full.Store(full)
-	}
 	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
 		c.pages.retire(page)
 		return

@@ -169,27 +169,3 @@ func TestLoadIntoADroppedSlotIsServedButNotCached(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyBlocksThatRecurAreWorthAdding(t *testing.T) {
-	c := New(1 << 20)
-	recurring := func(from, to int64) (n int) {
-		for offset := from; offset < to; offset++ {
-			if c.Recurs(1, offset*700) {
-				n++
-			}
-		}
-		return n
-	}
-	if first, second := recurring(0, 100), recurring(0, 100); first > 0 || second < 80 {
-		t.Errorf("%d of 100 blocks recur the first time, and %d the second", first, second)
-	}
-	for offset := range int64(2000) {
-		c.AddBlock(2, offset, make([]byte, 4000))
-	}
-	if n := recurring(0, 100); n > 30 {
-		t.Errorf("a full cache would take %d of 100", n)
-	}
-	if c.Close(); c.Bytes() != 0 {
-		t.Errorf("%d bytes stay charged", c.Bytes())
-	}
-}
