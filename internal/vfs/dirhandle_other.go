@@ -81,6 +81,11 @@ func (h *dirHandle) linkFrom(src *dirHandle, oldRel, newRel string) error {
 }
 
 // exclude has no lock to take on a directory.
+func (h *dirHandle) exists(rel string) error {
+	_, err := h.root.Stat(rel)
+	return err
+}
+
 func (h *dirHandle) exclude() error {
 	if h.closed.Load() {
 		return fs.ErrClosed

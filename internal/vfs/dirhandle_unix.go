@@ -66,6 +66,10 @@ func (h *dirHandle) open(rel, name string, flag int, perm fs.FileMode) (*os.File
 	return os.NewFile(uintptr(fd), name), nil
 }
 
+func (h *dirHandle) exists(rel string) error {
+	return control(h.file, "access", func(dir int) error { return unix.Faccessat(dir, rel, unix.F_OK, 0) })
+}
+
 func (h *dirHandle) sync(rel string) error {
 	if rel == "." {
 		return h.file.Sync()

@@ -120,6 +120,8 @@ func (d *osDir) Rename(oldName, newName string) error {
 	return d.between("rename", d, oldName, newName, d.handle.root.Rename)
 }
 
+func (d *osDir) Exists(name string) error { return d.at("stat", name, d.handle.exists) }
+
 func (d *osDir) Link(oldName, newName string) error {
 	return d.between("link", d, oldName, newName, d.handle.root.Link)
 }

@@ -93,6 +93,11 @@ func (d *pathDir) Stat(name string) (fs.FileInfo, error) {
 	return d.volume.Stat(name)
 }
 
+func (d *pathDir) Exists(name string) error {
+	_, err := d.Stat(name)
+	return err
+}
+
 func (d *pathDir) Lock(name string) (io.Closer, error) {
 	if err := d.check("lock", name); err != nil {
 		return nil, err

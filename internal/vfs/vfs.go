@@ -70,6 +70,9 @@ type Dir interface {
 	// LinkFrom hard-links the file that src has under base into this directory, under
 	// the same name. It fails across volumes, and across kinds of FS.
 	LinkFrom(src Dir, base string) error
+	// Exists returns the error that Stat would, without asking for the file's times. Once Linux has
+	// shown those, the next write changes the inode, which makes its sync half as slow again.
+	Exists(name string) error
 	// Space returns the bytes of the volume that are available to this process, and
 	// its size, or errors.ErrUnsupported where they are unknown.
 	Space() (free, total int64, err error)

@@ -73,8 +73,8 @@ type watchedFile struct {
 func (f *watchedFile) Sync() error {
 	err := f.dir.syncs.run(f.path, f.File.Sync)
 	if err == nil && filepath.Ext(f.path) == manifest.LogExt {
-		if _, statErr := f.dir.Stat(f.path); errors.Is(statErr, fs.ErrNotExist) {
-			return statErr
+		if gone := f.dir.Exists(f.path); errors.Is(gone, fs.ErrNotExist) {
+			return gone
 		}
 	}
 	return err

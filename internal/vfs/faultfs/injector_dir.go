@@ -31,6 +31,13 @@ func (d *injectedDir) LinkFrom(src vfs.Dir, base string) error {
 	})
 }
 
+func (d *injectedDir) Exists(name string) error {
+	if err := d.injector.before(Op{Kind: OpStat, Name: name}); err != nil {
+		return err
+	}
+	return d.dir.Exists(name)
+}
+
 func (d *injectedDir) Space() (free, total int64, err error) {
 	if err := d.injector.before(Op{Kind: OpSpace, Name: d.Path()}); err != nil {
 		return 0, 0, err
