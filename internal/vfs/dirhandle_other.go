@@ -80,12 +80,12 @@ func (h *dirHandle) linkFrom(src *dirHandle, oldRel, newRel string) error {
 	return os.Link(oldName, newName)
 }
 
-// exclude has no lock to take on a directory.
 func (h *dirHandle) exists(rel string) error {
 	_, err := h.root.Stat(rel)
 	return err
 }
 
+// exclude has no lock to take on a directory.
 func (h *dirHandle) exclude() error {
 	if h.closed.Load() {
 		return fs.ErrClosed

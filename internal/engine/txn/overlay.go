@@ -52,8 +52,6 @@ func (o *overlay) entryOf(w write) (e base.Entry) {
 	return e
 }
 
-func (o *overlay) add(op *base.Entry) error { return o.batch.Add(op) }
-
 // catchUp brings the index up to date, and reports whether anything was written.
 func (o *overlay) catchUp() bool {
 	if o.batch.Count == 0 {

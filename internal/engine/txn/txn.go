@@ -123,7 +123,7 @@ func (t *Txn) Add(op base.Entry) error {
 			return err
 		}
 	}
-	return t.writes.add(&op)
+	return t.writes.batch.Add(&op)
 }
 
 // Commit applies the writes, or returns ErrConflict. It ends the transaction either way.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -47,16 +46,16 @@ func TestGetAppendOfALargeValueAllocatesNothingOfItsSize(t *testing.T) {
 	db := OpenStore(t, t.TempDir(), &winnow.Options{MemoryBudget: 32 << 20}, Stepped)
 	Must(t, errors.Join(db.Put(Key(0), Noise(0, size)), db.Put(Key(1), make([]byte, size)), db.Flush()))
 	dst := make([]byte, 0, size)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	for i := range 10 {
-		got, err := db.GetAppend(dst, Key(i%2))
-		if err != nil || len(got) != size {
-			t.Fatalf("read %d bytes: %v", len(got), err)
+	allocated := allocatedBy(func() {
+		for i := range 10 {
+			got, err := db.GetAppend(dst, Key(i%2))
+			if err != nil || len(got) != size {
+				t.Fatalf("read %d bytes: %v", len(got), err)
+			}
 		}
-	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > size/2 {
-		t.Errorf("ten reads allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
+	})
+	if allocated > size/2 {
+		t.Errorf("ten reads allocated %d bytes", allocated)
 	}
 }
 
@@ -66,11 +65,8 @@ func TestPutOfALargeValueAllocatesOnlyItsPlaceInTheMemtable(t *testing.T) {
 	db := OpenStore(t, t.TempDir(), &winnow.Options{MemoryBudget: 128 << 20}, Stepped)
 	value := Noise(0, size)
 	Must(t, db.Put(nil, nil))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	PutRange(t, db, 0, puts, 1, value)
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > (puts+1)*size {
-		t.Errorf("%d puts allocated %d bytes", puts, after.TotalAlloc-before.TotalAlloc)
+	if allocated := allocatedBy(func() { PutRange(t, db, 0, puts, 1, value) }); allocated > (puts+1)*size {
+		t.Errorf("%d puts allocated %d bytes", puts, allocated)
 	}
 }
 
