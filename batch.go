@@ -8,6 +8,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/tree"
 )
 
 // Batch is a list of writes that [DB.Write] applies atomically, in order. The zero value is
@@ -15,16 +16,39 @@ import (
 //
 // If an operation breaks a limit, Write returns [ErrTooLarge] until Reset.
 //
-// A batch belongs to no store, so [WithTTL] counts from time.Now. A store that has a clock
-// of its own, [Options.Now], counts it from the time of Write instead.
+// A batch belongs to no store until [Batch.In] is used, so [WithTTL] counts from time.Now. A store
+// that has a clock of its own, [Options.Now], counts it from the time of Write instead.
 type Batch struct {
 	ops      batch.Batch
 	ttls     []ttlAt
 	keepsTTL bool
 	err      error
+	store    *engine.Engine // whose keyspaces it has operations in, or nil
+
+	// What In returns has only these.
+	root *Batch
+	in   *Keyspace
 }
 
-// ttlAt is a put that was given WithTTL.
+// In returns the same batch, whose Put, Merge, Delete, DeleteRange and All are those of keyspace k or,
+// if that is nil, of the default one. Everything else is still about the whole batch.
+func (b *Batch) In(k *Keyspace) *Batch { return &Batch{root: b.whole(), in: k} }
+
+func (b *Batch) whole() *Batch {
+	if b.root != nil {
+		return b.root
+	}
+	return b
+}
+
+func (b *Batch) keyspace() uint32 {
+	if b.in == nil {
+		return 0
+	}
+	return b.in.keyspace
+}
+
+// ttlAt is a put or a merge that was given WithTTL.
 type ttlAt struct {
 	offset int
 	ttl    int64
@@ -32,12 +56,23 @@ type ttlAt struct {
 
 // Put adds the setting of key to value.
 func (b *Batch) Put(key, value []byte, opts ...PutOption) {
+	b.add(batch.Put(key, value, b.whole().expiry(opts)))
+}
+
+// Merge adds the merging of operand into the value of key. Write refuses the batch if the keyspace's
+// Merge would refuse the operand.
+func (b *Batch) Merge(key, operand []byte, opts ...PutOption) {
+	b.add(batch.Merge(key, operand, b.whole().expiry(opts)))
+}
+
+// expiry returns that of the next operation.
+func (b *Batch) expiry(opts []PutOption) int64 {
 	o := last(opts)
 	if o.ttl > 0 {
 		o.expiry, b.ttls = time.Now().UnixMilli()+o.ttl, append(b.ttls, ttlAt{len(b.ops.Data), o.ttl})
 	}
 	b.keepsTTL = b.keepsTTL || o.expiry == base.KeepExpiry
-	b.add(batch.Put(key, value, o.expiry))
+	return o.expiry
 }
 
 // Delete adds the removal of key.
@@ -47,25 +82,35 @@ func (b *Batch) Delete(key []byte) { b.add(batch.Delete(key)) }
 func (b *Batch) DeleteRange(r Range) { b.add(batch.DeleteRange(base.Range(r))) }
 
 func (b *Batch) add(op base.Entry) {
-	if b.err == nil {
-		b.err = b.ops.Add(&op)
+	w := b.whole()
+	if w.err != nil {
+		return
 	}
+	if b.in != nil {
+		if w.store != nil && w.store != b.in.engine {
+			w.err = tree.ErrForeign
+			return
+		}
+		w.store, op.Keyspace = b.in.engine, b.in.keyspace
+	}
+	w.err = w.ops.Add(&op)
 }
 
 // Len returns the number of operations.
-func (b *Batch) Len() int { return b.ops.Count }
+func (b *Batch) Len() int { return b.whole().ops.Count }
 
 // Size returns the bytes that the operations take: their keys and values, and a few more each.
-func (b *Batch) Size() int { return len(b.ops.Data) }
+func (b *Batch) Size() int { return len(b.whole().ops.Data) }
 
 // Err returns the [ErrTooLarge] that Write would, or nil. A batch takes no more operations
 // after one that breaks a limit, so check it before you rely on All.
-func (b *Batch) Err() error { return b.err }
+func (b *Batch) Err() error { return b.whole().err }
 
 // Reset empties the batch, and keeps its memory for the next use.
 func (b *Batch) Reset() {
-	b.ops.Reset()
-	b.ttls, b.keepsTTL, b.err = b.ttls[:0], false, nil
+	w := b.whole()
+	w.ops.Reset()
+	*w = Batch{ops: w.ops, ttls: w.ttls[:0]}
 }
 
 // resolve returns the operations, with each TTL counted by the clock of e.
@@ -73,7 +118,8 @@ func (b *Batch) resolve(e *engine.Engine) batch.Batch {
 	if len(b.ttls) == 0 || !e.OwnClock() {
 		return b.ops
 	}
-	ops, now := batch.Batch{Data: bytes.Clone(b.ops.Data), Count: b.ops.Count}, e.Tree.Clock.Now()
+	ops, now := b.ops, e.Tree.Clock.Now()
+	ops.Data = bytes.Clone(ops.Data)
 	for _, put := range b.ttls {
 		batch.SetExpiry(ops.Data[put.offset:], now+put.ttl)
 	}
@@ -83,10 +129,10 @@ func (b *Batch) resolve(e *engine.Engine) batch.Batch {
 // Op is one operation of a [Batch].
 type Op struct {
 	Kind    OpKind
-	Key     []byte    // of OpPut and OpDelete
-	Value   []byte    // of OpPut
-	Expiry  time.Time // of OpPut; zero for never
-	KeepTTL bool      // of OpPut, instead of Expiry
+	Key     []byte    // of all but OpDeleteRange
+	Value   []byte    // of OpPut, and the operand of OpMerge
+	Expiry  time.Time // of those two; zero for never
+	KeepTTL bool      // likewise, instead of Expiry
 	Range   Range     // of OpDeleteRange
 }
 
@@ -98,24 +144,31 @@ const (
 	OpPut OpKind = iota + 1
 	OpDelete
 	OpDeleteRange
+	OpMerge
 )
 
-// All yields the operations in order. Their slices point into the batch: they must not be
-// changed, and hold until Reset.
+// All yields the operations of one keyspace in order: the default one, unless b is from [Batch.In].
+// Their slices point into the batch: they must not be changed, and hold until Reset.
 func (b *Batch) All() iter.Seq[Op] {
 	return func(yield func(Op) bool) {
 		var e base.Entry
-		for r := batch.NewReader(b.ops.Data); r.Next(&e); {
-			op := Op{Kind: OpDelete, Key: e.Key}
-			switch e.Kind {
-			case base.KindPut:
-				op = Op{Kind: OpPut, Key: e.Key, Value: e.Value, Expiry: expiryTime(e.Expiry), KeepTTL: e.Expiry == base.KeepExpiry}
-			case base.KindDeleteRange:
-				op = Op{Kind: OpDeleteRange, Range: Range{e.Key, e.Value}}
-			}
-			if !yield(op) {
+		for r := batch.NewReader(b.whole().ops.Data); r.Next(&e); {
+			if e.Keyspace == b.keyspace() && !yield(opOf(&e)) {
 				return
 			}
 		}
 	}
+}
+
+func opOf(e *base.Entry) Op {
+	op := Op{Kind: OpPut, Key: e.Key, Value: e.Value, Expiry: expiryTime(e.Expiry), KeepTTL: e.Expiry == base.KeepExpiry}
+	switch e.Kind {
+	case base.KindMerge:
+		op.Kind = OpMerge
+	case base.KindDelete:
+		op.Kind = OpDelete
+	case base.KindDeleteRange:
+		op = Op{Kind: OpDeleteRange, Range: Range{e.Key, e.Value}}
+	}
+	return op
 }

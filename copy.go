@@ -1,14 +1,12 @@
 package winnow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 
-	"github.com/winnow/winnow/internal/backup"
-	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/engine/admin"
 )
@@ -26,7 +24,7 @@ func (db *DB) Checkpoint(ctx context.Context, dir string) error {
 	return db.engine.Checkpoint(ctx, cfg.FS, dir)
 }
 
-// Backup writes the store's present content to w, with expiry times, as a checksummed and
+// Backup writes the store's keyspaces to w, with expiry times and operands, as a checksummed and
 // compressed stream for [Restore]. Writes go on meanwhile.
 func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(ctx, w) }
 
@@ -40,48 +38,42 @@ func (r *reader) backup(ctx context.Context, w io.Writer) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	it, err := r.iterator(base.Range{})
-	if err != nil {
-		return err
-	}
-	defer it.Close()
-	out := backup.NewWriter(w, r.engine.Origin())
-	for ok := it.SeekGE(nil); ok; ok = it.Next() {
-		op := batch.Put(it.Key(), it.Value(), it.Expiry())
-		if it.Err() != nil {
-			break
-		}
-		if wrote, err := out.Add(&op); err != nil {
-			return err
-		} else if wrote && ctx.Err() != nil {
-			return ctx.Err()
-		}
-	}
-	if err := it.Err(); err != nil {
-		return err
-	}
-	return out.Finish()
+	return r.engine.Backup(ctx, w, r.snapshot)
 }
 
 // Restore makes a store in dir, as [DB.Checkpoint] does, from a backup. A stream that is cut or
-// damaged gives [ErrCorrupt], and after any error nothing is left behind. The tables get the
-// default options; [DB.Compact] rebuilds them under others. The store has the format of the one
-// that was backed up. Its files are no more readable than r, if that is a regular file, nor from
+// damaged gives [ErrCorrupt], and after any error nothing is left behind. The store has the format
+// and the keyspaces of the one that was backed up.
+// Its files are no more readable than r, if that is a regular file, nor from
 // format 2 on than that store's were.
 func Restore(ctx context.Context, dir string, r io.Reader) error {
+	return RestoreWith(ctx, dir, r, nil)
+}
+
+// RestoreWith is [Restore] under the options that the store is to be opened with. They decide the
+// memory that it uses and how the tables are written, and Format may raise the format.
+func RestoreWith(ctx context.Context, dir string, r io.Reader, opts *Options) error {
 	if r == nil {
 		return errors.New("winnow: Restore from a nil reader")
 	}
-	cfg, err := new(Options).config(dir)
+	cfg, err := opts.copyConfig(dir)
 	if err != nil {
 		return err
 	}
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			cfg.FileMode = info.Mode()&0o044 | 0o600
+			cfg.FileMode = cmp.Or(cfg.FileMode, 0o644)&info.Mode().Perm() | 0o600
 		}
 	}
 	return engine.Restore(ctx, cfg, r)
+}
+
+// copyConfig is config for a store that is built from another.
+func (o *Options) copyConfig(dir string) (engine.Config, error) {
+	if o != nil && o.InMemory {
+		return engine.Config{}, errors.New("winnow: invalid Options.InMemory: the new store would end with the call")
+	}
+	return o.config(dir)
 }
 
 // RepairReport says what [Repair] saved and what it could not.
@@ -91,10 +83,13 @@ type RepairReport struct {
 }
 
 // Loss is a part of a store that could not be read. A key in its range may be missing from
-// the repaired store, have an older value there, or be back although it was deleted.
+// the repaired store, have an older value there, or be back although it was deleted. If it had
+// operands, some may be missing or, where the manifest is damaged, count twice.
 type Loss struct {
 	Range Range // the zero Range if it may be any key
 	Cause error
+	// Keyspace has the range. If that is the default one, the zero Range stands for all keyspaces.
+	Keyspace string
 }
 
 // Repair salvages the damaged store in src into dst, which it makes as [DB.Checkpoint] does.
@@ -104,11 +99,16 @@ type Loss struct {
 // of the whole table. In a blob file it costs the keys whose values it touches. After damage in a
 // log or the manifest, all that can be read is kept, but the report cannot say which keys are affected.
 func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
-	from, err := new(Options).config(src)
+	return RepairWith(ctx, src, dst, nil)
+}
+
+// RepairWith is [Repair] under options, as [RestoreWith] is.
+func RepairWith(ctx context.Context, src, dst string, opts *Options) (RepairReport, error) {
+	from, err := opts.copyConfig(src)
 	if err != nil {
 		return RepairReport{}, err
 	}
-	to, err := new(Options).config(dst)
+	to, err := opts.copyConfig(dst)
 	if err != nil {
 		return RepairReport{}, err
 	}
@@ -118,7 +118,7 @@ func Repair(ctx context.Context, src, dst string) (RepairReport, error) {
 func repair(ctx context.Context, from, to engine.Config) (report RepairReport, err error) {
 	keys, losses, err := admin.Repair(ctx, from.Place(), to.Place())
 	for _, loss := range losses {
-		report.Losses = append(report.Losses, Loss{Range(loss.Range), loss.Cause})
+		report.Losses = append(report.Losses, Loss{Range(loss.Range), loss.Cause, loss.Keyspace})
 	}
 	report.Keys = keys
 	return report, err

@@ -12,19 +12,21 @@
 package winnow
 
 import (
-	"bytes"
 	"context"
 	"errors"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/engine/txn"
 )
 
 // DB is an open store. Every method is safe from any goroutine, and single operations are
 // linearizable.
-type DB struct{ reader }
+//
+// Its reads and writes are those of the default keyspace. See [DB.Keyspace] for others.
+type DB struct{ writer }
 
 // Open opens the store in dir, and creates it if there is none. With nil options it uses
 // good defaults, filters included.
@@ -45,7 +47,7 @@ func open(cfg engine.Config) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{reader{engine: e}}, nil
+	return &DB{writer{reader{engine: e}}}, nil
 }
 
 // Close makes every write durable, cancels long calls and releases the store. Other calls
@@ -53,42 +55,21 @@ func open(cfg engine.Config) (*DB, error) {
 // called again, and then returns nil.
 func (db *DB) Close() error { return db.engine.Close() }
 
-// Put sets key to value. Without an option the key does not expire, even if it did before.
-//
-// A write that fails with an I/O error is not visible, but may appear, whole, after a crash.
-func (db *DB) Put(key, value []byte, opts ...PutOption) error {
-	op := batch.Put(key, value, db.expiry(opts))
-	if op.Expiry == base.KeepExpiry {
-		_, err := db.engine.Txns.PutIf(op, true, func([]byte, bool) bool { return true })
-		return err
-	}
-	return db.engine.Committer.Apply(&op)
-}
-
-// Delete removes key. It is no error if there is none.
-func (db *DB) Delete(key []byte) error {
-	op := batch.Delete(key)
-	return db.engine.Committer.Apply(&op)
-}
-
-// DeleteRange removes every key in r, at a cost that does not depend on how many there are.
-// Note that the zero Range, like Prefix(nil), is the whole store.
-func (db *DB) DeleteRange(r Range) error {
-	op := batch.DeleteRange(base.Range(r))
-	return db.engine.Committer.Apply(&op)
-}
-
-// Write applies b atomically. It leaves b as it was, so b can be written again.
+// Write applies b atomically, in all its keyspaces. It leaves b as it was, so b can be written again.
 func (db *DB) Write(b *Batch) error {
 	if b == nil {
 		return errors.New("winnow: Write of a nil batch")
 	}
+	b = b.whole()
 	if b.err != nil {
 		return b.err
 	}
+	if b.store != nil && b.store != db.engine {
+		return tree.ErrForeign
+	}
 	ops := b.resolve(db.engine)
 	if !b.keepsTTL {
-		return db.engine.Committer.ApplyBatch(ops)
+		return db.engine.Committer.ApplyBatch(&ops)
 	}
 	return db.engine.Txns.Update(context.Background(), func(t *txn.Txn) (err error) {
 		var op base.Entry
@@ -96,20 +77,6 @@ func (db *DB) Write(b *Batch) error {
 			err = t.Add(op)
 		}
 		return err
-	})
-}
-
-// PutIfAbsent sets key to value unless it has one, atomically against every other write.
-// For a new key it reads a table only if a filter gives a false positive.
-func (db *DB) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
-	return db.engine.Txns.PutIf(batch.Put(key, value, db.expiry(opts)), true, func(_ []byte, found bool) bool { return !found })
-}
-
-// CompareAndSwap sets key to new if its value is old, atomically against every other write.
-// It returns false for an absent key, whatever old is.
-func (db *DB) CompareAndSwap(key, old, new []byte, opts ...PutOption) (swapped bool, err error) {
-	return db.engine.Txns.PutIf(batch.Put(key, new, db.expiry(opts)), false, func(value []byte, found bool) bool {
-		return found && bytes.Equal(value, old)
 	})
 }
 
@@ -122,10 +89,10 @@ func (db *DB) Sync() error { return db.engine.Committer.Sync() }
 func (db *DB) Flush() error { return db.engine.Flush() }
 
 // Compact merges everything in r into the last level, and rebuilds its tables and their
-// filters under the present options. The zero Range is the whole store. Afterwards no file holds
+// filters under the present options. The zero Range is the whole keyspace. Afterwards no file holds
 // what was deleted in r, unless a snapshot or an iterator still sees it.
-func (db *DB) Compact(ctx context.Context, r Range) error {
-	return db.engine.Compact(ctx, base.Range(r))
+func (w *writer) Compact(ctx context.Context, r Range) error {
+	return w.engine.Compact(ctx, w.keyspace, base.Range(r))
 }
 
 // WaitForCompaction returns when no flush or compaction is running or due, or with the
@@ -141,8 +108,8 @@ type Estimate struct {
 // Estimate returns about how much lies in r, without scanning it. Tables are measured in whole
 // blocks. A key that was overwritten or deleted, or has expired, counts until a compaction
 // removes it.
-func (db *DB) Estimate(r Range) (Estimate, error) {
-	size, keys, err := db.engine.Reader.Estimate(base.Range(r))
+func (w *writer) Estimate(r Range) (Estimate, error) {
+	size, keys, err := w.engine.Reader.Estimate(w.keyspace, base.Range(r))
 	return Estimate{size, keys}, err
 }
 

@@ -1,6 +1,9 @@
 package winnow
 
-import "github.com/winnow/winnow/internal/base"
+import (
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/merge/operand"
+)
 
 // Limits in bytes, whatever the memory budget. Past one, a call returns [ErrTooLarge] at once
 // and writes nothing.
@@ -10,14 +13,22 @@ const (
 	MaxBatchSize = 1 << 30 // as [Batch.Size] counts; also for a transaction
 )
 
+// Limits on keyspaces. Past one, a call returns [ErrTooLarge].
+const (
+	MaxKeyspaces = 10_000 // in a store at once, besides the default one
+	MaxNameSize  = 255    // in bytes, of a keyspace or a merge operator
+)
+
 // The engine enforces the same limits, or this does not compile.
-var _ = [1]struct{}{}[(MaxKeySize^base.MaxKeySize)|(MaxValueSize^base.MaxValueSize)|(MaxBatchSize^base.MaxBatchSize)]
+var _ = [1]struct{}{}[(MaxKeySize^base.MaxKeySize)|(MaxValueSize^base.MaxValueSize)|(MaxBatchSize^base.MaxBatchSize)|
+	(MaxKeyspaces^base.MaxKeyspaces)|(MaxNameSize^base.MaxNameSize)]
 
 // Errors to test for with errors.Is. An I/O error wraps its cause, such as syscall.ENOSPC.
 var (
 	// ErrNotFound means that the key has no value, or one that has expired.
 	ErrNotFound = base.ErrNotFound
-	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended.
+	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended, or that
+	// the keyspace was dropped.
 	ErrClosed = base.ErrClosed
 	// ErrLocked means that another writer has the store open or, to a read-only Open, that
 	// it changes the store too fast for a view to be had.
@@ -33,4 +44,6 @@ var (
 	ErrVersion = base.ErrVersion
 	// ErrConflict means that something which a transaction read has changed. Nothing was written.
 	ErrConflict = base.ErrConflict
+	// ErrMerge means that a keyspace lacks its [MergeOperator], or that this refused an operand or failed.
+	ErrMerge = operand.ErrMerge
 )

@@ -42,6 +42,7 @@ func WithExpiry(t time.Time) PutOption {
 }
 
 // KeepTTL keeps the expiry that the key has when the put is committed. A new key gets none.
+// Given to Merge, it has the operand expire with the key.
 func KeepTTL() PutOption { return PutOption{expiry: base.KeepExpiry, set: true} }
 
 func last(opts []PutOption) PutOption {

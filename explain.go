@@ -48,6 +48,7 @@ const (
 	OutcomeOutOfRange    Outcome = "out of range"
 	OutcomeFilterSaidNo  Outcome = "filter said no"
 	OutcomeFalsePositive Outcome = "false positive"
+	OutcomeOperands      Outcome = "operands" // of merges, so the lookup goes on to what they follow
 	OutcomeFound         Outcome = "found"
 	OutcomeDeleted       Outcome = "deleted" // by itself or with a range
 	OutcomeExpired       Outcome = "expired"
@@ -63,14 +64,14 @@ const (
 var outcomes = [...]Outcome{
 	read.NotThere: OutcomeNotThere, read.OutOfRange: OutcomeOutOfRange, read.FilterSaidNo: OutcomeFilterSaidNo,
 	read.FalsePositive: OutcomeFalsePositive, read.Found: OutcomeFound, read.Deleted: OutcomeDeleted,
-	read.Expired: OutcomeExpired, read.NoLiveKey: OutcomeNoLiveKey, read.NoFilter: OutcomeNoFilter,
+	read.Expired: OutcomeExpired, read.Operand: OutcomeOperands, read.NoLiveKey: OutcomeNoLiveKey, read.NoFilter: OutcomeNoFilter,
 }
 
 // Explain looks key up as Get does, with the same code, and returns each step that it took.
 // An absent key is no error.
-func (db *DB) Explain(key []byte) (Trace, error) {
+func (w *writer) Explain(key []byte) (Trace, error) {
 	var steps []read.Step
-	_, _, _, err := db.engine.Reader.Get(nil, key, read.Query{KeyOnly: true, Trace: &steps})
+	_, _, err := w.engine.Reader.Get(nil, key, read.Query{Keyspace: w.keyspace, KeyOnly: true, Trace: &steps})
 	t := Trace{Key: bytes.Clone(key), Found: err == nil, Steps: stepsOf(steps)}
 	if errors.Is(err, ErrNotFound) {
 		err = nil
@@ -79,8 +80,8 @@ func (db *DB) Explain(key []byte) (Trace, error) {
 }
 
 // ExplainRange scans all of r as Scan does, with the same code, and returns each step that it took.
-func (db *DB) ExplainRange(r Range) (RangeTrace, error) {
-	keys, steps, err := db.engine.Reader.TraceRange(base.Range(r))
+func (w *writer) ExplainRange(r Range) (RangeTrace, error) {
+	keys, steps, err := w.engine.Reader.TraceRange(w.keyspace, base.Range(r))
 	return RangeTrace{Range(base.Range(r).Clone()), keys, stepsOf(steps)}, err
 }
 

@@ -15,7 +15,7 @@ type IterOption struct{ reverse, keysOnly bool }
 // always mean what they say.
 func Reverse() IterOption { return IterOption{reverse: true} }
 
-// KeysOnly leaves every value nil, and reads no blob file.
+// KeysOnly leaves every value nil, reads no blob file, and merges nothing.
 func KeysOnly() IterOption { return IterOption{keysOnly: true} }
 
 func combine(opts []IterOption) (all IterOption) {
@@ -48,9 +48,9 @@ func (r *reader) NewIterator(rng Range, opts ...IterOption) *Iterator {
 
 func (r *reader) iterator(span base.Range) (*read.Iterator, error) {
 	if r.txn != nil {
-		return r.txn.NewIterator(span)
+		return r.txn.NewIterator(r.keyspace, span)
 	}
-	return r.engine.Reader.NewIterator(span, r.snapshot, nil)
+	return r.engine.Reader.NewIterator(r.keyspace, span, r.snapshot, nil)
 }
 
 // First moves to the first key of the range.
@@ -115,8 +115,8 @@ func (it *Iterator) Key() []byte {
 
 // Value returns the current value, or nil. It holds as long as Key does.
 //
-// A large value is read only now. If that fails, Value returns nil, Err says why, and the next move
-// returns false. So check Err before you pass a value on as the store's.
+// A large value is read only now, and operands are merged. If that fails, Value returns nil, Err says
+// why, and the next move returns false. So check Err before you pass a value on as the store's.
 func (it *Iterator) Value() []byte {
 	if !it.Valid() || it.mode.keysOnly {
 		return nil

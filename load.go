@@ -13,29 +13,29 @@ import (
 // Commit makes them visible all together. Keys may come in any order, though ascending is
 // fastest. It is for one goroutine at a time, and the store stays in use meanwhile.
 type Loader struct {
-	db    *DB
+	into  *writer
 	inner *load.Loader
 }
 
 // LoadOption changes what a [Loader] does.
 type LoadOption struct{ replaceAll bool }
 
-// ReplaceAll makes Commit delete everything else in the store, in the same step.
+// ReplaceAll makes Commit delete everything else in the keyspace, in the same step.
 func ReplaceAll() LoadOption { return LoadOption{replaceAll: true} }
 
 // NewLoader starts a load, which Commit or Close must end.
-func (db *DB) NewLoader(opts ...LoadOption) *Loader {
+func (w *writer) NewLoader(opts ...LoadOption) *Loader {
 	replace := false
 	for _, o := range opts {
 		replace = replace || o.replaceAll
 	}
-	return &Loader{db, db.engine.NewLoader(replace)}
+	return &Loader{w, w.engine.NewLoader(w.keyspace, replace)}
 }
 
 // Put adds key with value. Of several puts of one key, the last wins. [KeepTTL] is refused.
 // After [ErrTooLarge] the load goes on without the put; an I/O error ends it.
 func (l *Loader) Put(key, value []byte, opts ...PutOption) error {
-	op := batch.Put(key, value, l.db.expiry(opts))
+	op := batch.Put(key, value, l.into.expiry(opts))
 	if op.Expiry == base.KeepExpiry {
 		return errors.New("winnow: a Loader does not read the store, so it cannot KeepTTL")
 	}

@@ -8,15 +8,15 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
 )
 
-// Options configure a store. The zero value is a good default. None but Format is stored, and
-// a store can be reopened with any others.
+// Options configure a store. The zero value is a good default. None but Format and the name of
+// Merge is stored, and a store can be reopened with any others.
 type Options struct {
 	// MemoryBudget bounds memtables, cache, filters and indexes together. It is at least
 	// 256 KiB. The default is 256 MiB, or four times MemtableSize if that is more.
@@ -53,6 +53,12 @@ type Options struct {
 	// set, raised to it. That rewrites no table, and cannot be undone: a format is never lowered,
 	// and a release that does not know it gets [ErrVersion].
 	Format int
+	// Merge is the operator of the default keyspace. It needs format 2. The store records its name, and
+	// knows a built-in operator from then on. Without any other it still opens, compacts and is
+	// copied, but a Merge, or a read of a key with operands, gives [ErrMerge].
+	Merge *MergeOperator
+	// Memory is, instead of MemoryBudget, a budget that the store shares with others.
+	Memory *Memory
 }
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
@@ -114,82 +120,101 @@ const (
 	maxMemtableSize = 2 << 30
 )
 
-func invalid(field, format string, args ...any) error {
-	return fmt.Errorf("winnow: invalid Options.%s: %s", field, fmt.Sprintf(format, args...))
+func (o *Options) budget() int64 {
+	if o.Memory != nil {
+		return o.Memory.shared.Bytes
+	}
+	return o.MemoryBudget
 }
 
+// check returns an error that begins with the name of a field.
 func (o *Options) check() error {
 	switch {
+	case o.Memory != nil && o.Memory.shared == nil:
+		return errors.New("Memory: it is not from NewMemory")
+	case o.Memory != nil && o.MemoryBudget != 0:
+		return errors.New("Memory: set either it or MemoryBudget")
 	case o.MemoryBudget != 0 && o.MemoryBudget < minMemoryBudget:
-		return invalid("MemoryBudget", "%d bytes is less than the least, %d", o.MemoryBudget, minMemoryBudget)
+		return fmt.Errorf("MemoryBudget: %d bytes is less than the least, %d", o.MemoryBudget, minMemoryBudget)
 	case o.MemtableSize < 0 || o.MemtableSize > maxMemtableSize:
-		return invalid("MemtableSize", "%d bytes is not from 0 to %d", o.MemtableSize, int64(maxMemtableSize))
-	case o.MemoryBudget != 0 && o.MemtableSize > o.MemoryBudget/3:
-		return invalid("MemtableSize", "%d bytes is more than a third of MemoryBudget, %d", o.MemtableSize, o.MemoryBudget)
+		return fmt.Errorf("MemtableSize: %d bytes is not from 0 to %d", o.MemtableSize, int64(maxMemtableSize))
+	case o.budget() != 0 && o.MemtableSize > o.budget()/3:
+		return fmt.Errorf("MemtableSize: %d bytes is more than a third of MemoryBudget, %d", o.MemtableSize, o.budget())
 	case o.SyncInterval < 0:
-		return invalid("SyncInterval", "%v is negative", o.SyncInterval)
-	case o.Compression < DefaultCompression || o.Compression > Zstd:
-		return invalid("Compression", "%d is none of DefaultCompression, NoCompression, S2 and Zstd", o.Compression)
+		return fmt.Errorf("SyncInterval: %v is negative", o.SyncInterval)
 	case o.FileMode != 0 && (o.FileMode&^fs.ModePerm != 0 || o.FileMode&0o600 != 0o600):
-		return invalid("FileMode", "%#o is not permission bits that let the owner read and write", uint32(o.FileMode))
+		return fmt.Errorf("FileMode: %#o is not permission bits that let the owner read and write", uint32(o.FileMode))
 	case o.Format < 0 || o.Format > base.FormatVersion:
-		return invalid("Format", "%d is not from 0 to %d", o.Format, base.FormatVersion)
+		return fmt.Errorf("Format: %d is not from 0 to %d", o.Format, base.FormatVersion)
 	case o.InMemory && o.ReadOnly:
-		return invalid("ReadOnly", "an InMemory store starts empty")
+		return errors.New("ReadOnly: an InMemory store starts empty")
 	case o.InMemory && o.MustExist:
-		return invalid("MustExist", "an InMemory store starts empty")
+		return errors.New("MustExist: an InMemory store starts empty")
 	}
-	return o.Filter.check()
+	return checkTableOptions(o.Compression, &o.Filter, o.Merge)
 }
 
-func (f *FilterOptions) check() error {
+// checkTableOptions is check for the options that a keyspace has too.
+func checkTableOptions(c Compression, f *FilterOptions, m *MergeOperator) error {
 	unsetOrWithin := func(x, low, high float64) bool { return x == 0 || x >= low && x <= high }
 	switch count := f.Prefix.rule.Count; {
+	case c < DefaultCompression || c > Zstd:
+		return fmt.Errorf("Compression: %d is none of DefaultCompression, NoCompression, S2 and Zstd", c)
 	case !unsetOrWithin(f.BitsPerKey, 1, 40):
-		return invalid("Filter.BitsPerKey", "%v is not from 1 to 40", f.BitsPerKey)
+		return fmt.Errorf("Filter.BitsPerKey: %v is not from 1 to 40", f.BitsPerKey)
 	case !unsetOrWithin(f.WastedReadsPerMiss, 1e-6, 1):
-		return invalid("Filter.WastedReadsPerMiss", "%v is not from 0.000001 to 1", f.WastedReadsPerMiss)
+		return fmt.Errorf("Filter.WastedReadsPerMiss: %v is not from 0.000001 to 1", f.WastedReadsPerMiss)
 	case f.BitsPerKey != 0 && f.WastedReadsPerMiss != 0:
-		return invalid("Filter.WastedReadsPerMiss", "set either it or Filter.BitsPerKey")
+		return errors.New("Filter.WastedReadsPerMiss: set either it or Filter.BitsPerKey")
 	case f.Prefix.set && (count < 1 || count > MaxKeySize):
-		return invalid("Filter.Prefix", "a length or count of %d is not from 1 to %d", count, MaxKeySize)
+		return fmt.Errorf("Filter.Prefix: a length or count of %d is not from 1 to %d", count, MaxKeySize)
 	}
-	return nil
+	return m.check()
+}
+
+func (c Compression) ofTables() sstable.Compression {
+	return [...]sstable.Compression{DefaultCompression: sstable.S2, NoCompression: sstable.None, S2: sstable.S2, Zstd: sstable.Zstd}[c]
+}
+
+func (f *FilterOptions) settings() manifest.FilterSettings {
+	if f.Disabled {
+		return manifest.FilterSettings{}
+	}
+	s := manifest.FilterSettings{
+		BitsPerKey: f.BitsPerKey, WastedReads: f.WastedReadsPerMiss, Uniform: f.Uniform, Dense: f.Dense, Keyed: f.Keyed, Prefix: f.Prefix.rule,
+	}
+	if s.BitsPerKey == 0 && s.WastedReads == 0 {
+		s.BitsPerKey = engine.DefaultBitsPerKey
+	}
+	return s
 }
 
 func (o *Options) config(dir string) (engine.Config, error) {
 	o = cmp.Or(o, new(Options))
 	cfg := engine.DefaultConfig(vfs.OS, dir)
 	if err := o.check(); err != nil {
-		return cfg, err
+		return cfg, fmt.Errorf("winnow: invalid Options.%w", err)
 	}
 	if o.InMemory {
 		cfg.FS, cfg.Dir = vfs.NewMem(), "memory"
 	} else if dir == "" {
 		return cfg, errors.New("winnow: the directory's name is empty")
 	}
-	cfg.MemoryBudget = cmp.Or(o.MemoryBudget, max(cfg.MemoryBudget, 4*o.MemtableSize))
-	cfg.MemtableSize = max(cmp.Or(o.MemtableSize, min(cfg.MemoryBudget/4, 256<<20)), minMemtableSize)
+	if o.Memory != nil {
+		cfg.Memory = o.Memory.shared
+	}
+	cfg.MemoryBudget = cmp.Or(o.budget(), max(cfg.MemoryBudget, 4*o.MemtableSize))
+	cfg.MemtableSize = max(cmp.Or(o.MemtableSize, engine.DefaultMemtableSize(cfg.MemoryBudget)), minMemtableSize)
 	cfg.Sync = o.Sync
 	cfg.SyncInterval = cmp.Or(o.SyncInterval, cfg.SyncInterval)
-	cfg.Compression = [...]sstable.Compression{cfg.Compression, sstable.None, sstable.S2, sstable.Zstd}[o.Compression]
+	cfg.Compression = o.Compression.ofTables()
+	cfg.Filter = o.Filter.settings()
+	cfg.Operator = o.Merge.operator()
 	cfg.ReadOnly = o.ReadOnly
 	cfg.MustExist = o.MustExist
 	cfg.FileMode = o.FileMode
 	cfg.Format = o.Format
 	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
 	cfg.Now = o.Now
-
-	f := o.Filter
-	cfg.Prefix = f.Prefix.rule
-	cfg.Keyed = f.Keyed
-	cfg.Filters.Uniform = f.Uniform
-	cfg.Filters.Dense = f.Dense
-	switch {
-	case f.Disabled:
-		cfg.Filters = compaction.FilterBudget{}
-	case f.BitsPerKey != 0 || f.WastedReadsPerMiss != 0:
-		cfg.Filters.BitsPerKey, cfg.Filters.WastedReads = f.BitsPerKey, f.WastedReadsPerMiss
-	}
 	return cfg, nil
 }

@@ -25,19 +25,20 @@ type Entry struct {
 	Expiry     time.Time // zero if it never expires
 }
 
-// reader gives DB, Snapshot and Txn the same reads.
+// reader gives DB, Keyspace, Snapshot and Txn the same reads.
 type reader struct {
 	engine   *engine.Engine
+	keyspace uint32
 	snapshot *tree.Snapshot // of a Snapshot
 	txn      *txn.Txn       // of a Txn
 }
 
 func (r *reader) get(dst, key []byte, keyOnly bool) (value []byte, expiry int64, err error) {
 	if r.txn != nil {
-		return r.txn.Get(dst, key, keyOnly)
+		return r.txn.Get(dst, r.keyspace, key, keyOnly)
 	}
-	value, expiry, _, err = r.engine.Reader.Get(dst, key, read.Query{Snapshot: r.snapshot, KeyOnly: keyOnly})
-	return value, expiry, err
+	value, found, err := r.engine.Reader.Get(dst, key, read.Query{Keyspace: r.keyspace, Snapshot: r.snapshot, KeyOnly: keyOnly})
+	return value, found.Expiry, err
 }
 
 // Get returns the value of key, or [ErrNotFound].
@@ -65,7 +66,7 @@ func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
 	return value, expiryTime(expiry), nil
 }
 
-// Has reports whether key has a value. It reads no blob file.
+// Has reports whether key has a value. It reads no blob file, and merges nothing.
 func (r *reader) Has(key []byte) (bool, error) {
 	_, _, err := r.get(nil, key, true)
 	if errors.Is(err, ErrNotFound) {
@@ -79,9 +80,9 @@ func (r *reader) Has(key []byte) (bool, error) {
 // it is faster than a Get for each.
 func (r *reader) GetMany(keys [][]byte) ([][]byte, error) {
 	if r.txn != nil {
-		return r.txn.GetMany(keys)
+		return r.txn.GetMany(r.keyspace, keys)
 	}
-	return r.engine.Reader.GetMany(keys, r.snapshot)
+	return r.engine.Reader.GetMany(r.keyspace, keys, r.snapshot)
 }
 
 // Scan yields the entries in rng, as of the moment that the loop starts. An error is the last
@@ -95,7 +96,7 @@ func (r *reader) Scan(rng Range, opts ...IterOption) iter.Seq2[Entry, error] {
 		for ok := it.First(); ok; ok = it.Next() {
 			e := Entry{Key: copies.of(it.Key()), Expiry: it.Expiry()}
 			if !mode.keysOnly {
-				if e.Value = it.inner.NewBlobValue(); it.Err() != nil {
+				if e.Value = it.inner.NewLateValue(); it.Err() != nil {
 					break
 				} else if e.Value == nil {
 					e.Value = copies.of(it.Value())
@@ -135,6 +136,10 @@ type Snapshot struct{ reader }
 func (db *DB) NewSnapshot() *Snapshot {
 	return &Snapshot{reader{engine: db.engine, snapshot: db.engine.Tree.NewSnapshot()}}
 }
+
+// In returns the same snapshot, with the reads of keyspace k or, if that is nil, of the default one.
+// Closing either closes both.
+func (s *Snapshot) In(k *Keyspace) *Snapshot { return &Snapshot{s.in(k)} }
 
 // Close releases the snapshot. Its iterators go on working. It may be called again.
 func (s *Snapshot) Close() error {

@@ -1,6 +1,8 @@
 package winnow
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
@@ -8,17 +10,19 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// Stats describe a store. Counters run from Open, and never fall.
+// Stats describe a store, with all its keyspaces. Counters run from Open, and never fall.
 type Stats struct {
 	Format int // see [Options.Format]
 
 	DiskBytes     int64 // in live tables, blob files and logs
 	MemtableBytes int64
-	CacheBytes    int64 // filters, indexes and data blocks in memory
+	CacheBytes    int64 // filters, indexes and data blocks in memory; under a [Memory], those of all its stores
 
 	Levels []LevelStats // one for each level, empty ones too
 	Filter FilterStats  // of all levels together
 	Blobs  BlobStats
+	// Keyspaces are in order of name, so the default one is first.
+	Keyspaces []KeyspaceStats
 
 	// BlocksRead counts the data blocks that lookups and scans have read. CacheHits of them
 	// were in the store's cache or in mapped memory, and CacheMisses took a read from the file.
@@ -45,6 +49,17 @@ type Stats struct {
 	Conflicts int64
 }
 
+// KeyspaceStats describe the tables of one keyspace. What is still in memtables is not among them.
+type KeyspaceStats struct {
+	Name     string
+	Operator string // the name of its merge operator, if it has one
+	Tables   int
+	Runs     int   // how many of them a lookup may have to ask
+	Bytes    int64 // with its blob files
+	Entries  int64 // keys, deletions, operands and old versions
+	Operands int64 // that no compaction has yet merged into a value
+}
+
 // BlobStats describe the blob files, in which a store of format 2 keeps its large values.
 type BlobStats struct {
 	Files int
@@ -59,7 +74,7 @@ type BlobStats struct {
 // LevelStats describe one level of the tree.
 type LevelStats struct {
 	Level   int
-	Runs    int // how many of its tables a lookup may have to ask
+	Runs    int // how many of its tables a lookup may have to ask, in the keyspace with the most
 	Tables  int
 	Bytes   int64
 	Entries int64 // keys, deletions and old versions
@@ -104,22 +119,47 @@ func (db *DB) Stats() Stats {
 		StallTime:          e.Stalled, BackgroundErrors: e.BackgroundErrors, Conflicts: e.Conflicts,
 		OpenIterators: int(e.Reads.Iterators), OpenSnapshots: e.Snapshots,
 	}
-	s.Blobs = BlobStats{Files: len(e.Version.Blobs), BytesWritten: e.BlobBytes, Reads: e.Reads.Blobs}
-	s.Blobs.Bytes, s.Blobs.GarbageBytes = e.Version.Blobs.Sizes()
+	blobs := e.Keyspaces.Blobs()
+	s.Blobs = BlobStats{Files: len(blobs), BytesWritten: e.BlobBytes, Reads: e.Reads.Blobs}
+	s.Blobs.Bytes, s.Blobs.GarbageBytes = blobs.Sizes()
 	s.DiskBytes += s.Blobs.Bytes
+	var all []*manifest.Run
 	for level := range manifest.Levels {
-		runs := e.Version.Level(level)
-		l := LevelStats{Level: level, Runs: len(runs), Filter: filterStats(runs, e.Filters[level])}
-		for _, run := range runs {
+		l, from := LevelStats{Level: level}, len(all)
+		for _, k := range e.Keyspaces.All {
+			runs := k.Version.Level(level)
+			l.Runs, all = max(l.Runs, len(runs)), append(all, runs...)
+		}
+		for _, run := range all[from:] {
 			l.Tables += len(run.Tables)
 			l.Bytes += run.Bytes
 			l.Entries += run.Entries
 		}
+		l.Filter = filterStats(all[from:], e.Filters[level])
 		s.Levels = append(s.Levels, l)
 		s.DiskBytes += l.Bytes
 	}
-	s.Filter = filterStats(e.Version.Runs, e.Filters[:]...)
+	s.Filter = filterStats(all, e.Filters[:]...)
 	s.Filter.Damaged = e.DamagedFilters
+	for _, k := range byName(e.Keyspaces) {
+		s.Keyspaces = append(s.Keyspaces, keyspaceStats(k))
+	}
+	return s
+}
+
+func byName(all *manifest.Keyspaces) []*manifest.Keyspace {
+	return slices.SortedFunc(slices.Values(all.All), func(a, b *manifest.Keyspace) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func keyspaceStats(k *manifest.Keyspace) KeyspaceStats {
+	s := KeyspaceStats{Name: k.Name, Operator: k.OperatorName(), Runs: len(k.Version.Runs)}
+	s.Bytes, _ = k.Version.Blobs.Sizes()
+	for _, t := range k.Version.Tables() {
+		s.Tables++
+		s.Bytes += t.Size
+		s.Entries += t.Entries
+		s.Operands += t.Operands
+	}
 	return s
 }
 
@@ -168,16 +208,19 @@ type TableInfo struct {
 	Entries    int64   // keys, deletions and old versions
 	BitsPerKey float64 // 0 if it has no filter
 	BlobBytes  int64   // of the values that it refers to, which Bytes leaves out
+	Keyspace   string
 }
 
-// Tables lists the store's tables, in the order in which a lookup would meet them.
+// Tables lists the store's tables by keyspace, and then in the order in which a lookup would meet them.
 func (db *DB) Tables() []TableInfo {
 	var tables []TableInfo
-	for place, t := range db.engine.Version().Tables() {
-		tables = append(tables, TableInfo{
-			File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()),
-			Bytes: t.Size, Entries: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys), BlobBytes: t.BlobBytes,
-		})
+	for _, k := range byName(db.engine.Keyspaces()) {
+		for place, t := range k.Version.Tables() {
+			tables = append(tables, TableInfo{
+				File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()), Keyspace: k.Name,
+				Bytes: t.Size, Entries: t.Entries, BitsPerKey: ratio(8*t.FilterBytes, t.FilterKeys), BlobBytes: t.BlobBytes,
+			})
+		}
 	}
 	return tables
 }

@@ -46,17 +46,27 @@ func (db *DB) Update(ctx context.Context, fn func(*Txn) error) error {
 // it costs what a [Snapshot] does.
 func (db *DB) Begin() *Txn { return db.wrap(db.engine.Txns.Begin(), false) }
 
+// In returns the same transaction, with the reads and writes of keyspace k or, if that is nil, of the
+// default one. Ending either ends both.
+func (t *Txn) In(k *Keyspace) *Txn { return &Txn{t.in(k), t.managed} }
+
 // Put sets key to value when the transaction commits. After [ErrTooLarge] the transaction
 // goes on without it.
 func (t *Txn) Put(key, value []byte, opts ...PutOption) error {
-	return t.txn.Add(batch.Put(key, value, t.expiry(opts)))
+	return t.txn.Add(t.own(batch.Put(key, value, t.expiry(opts))))
+}
+
+// Merge merges operand into the value of key when the transaction commits. It is no read, so it
+// causes no conflict.
+func (t *Txn) Merge(key, operand []byte, opts ...PutOption) error {
+	return t.txn.Add(t.own(batch.Merge(key, operand, t.expiry(opts))))
 }
 
 // Delete removes key when the transaction commits.
-func (t *Txn) Delete(key []byte) error { return t.txn.Add(batch.Delete(key)) }
+func (t *Txn) Delete(key []byte) error { return t.txn.Add(t.own(batch.Delete(key))) }
 
 // DeleteRange removes every key in r when the transaction commits.
-func (t *Txn) DeleteRange(r Range) error { return t.txn.Add(batch.DeleteRange(base.Range(r))) }
+func (t *Txn) DeleteRange(r Range) error { return t.txn.Add(t.own(batch.DeleteRange(base.Range(r)))) }
 
 // Commit applies the writes atomically, or returns [ErrConflict]. Either way the transaction
 // ends, and its iterators stop. Inside [DB.Update], which commits by itself, it is an error.

@@ -32,7 +32,7 @@ type blobOutput struct {
 // takes reports whether e's value is in a blob file, or belongs in one.
 func (b *blobOutput) takes(e *base.Entry) bool {
 	j := b.job
-	return e.Kind == base.KindBlob || j.MinBlobSize > 0 && len(e.Value) >= j.MinBlobSize && j.Format >= base.Format2
+	return e.Kind == base.KindBlob || j.MinBlobSize > 0 && len(e.Value) >= j.MinBlobSize && e.Kind == base.KindPut && j.Format >= base.Format2
 }
 
 // add returns the entry that the table gets for e, and the stored size of its value.

@@ -29,6 +29,8 @@ type Job struct {
 	Format      int // 0 means 1
 	// MinBlobSize, if not 0, is the size from which a value goes to a blob file. That needs format 2.
 	MinBlobSize int
+	// Merge cuts its work into about so many Parts, and writes those on up to so many Threads.
+	Parts, Threads int
 }
 
 // Source is the part of base.Iterator that a job needs.
@@ -52,19 +54,21 @@ func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manife
 	if err != nil {
 		return nil, err
 	}
-	filter := newVersionFilter(plan, readers, tombstones)
-	var merged merge.Iterator
-	var runs []*manifest.RunIterator
-	for _, run := range inputs {
-		if tables := slices.DeleteFunc(slices.Clone(run.Tables), filter.erases); len(tables) > 0 {
-			it := new(manifest.RunIterator)
-			it.Init(part(run, tables...), base.Range{}, base.MaxSeq)
-			runs = append(runs, it)
-			merged.Sources = append(merged.Sources, it)
+	cuts := evenCuts(inputs, j.Parts)
+	runs := make([][]*manifest.RunIterator, len(cuts)+1)
+	tables, err := j.writeParts(ctx, plan, readers, cuts, tombstones, func(i int, filter *versionFilter) Source {
+		merged := new(merge.Iterator)
+		for _, run := range inputs {
+			if tables := slices.DeleteFunc(slices.Clone(run.Tables), filter.erases); len(tables) > 0 {
+				it := new(manifest.RunIterator)
+				it.Init(part(run, tables...), base.Range{}, base.MaxSeq)
+				runs[i] = append(runs[i], it)
+				merged.Sources = append(merged.Sources, it)
+			}
 		}
-	}
-	tables, err := j.write(ctx, plan, filter, &merged)
-	for _, it := range runs {
+		return merged
+	})
+	for _, it := range slices.Concat(runs...) {
 		_ = noteUnreadable(it.Current(), it.Err()) // the merge has returned it
 	}
 	return tables, err
@@ -96,16 +100,5 @@ func rangeTombstones(runs []*manifest.Run) (all []base.RangeTombstone, err error
 
 // Write is Merge for entries and range deletions that are not in tables yet.
 func (j *Job) Write(ctx context.Context, plan *Plan, readers Readers, source Source, spans []base.Span) ([]*manifest.Table, error) {
-	return j.write(ctx, plan, newVersionFilter(plan, readers, spans), source)
-}
-
-func (j *Job) write(ctx context.Context, plan *Plan, filter *versionFilter, source Source) ([]*manifest.Table, error) {
-	out := output{job: j, plan: plan, tombstones: filter.keptTombstones()}
-	out.cuts = cutsFor(plan, out.tombstones)
-	out.blobs = blobOutput{job: j, plan: plan, inputs: slices.Concat(plan.Blobs, blobsOf(plan.Inputs))}
-	if err := out.fill(ctx, filter, source); err != nil {
-		out.abandon()
-		return nil, err
-	}
-	return out.tables, nil
+	return j.WriteParts(ctx, plan, readers, nil, func(int) Source { return source }, spans)
 }

@@ -15,6 +15,7 @@ import (
 type output struct {
 	job        *Job
 	plan       *Plan
+	span       base.Range // its part of the job
 	tombstones []base.Fragments
 	cuts       [][]byte // the keys ahead at which a table must end, in order
 	tables     []*manifest.Table
@@ -28,10 +29,20 @@ type output struct {
 	hiddenBlobs int64 // stored bytes of blobs, likewise
 }
 
+func (j *Job) newOutput(plan *Plan, span base.Range, tombstones []base.Fragments) *output {
+	outside := func(key []byte) bool { return !span.Contains(key) || bytes.Equal(key, span.Start) && len(key) > 0 }
+	return &output{
+		job: j, plan: plan, span: span, start: span.Start, tombstones: tombstones,
+		cuts:  slices.DeleteFunc(cutsFor(plan, tombstones), outside),
+		blobs: blobOutput{job: j, plan: plan, inputs: slices.Concat(plan.Blobs, blobsOf(plan.Inputs))},
+	}
+}
+
 func (o *output) fill(ctx context.Context, filter *versionFilter, source Source) error {
 	var kept base.Entry
-	add, unchecked := o.add, 0
-	for e := source.SeekGE(nil); e != nil; e = source.Next() {
+	add, end := o.plan.folding(filter, o.blobs.inputs, o.add)
+	unchecked := 0
+	for e := source.SeekGE(o.span.Start); e != nil && base.Below(e.Key, o.span.End); e = source.Next() {
 		if unchecked += len(e.Key) + len(e.Value) + 16; int64(unchecked)+o.blobs.moved >= cancelEvery {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
@@ -45,12 +56,15 @@ func (o *output) fill(ctx context.Context, filter *versionFilter, source Source)
 	if err := source.Err(); err != nil {
 		return err
 	}
+	if err := end(); err != nil {
+		return err
+	}
 	for len(o.cuts) > 0 {
 		if err := o.passCut(); err != nil {
 			return err
 		}
 	}
-	return o.finish(nil)
+	return o.finish(o.span.End)
 }
 
 // cutsFor returns the keys at which tables must end: where a spared table starts, and after each
@@ -134,6 +148,9 @@ func (o *output) create() error {
 	filter.Hasher, filter.Prefix = j.Hasher, j.Prefix
 	o.writer = sstable.NewWriter(file, sstable.WriterOptions{Format: j.Format, Compression: j.Compression, Filter: filter})
 	o.writer.HintPrefixes(o.plan.olderPrefixRules)
+	if k := o.plan.keyspace; k != nil && k.Record() != nil {
+		o.writer.SetKeyspace(k.ID, k.Record())
+	}
 	return nil
 }
 

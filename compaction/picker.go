@@ -9,8 +9,9 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// Picker plans compactions for one store.
+// Picker plans compactions for one keyspace.
 type Picker struct {
+	Keyspace     *manifest.Keyspace // nil for a default one that has no operator; its Version is not used
 	MemtableSize int64
 	Filters      FilterBudget
 	// TableLimit, if not 0, is the size at which any table or blob file is cut.
@@ -23,7 +24,7 @@ const maxAskedEntries = 64 << 10
 // Situation is what a plan is made from.
 type Situation struct {
 	Version *manifest.Version
-	Running []*Plan
+	Running []*Plan // in any keyspace
 	Readers Readers
 	// MidManual means that a manual compaction has steps to go, and the tree's shape will not last.
 	MidManual bool
@@ -39,10 +40,15 @@ type planner struct {
 }
 
 func (p *Picker) planner(s Situation) *planner {
-	s.Running = slices.Clip(s.Running)
-	for _, plan := range s.Running {
+	own := Plan{keyspace: p.Keyspace}
+	running := s.Running
+	s.Running = nil
+	for _, plan := range running {
 		if s.Room > 0 {
 			s.Room = max(s.Room-plan.room(), 1)
+		}
+		if plan.keyspaceID() == own.keyspaceID() {
+			s.Running = append(s.Running, plan)
 		}
 	}
 	return &planner{p, s, p.levels(s.Version)}
@@ -241,6 +247,7 @@ func (p *planner) withSmallNeighbours(run *manifest.Run, span base.Range) []*man
 
 // complete fills in what a job needs to know.
 func (p *planner) complete(plan *Plan) *Plan {
+	plan.keyspace = p.Keyspace
 	plan.older = p.Version.OlderThan(plan.Output)
 	if n := len(plan.Inputs); n > 0 && plan.Output.Level == 0 {
 		plan.older = p.Version.OlderThan(plan.Inputs[n-1].Place)
@@ -307,6 +314,6 @@ func (p *Picker) Manual(s Situation, level int, span base.Range, before uint64) 
 			plan.filter = pl.filterFor(all, sum(all.Inputs, runEntries))
 		}
 	}
-	plan.Reason = "manual"
-	return pl.complete(plan), rest, plan.conflicts(s.Running)
+	plan.Reason, plan.manual = "manual", true
+	return pl.complete(plan), rest, plan.conflicts(pl.Running)
 }

@@ -31,6 +31,8 @@ type Plan struct {
 	// Blobs are the files that a flush's own entries refer to.
 	Blobs manifest.Blobs
 
+	keyspace     *manifest.Keyspace // nil for a default one that has no operator
+	manual       bool
 	bounds       base.Range
 	older        []*manifest.Run       // the runs beneath the output
 	askOlder     bool                  // whether their filters are asked if a tombstone still hides anything
@@ -46,7 +48,7 @@ type Plan struct {
 
 // Edit returns the change to the tree, given the tables that the plan's job wrote.
 func (p *Plan) Edit(outputs []*manifest.Table) *manifest.Edit {
-	e := new(manifest.Edit)
+	e := &manifest.Edit{Keyspace: p.keyspaceID()}
 	for _, run := range p.Inputs {
 		for _, t := range run.Tables {
 			if slices.Contains(p.spared, t) {
@@ -60,6 +62,13 @@ func (p *Plan) Edit(outputs []*manifest.Table) *manifest.Edit {
 	}
 	e.Add(p.Output, outputs...)
 	return e
+}
+
+func (p *Plan) keyspaceID() uint32 {
+	if p.keyspace == nil {
+		return 0
+	}
+	return p.keyspace.ID
 }
 
 // conflicts reports whether the plan touches the same keys on the same level as another.

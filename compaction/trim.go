@@ -21,7 +21,7 @@ func (p *Picker) Trim(s Situation, t *manifest.Table) (plan *Plan, wait bool) {
 			plan.Reason = "dead data"
 			plan.newer = s.Version.NewerThan(run.Place)
 			plan.askOlder = true
-			return plan, plan.conflicts(s.Running)
+			return plan, plan.conflicts(pl.Running)
 		}
 	}
 	return nil, false
@@ -73,7 +73,7 @@ func (p *Plan) Sample(readers Readers) (dead int64, err error) {
 	if t.Entries == 0 {
 		return t.Size * max(stored-kept, 0) / stored, nil
 	}
-	share, err := deadShare(r, filter)
+	share, err := p.deadShare(r, filter)
 	return int64(share*float64(t.Weight()-stored)) + max(stored-kept, 0), t.NoteError(err)
 }
 
@@ -85,7 +85,7 @@ func tombstoneBytes(tombstones []base.RangeTombstone) (total int64) {
 }
 
 // deadShare returns the share of a table's entries, by size, that filter drops.
-func deadShare(r *sstable.Reader, filter *versionFilter) (float64, error) {
+func (p *Plan) deadShare(r *sstable.Reader, filter *versionFilter) (float64, error) {
 	blocks, err := r.Sample(sampledBlocks)
 	if err != nil {
 		return 0, err
@@ -95,7 +95,7 @@ func deadShare(r *sstable.Reader, filter *versionFilter) (float64, error) {
 	var total, share float64
 	for i, block := range blocks {
 		if i == 0 || !bytes.Equal(block.Start, blocks[i-1].Start) {
-			share = deadShareIn(&it, block, filter)
+			share = p.deadShareIn(&it, block, filter)
 		}
 		if err := it.Err(); err != nil {
 			return 0, err
@@ -105,17 +105,18 @@ func deadShare(r *sstable.Reader, filter *versionFilter) (float64, error) {
 	return total / float64(max(len(blocks), 1)), nil
 }
 
-func deadShareIn(it *sstable.Iterator, span base.Range, filter *versionFilter) float64 {
+func (p *Plan) deadShareIn(it *sstable.Iterator, span base.Range, filter *versionFilter) float64 {
 	size := func(e *base.Entry) int64 { return int64(len(e.Key)+len(e.Value)+4) + blobBytes(e) }
 	var scratch base.Entry
 	var read, kept int64
-	keep := func(e *base.Entry, _ decision) error {
+	keep, end := p.folding(filter, nil, func(e *base.Entry, _ decision) error {
 		kept += size(e)
 		return nil
-	}
+	})
 	for e := it.SeekGE(span.Start); e != nil && base.Below(e.Key, span.End); e = it.Next() {
 		read += size(e)
 		_ = filter.pass(e, &scratch, keep) // keep cannot fail
 	}
-	return float64(read-kept) / float64(max(read, 1))
+	_ = end()
+	return float64(max(read-kept, 0)) / float64(max(read, 1))
 }

@@ -11,7 +11,8 @@ import (
 // Readers says which old entries may still be read.
 //
 // Snapshots cut the sequence numbers into stripes, numbered from the oldest. Every reader sees
-// all of a stripe or none of it, so only the last thing that happened to a key in each stripe matters.
+// all of a stripe or none of it, so only the last thing that happened to a key in each stripe
+// matters or, if that is a merge, what it leads back to.
 type Readers struct {
 	Snapshots []uint64 // their sequence numbers, ascending
 	Time      int64    // the earliest that any read, now or later, takes for the present
@@ -68,6 +69,8 @@ type versionFilter struct {
 	key       []byte // of the last entry
 	stripe    int    // of the last entry; -1 before the first
 	olderLeft base.Fragments
+	// Whether the key has had a put or a deletion: in this stripe, and in any.
+	settledHere, settled bool
 
 	// A tombstone that only an older version among the inputs could need waits for one to be kept.
 	waiting         base.Entry
@@ -133,16 +136,17 @@ func (f *versionFilter) pass(e, kept *base.Entry, keep func(*base.Entry, decisio
 // decide decides on e, the next entry in order, and sets kept to what should be written.
 func (f *versionFilter) decide(e, kept *base.Entry) decision {
 	d, stripe := current, f.stripeOf(e.Seq)
-	if f.stripe >= 0 && bytes.Equal(e.Key, f.key) {
-		if stripe == f.stripe {
-			return dropped
-		}
-		d = hidden
-	} else {
+	if f.stripe < 0 || !bytes.Equal(e.Key, f.key) {
 		f.key = append(f.key[:0], e.Key...)
-		f.waitingDecision = dropped
+		f.waitingDecision, f.settled = dropped, false
+	} else if stripe == f.stripe && f.settledHere {
+		return dropped
+	} else if f.settled {
+		d = hidden
 	}
 	f.stripe = stripe
+	f.settledHere = e.Kind != base.KindMerge
+	f.settled = f.settled || f.settledHere
 	if f.tombstones != nil && f.deletedAt(e, base.MaxSeq) {
 		if stripe == len(f.Snapshots) || f.deletedAt(e, f.lastOf(stripe)) {
 			return dropped
@@ -153,18 +157,25 @@ func (f *versionFilter) decide(e, kept *base.Entry) decision {
 		return dropped
 	}
 	*kept = *e
-	if e.Expiry != base.Never && e.Expiry <= f.timeOf(stripe) { // without a tombstone it would uncover an older value
-		kept.Kind, kept.Value, kept.Expiry = base.KindDelete, nil, base.Never
-	}
-	if stripe == 0 {
-		if kept.Kind == base.KindDelete && !f.mayBeOlder(e.Key) {
+	if e.Expiry != base.Never && e.Expiry <= f.timeOf(stripe) {
+		if e.Kind != base.KindMerge { // without a tombstone it would uncover an older value
+			kept.Kind, kept.Value, kept.Expiry = base.KindDelete, nil, base.Never
+		} else if stripe == 0 || e.Seq <= f.Validated {
 			return dropped
 		}
-		if len(f.older) == 0 {
-			kept.Seq = 0 // nothing older is left to compare it with, and 0 is the shortest varint
-		}
 	}
+	if stripe == 0 && kept.Kind == base.KindDelete && !f.mayBeOlder(e.Key) {
+		return dropped
+	}
+	f.renumber(kept)
 	return d
+}
+
+// renumber gives e the number 0, the shortest varint, if nothing older is left to compare it with.
+func (f *versionFilter) renumber(e *base.Entry) {
+	if len(f.older) == 0 && e.Kind != base.KindMerge && e.Seq <= f.oldest() {
+		e.Seq = 0
+	}
 }
 
 // deletedAt reports whether a read at seq finds a range tombstone that deletes e.

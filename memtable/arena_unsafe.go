@@ -11,7 +11,7 @@ import (
 // An arena is chunks of plain words, which the collector need not scan. Records are
 // laid over them, each starting on a word:
 //
-//	node       newest (4) | key length (4) | key
+//	node       newest (4) | keyspace's mark and key length (4) | key
 //	version    trailer (8) | older (4) | value length (4) | [expiry (8)] | value
 //	overwrite  node (4) | previous (4)
 //	shortcut   parent (4) | jump (4) | length (4) | unused (4)
@@ -27,6 +27,7 @@ type ref uint32
 const (
 	wordBits     = 17
 	maxChunkSize = 8 << wordBits
+	keyLenMask   = 1<<keyLenBits - 1
 )
 
 type node struct {
@@ -85,7 +86,7 @@ func bytesAt(p unsafe.Pointer, offset int, n uint32) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), n)
 }
 
-func (n *node) key() []byte { return bytesAt(unsafe.Pointer(n), 8, n.keyLen) }
+func (n *node) key() []byte { return bytesAt(unsafe.Pointer(n), 8, n.keyLen&keyLenMask) }
 
 func (v *version) seq() uint64 { return v.trailer >> base.TagBits }
 
@@ -123,7 +124,7 @@ func (t *Table) newNode(e *base.Entry) ref {
 	r := t.alloc(nodeWords(e.Key) + versionWords(e))
 	first := r + ref(nodeWords(e.Key))
 	// Nobody can see the node yet, so it is set without the cost of an atomic store.
-	*(*[2]uint32)(t.arena.at(r)) = [2]uint32{uint32(first), uint32(len(e.Key))}
+	*(*[2]uint32)(t.arena.at(r)) = [2]uint32{uint32(first), t.mark | uint32(len(e.Key))}
 	copy(t.arena.node(r).key(), e.Key)
 	t.arena.version(first).write(e, 0)
 	return r
@@ -131,6 +132,7 @@ func (t *Table) newNode(e *base.Entry) ref {
 
 // looseNode builds a node outside any arena, in buf, to search the B-tree with.
 func looseNode(buf *[]uint64, key []byte) *node {
+	key = key[:min(len(key), base.MaxKeySize+1)] // the rest changes no comparison
 	if words := nodeWords(key); len(*buf) < words {
 		*buf = make([]uint64, 2*words)
 	}

@@ -20,7 +20,7 @@ func (t *Table) ChangedIn(ranges []base.Range, since, upTo uint64) bool {
 	return q.run()
 }
 
-// EachPutSince gives visit the keys whose version at upTo is a put after since, some perhaps more than
+// EachPutSince gives visit the keys whose version at upTo is a put or an operand after since, some perhaps more than
 // once. Its cost follows only the writes after since.
 func (t *Table) EachPutSince(since, upTo uint64, visit func(key []byte)) {
 	var e base.Entry
@@ -30,7 +30,7 @@ func (t *Table) EachPutSince(since, upTo uint64, visit func(key []byte)) {
 		}
 	}
 	count := t.keyCount.Load()
-	for _, r := range t.keys[t.arrivedBy(since, 0, count):count] {
+	for _, r := range t.nodes(count)[t.arrivedBy(since, 0, count):] {
 		look(r)
 	}
 	for r := ref(t.lastOverwrite.Load()); r != 0 && t.arena.version(r).seq() > since; r = t.arena.overwrite(r).previous {
@@ -59,7 +59,7 @@ func (q *changeQuery) run() bool {
 		return false
 	}
 	count = t.arrivedBy(q.upTo, 0, count)
-	unindexed := t.keys[min(indexed, count):count]
+	unindexed := t.nodes(count)[min(indexed, count):]
 	if writes := newest - max(q.since, t.arrival(0)); writes <= uint64(len(unindexed))+fewWrites {
 		return q.inWrites(count, last)
 	}
@@ -74,7 +74,7 @@ func (q *changeQuery) covers(key []byte) bool {
 // inWrites looks at the writes after since, given the number of keys and the last overwrite.
 func (q *changeQuery) inWrites(count uint32, last ref) bool {
 	t := q.table
-	return q.inOverwrites(last) || q.inKeys(t.keys[t.arrivedBy(q.since, 0, count):count])
+	return q.inOverwrites(last) || q.inKeys(t.nodes(count)[t.arrivedBy(q.since, 0, count):])
 }
 
 // inOverwrites follows the list of overwrites back from the version r.

@@ -32,7 +32,7 @@ type Dump struct {
 
 // NewDump returns a dump of the versions at or below seq. It must be closed.
 func (t *Table) NewDump(seq uint64) *Dump {
-	return &Dump{table: t, seq: seq, order: t.sorted(t.keys[:t.Len()])}
+	return &Dump{table: t, seq: seq, order: t.sorted(t.nodes(t.keyCount.Load()))}
 }
 
 // Bounds returns the least range that holds every key, if there is a key.
@@ -42,6 +42,14 @@ func (d *Dump) Bounds() (r base.Range, ok bool) {
 	}
 	first, last := d.table.arena.key(d.order[0]), d.table.arena.key(d.order[len(d.order)-1])
 	return base.Range{Start: bytes.Clone(first), End: base.Successor(last)}, true
+}
+
+// Cuts returns the keys that divide the dump into so many parts, with as many keys each.
+func (d *Dump) Cuts(parts int) (cuts [][]byte) {
+	for i := 1; i < parts && parts <= len(d.order); i++ {
+		cuts = append(cuts, bytes.Clone(d.table.arena.key(d.order[i*len(d.order)/parts])))
+	}
+	return cuts
 }
 
 // SeekGE moves to the newest version of the first key at or above key.

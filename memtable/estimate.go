@@ -26,7 +26,7 @@ func (t *Table) Estimate(span base.Range, seq uint64) (size, keys int64) {
 	var e base.Entry
 	read := func(r ref) bool {
 		n := t.arena.node(r)
-		return span.Contains(n.key()) && t.visible(n, seq, &e) && e.Kind == base.KindPut
+		return span.Contains(n.key()) && t.visible(n, seq, &e) && e.Kind != base.KindDelete
 	}
 	count := func(times int) {
 		size += int64(len(e.Key)+len(e.Value)) * int64(times)
@@ -37,7 +37,7 @@ func (t *Table) Estimate(span base.Range, seq uint64) (size, keys int64) {
 			count(1)
 		}
 	}
-	nodes := t.keys[:t.arrivedBy(seq, 0, t.keyCount.Load())]
+	nodes := t.nodes(t.arrivedBy(seq, 0, t.keyCount.Load()))
 	step := len(nodes)/samples + 1
 	for from := 0; from < len(nodes); from += step {
 		// The place within each step varies, or writes that take turns would fool it.

@@ -14,8 +14,8 @@ const (
 	keysPerBucket = 4
 )
 
-// hashIndex maps a key's hash to candidate nodes. It never grows, and nothing is
-// removed. A key whose bucket is full goes to the next one.
+// hashIndex maps a key's hash to candidate nodes. Nothing is removed.
+// A key whose bucket is full goes to the next one.
 type hashIndex []bucket
 
 // A bucket is half a cache line. The low bytes of tags hold a byte of each key's
@@ -24,6 +24,10 @@ type bucket struct {
 	tags atomic.Uint64
 	refs [lanes]ref
 }
+
+func newHashIndex(keys int) hashIndex { return make(hashIndex, keys/keysPerBucket+1) }
+
+func (h hashIndex) size() int64 { return int64(len(h)) * 32 }
 
 func (h hashIndex) home(hash uint64) int { return int(hash >> 32 * uint64(len(h)) >> 32) }
 

@@ -82,7 +82,7 @@ func (it *Iterator) SeekGE(key []byte) *base.Entry {
 
 // SeekLT implements base.Iterator.
 func (it *Iterator) SeekLT(key []byte) *base.Entry {
-	equal, _ := it.table.find(key, Hash(key))
+	equal, _ := it.table.find(key, HashIn(it.table.keyspace, key))
 	e := it.seek(it.pivotFor(key), equal, true)
 	if equal == nil && e != nil && e.Seq == base.MaxSeq && bytes.Equal(e.Key, key) {
 		return it.Next() // key was written and indexed since the lookup above

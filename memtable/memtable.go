@@ -4,6 +4,9 @@
 // its versions from newest to oldest. Only scans need order, so the B-tree is brought
 // up to date by the scan that needs it, and a write never touches it.
 //
+// Keyspaces share the arena and the hash index. Each has a Table for the rest, so none pays for
+// the order or the history of another's keys.
+//
 // One goroutine at a time may write, while any number read. Lookups take no lock.
 //
 // The package is a part of the store that is set out here to be read. Its
@@ -13,6 +16,7 @@ package memtable
 import (
 	"bytes"
 	"hash/maphash"
+	"iter"
 	"sort"
 	"sync/atomic"
 
@@ -29,16 +33,23 @@ const (
 // seed is random, so chosen keys cannot flood the hash index.
 var seed = maphash.MakeSeed()
 
-// Hash returns the hash by which every memtable finds key.
+// Hash returns the hash by which every memtable finds key in the default keyspace.
 func Hash(key []byte) uint64 { return maphash.Bytes(seed, key) }
 
-// Table is one memtable.
+// HashIn is Hash for any keyspace.
+func HashIn(keyspace uint32, key []byte) uint64 {
+	return Hash(key) ^ uint64(keyspace)*0x9E3779B97F4A7C15
+}
+
+// Table is what one memtable has of one keyspace. A pool makes that of the default keyspace.
+// Add, Fits, Fullness, Size, Held and Release are about the whole memtable.
 type Table struct {
-	pool       *Pool
-	hashed     hashIndex
+	*shared
 	arena      arena
-	keys       []ref // nodes in order of arrival; those below keyCount are set
-	largeSize  int   // the bytes of key and value from which a version is large
+	keyspace   uint32
+	mark       uint32                // of its nodes, above the length of the key
+	keys       atomic.Pointer[[]ref] // nodes in order of arrival; those below keyCount are set
+	next       atomic.Pointer[Table] // of the keyspace that was first written after this one
 	tombstones atomic.Pointer[base.Tombstones]
 	ordered    orderedIndex
 
@@ -46,7 +57,21 @@ type Table struct {
 	keyCount      atomic.Uint32
 	lastOverwrite atomic.Uint32 // the newest version that is not its key's first
 	lastLarge     atomic.Uint32 // the head of the list of large versions
-	space         space
+}
+
+// shared is the part of a memtable that belongs to no keyspace.
+type shared struct {
+	pool      *Pool
+	hashed    atomic.Pointer[hashIndex]
+	full      atomic.Bool // the indexes have their full size
+	first     *Table      // of the default keyspace
+	directory atomic.Pointer[directory]
+	largeSize int // the bytes of key and value from which a version is large
+
+	_      [64]byte // only the writer uses what follows
+	space  space
+	last   *Table
+	tables int // besides the first
 }
 
 // Len returns the number of keys.
@@ -57,31 +82,36 @@ func (t *Table) Tombstones() *base.Tombstones { return t.tombstones.Load() }
 
 // Fullness returns how much of the table is used, from 0 to 1. Only the writer may call it.
 func (t *Table) Fullness() float64 {
-	return min(1, max(float64(t.space.used)/float64(t.space.limit), float64(t.Len())/float64(len(t.keys))))
+	return min(1, max(float64(t.space.used)/float64(t.space.limit), float64(t.space.keys)/float64(t.space.maxKeys)))
 }
 
 // Size returns the bytes in use. Only the writer may call it.
 func (t *Table) Size() int64 { return t.space.used }
 
+// Held returns the memory that the table has taken, apart from B-trees. Only the writer may call it.
+func (t *Table) Held() int64 { return t.space.held + t.space.borrowed }
+
 // Fits reports whether a batch of count operations and size bytes can be added.
 // Only the writer may call it.
 func (t *Table) Fits(count, size int) bool {
-	return count <= len(t.keys)-t.Len() && t.space.used+cost(count, size) <= t.space.limit
+	return count <= t.space.maxKeys-t.space.keys && t.space.used+cost(count, size) <= t.space.limit && t.tables < maxTables
 }
 
 func cost(count, size int) int64 { return int64(size) + int64(count)*entryOverhead }
 
 // Prefetch starts to load the part of the index that an Add or Get with hash will read.
-func (t *Table) Prefetch(hash uint64) { t.hashed.prefetch(hash) }
+func (t *Table) Prefetch(hash uint64) { t.hashed.Load().prefetch(hash) }
 
-// Add copies e into the table. Its sequence number must be the highest so far, and
-// hash must be Hash(e.Key).
+// Add copies e into the table of its keyspace. Its sequence number must be the highest so far, and
+// hash must be HashIn(e.Keyspace, e.Key).
 func (t *Table) Add(e *base.Entry, hash uint64) {
+	if e.Keyspace != t.keyspace {
+		t = t.open(e.Keyspace)
+	}
 	if e.Kind == base.KindDeleteRange {
 		before := t.tombstones.Load()
 		after := before.With(base.RangeTombstone{Range: base.Range{Start: e.Key, End: e.Value}, Seq: e.Seq})
-		t.space.used += after.Size() - before.Size()
-		t.borrow(after.Size() - before.Size())
+		t.charge(after.Size() - before.Size())
 		t.tombstones.Store(after)
 		return
 	}
@@ -90,10 +120,7 @@ func (t *Table) Add(e *base.Entry, hash uint64) {
 		t.addVersion(n, r, e)
 	} else {
 		r = t.newNode(e)
-		count := t.keyCount.Load()
-		t.keys[count] = r
-		t.hashed.insert(hash, r)
-		t.keyCount.Store(count + 1)
+		t.addKey(r, hash)
 	}
 	if t.isLarge(e) {
 		t.listLarge(r)
@@ -107,14 +134,31 @@ func (t *Table) Get(key []byte, hash, seq uint64, e *base.Entry) bool {
 	return n != nil && t.visible(n, seq, e)
 }
 
+// Versions is Get, and then yields e as that version and as each older one.
+func (t *Table) Versions(key []byte, hash, seq uint64, e *base.Entry) iter.Seq[*base.Entry] {
+	return func(yield func(*base.Entry) bool) {
+		n, _ := t.find(key, hash)
+		if n == nil {
+			return
+		}
+		e.Key = n.key()
+		for v := t.arena.newestAt(n, seq); v != nil; v = t.arena.version(v.older) {
+			if v.read(e); !yield(e) || v.older == 0 {
+				return
+			}
+		}
+	}
+}
+
 // find returns the node of key and its ref, or nil.
 func (t *Table) find(key []byte, hash uint64) (*node, ref) {
-	for i := t.hashed.home(hash); ; i = t.hashed.after(i) {
-		b := &t.hashed[i]
+	hashed := *t.hashed.Load()
+	for i := hashed.home(hash); ; i = hashed.after(i) {
+		b := &hashed[i]
 		tags := b.tags.Load()
 		for m := matches(tags, hash); m != 0; m &= m - 1 {
 			r := b.refs[lane(m)]
-			if n := t.arena.node(r); bytes.Equal(n.key(), key) {
+			if n := t.arena.node(r); n.keyLen&^keyLenMask == t.mark && bytes.Equal(n.key(), key) {
 				return n, r
 			}
 		}
@@ -134,4 +178,4 @@ func (t *Table) arrivedBy(seq uint64, from, to uint32) uint32 {
 }
 
 // arrival returns the sequence number at which the i'th key was first written.
-func (t *Table) arrival(i uint32) uint64 { return t.arena.firstVersion(t.keys[i]).seq() }
+func (t *Table) arrival(i uint32) uint64 { return t.arena.firstVersion((*t.keys.Load())[i]).seq() }

@@ -74,14 +74,14 @@ func (t *Table) index(count uint32) {
 	}
 	if count-done < radixMin {
 		t.lockTree()
-		for _, r := range t.keys[min(o.count.Load(), count):count] {
+		for _, r := range t.nodes(count)[min(o.count.Load(), count):] {
 			o.tree.ReplaceOrInsert(newItem(t.arena.node(r)))
 		}
 		t.unlockTree(count)
 		return
 	}
 	// In key order, each insertion finds its path in the processor's cache.
-	order := t.sorted(t.keys[done:count])
+	order := t.sorted(t.nodes(count)[done:])
 	defer t.pool.returnSortSpace(order)
 	left := len(order)
 	for part := range slices.Chunk(order, keysPerLock) {
@@ -100,7 +100,7 @@ func (t *Table) index(count uint32) {
 func (t *Table) lockTree() {
 	t.ordered.gate.Lock()
 	if t.ordered.tree == nil {
-		t.ordered.tree = t.pool.newTree()
+		t.ordered.tree = t.pool.newTree(t.full.Load())
 	}
 }
 

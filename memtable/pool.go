@@ -17,11 +17,12 @@ type Pool struct {
 	chunks    [][]uint64
 	indexes   []indexes
 	sorting   []uint64
-	treeNodes *btree.FreeListG[item]
+	treeNodes *btree.FreeListG[item] // nil until a large table is scanned
+	live      int                    // tables that have not been released
 	// Readers can keep more than count tables alive. What is lent counts against what is
 	// kept, so that the surplus goes when they let go.
 	lentTables, lentChunks int
-	lentBytes              int64 // what tables hold apart from those: long records and range tombstones
+	lentBytes              int64 // what tables hold apart from those: small chunks and indexes, long records, range tombstones
 }
 
 // indexes are the parts of a table whose size follows from its limit on keys.
@@ -30,21 +31,12 @@ type indexes struct {
 	keys   []ref
 }
 
-func newIndexes(keys int) indexes {
-	return indexes{make(hashIndex, keys/keysPerBucket+1), make([]ref, keys)}
-}
-
-func (x indexes) size() int64 { return int64(len(x.hashed))*32 + int64(len(x.keys))*4 }
+func indexSize(keys int) int64 { return int64(keys/keysPerBucket+1)*32 + int64(keys)*4 }
 
 // NewPool returns a pool of memtables of the given size, from 4 KiB to 2 GiB, which
 // keeps the memory of at most count of them.
 func NewPool(size int64, count int) *Pool {
-	return &Pool{
-		size:       size,
-		chunkWords: chunkWords(size),
-		count:      count,
-		treeNodes:  btree.NewFreeListG[item](int(size/bytesPerKey) / degree * count),
-	}
+	return &Pool{size: size, chunkWords: chunkWords(size), count: count}
 }
 
 func chunkWords(size int64) int { return int(min(max(size/16, 1<<10), maxChunkSize) / 8) }
@@ -53,27 +45,40 @@ func chunkWords(size int64) int { return int(min(max(size/16, 1<<10), maxChunkSi
 // that scans add to them and the space that a flush sorts in. A key takes up to 54 bytes
 // in a tree and 16 in that space, which bytesPerKey leaves room for.
 func Footprint(size int64, count int) int64 {
-
 	return int64(count)*(size+size/8*3) + size/8
 }
 
 // New returns an empty memtable. It is larger than the pool's size only if a batch
 // of count operations and size bytes would not fit otherwise.
 func (p *Pool) New(count, size int) *Table {
-	x := p.takeIndexes(count)
-	limit := max(p.size-x.size(), cost(count, size))
+	t := p.NewSmall(count, size)
+	hashed := t.takeIndexes()
+	t.borrow(-t.hashed.Swap(&hashed).size())
+	t.space.nextWords = t.space.chunkWords
+	return t
+}
+
+// NewSmall is New for a memtable that may never fill. It takes its memory as it grows.
+func (p *Pool) NewSmall(count, size int) *Table {
+	keys := max(count, p.usualKeys())
+	limit := max(p.size-indexSize(keys), cost(count, size))
 	// A larger table has larger chunks, or a ref could not number them all.
-	// None is given up with less than an eighth of that size in it.
+	// None is given up with less than an eighth of that size in it, apart from the first few.
 	words := max(p.chunkWords, chunkWords(limit))
-	chunks := 2 + limit/int64(words)
-	return &Table{
-		pool:      p,
-		hashed:    x.hashed,
-		keys:      x.keys,
-		largeSize: int(max(minLargeSize, limit/maxLarge)),
-		arena:     make(arena, min(chunks, 1<<(32-wordBits))),
-		space:     space{limit: limit, chunkWords: words},
+	chunks := 2 + wordBits + limit/int64(words)
+	t := &Table{arena: make(arena, min(chunks, 1<<(32-wordBits)))}
+	t.shared = &shared{
+		pool: p, first: t, last: t, largeSize: int(max(minLargeSize, limit/maxLarge)),
+		space: space{limit: limit, maxKeys: keys, chunkWords: words, nextWords: min(firstWords, words), held: tableCost + chunks*24},
 	}
+	hashed := newHashIndex(0)
+	t.hashed.Store(&hashed)
+	t.borrow(hashed.size())
+	t.keys.Store(new([]ref))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.live++
+	return t
 }
 
 func (p *Pool) usualKeys() int { return int(p.size / bytesPerKey) }
@@ -84,7 +89,7 @@ func (p *Pool) takeIndexes(keys int) indexes {
 			return x
 		}
 	}
-	return newIndexes(max(keys, p.usualKeys()))
+	return indexes{newHashIndex(keys), make([]ref, keys)}
 }
 
 // takeChunk charges t for what the allocator adds to a chunk that is not the pool's.
@@ -96,17 +101,24 @@ func (t *Table) takeChunk(words int) []uint64 {
 		t.borrow(int64(cap(chunk)) * 8)
 		return chunk[:words]
 	}
+	t.space.held += int64(words) * 8
 	if chunk, ok := take(&p.mu, &p.chunks, &p.lentChunks); ok {
 		return chunk
 	}
 	return make([]uint64, words)
 }
 
-// borrow records that t holds size more bytes outside the pool's chunks. The pool
+// charge is borrow for memory that also counts against the memtable's limit.
+func (s *shared) charge(size int64) {
+	s.space.used += size
+	s.borrow(size)
+}
+
+// borrow records that the memtable holds size more bytes outside the pool's chunks. The pool
 // keeps that much less.
-func (t *Table) borrow(size int64) {
-	t.space.borrowed += size
-	p := t.pool
+func (s *shared) borrow(size int64) {
+	s.space.borrowed += size
+	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lentBytes += size
@@ -138,17 +150,24 @@ func take[T any](mu *sync.Mutex, list *[]T, lent *int) (last T, ok bool) {
 // Release gives the table's memory back to its pool. Nobody may still be reading it.
 func (t *Table) Release() {
 	p := t.pool
-	if t.ordered.tree != nil {
-		t.ordered.tree.Clear(true)
+	for t := t.first; t != nil; t = t.next.Load() {
+		if t.ordered.tree != nil {
+			t.ordered.tree.Clear(true)
+		}
 	}
-	clear(t.hashed)
+	x := indexes{*t.hashed.Load(), *t.first.keys.Load()}
+	pooled := t.full.Load() && len(x.keys) == p.usualKeys()
+	if pooled {
+		clear(x.hashed)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.live--
 	// A new table starts a moment before a flushed one is released, so there is room for
 	// one more index and one more chunk.
-	if len(t.keys) == p.usualKeys() {
+	if pooled {
 		if p.lentTables--; p.lentTables+len(p.indexes) <= p.count {
-			p.indexes = append(p.indexes, indexes{t.hashed, t.keys})
+			p.indexes = append(p.indexes, x)
 		}
 	}
 	p.lentBytes -= t.space.borrowed
@@ -165,23 +184,43 @@ func (t *Table) Release() {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.chunks = nil
-	p.indexes = nil
-	p.sorting = nil
-	p.treeNodes = btree.NewFreeListG[item](0)
+	p.drop()
 }
 
-func (p *Pool) newTree() *btree.BTreeG[item] {
+// Trim is Close, if every table has been released. The pool can still be used.
+func (p *Pool) Trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.live == 0 {
+		p.drop()
+	}
+}
+
+func (p *Pool) drop() { p.chunks, p.indexes, p.sorting, p.treeNodes = nil, nil, nil, nil }
+
+// newTree gives recycled nodes only to a large table, since the list of them is large too.
+func (p *Pool) newTree(large bool) *btree.BTreeG[item] {
+	if !large {
+		return btree.NewG(degree, less)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.treeNodes == nil {
+		p.treeNodes = btree.NewFreeListG[item](p.usualKeys() / degree * p.count)
+	}
 	return btree.NewWithFreeListG(degree, less, p.treeNodes)
 }
 
-// space is the writer's account of a table's arena.
+// space is the writer's account of a memtable's memory.
 type space struct {
 	used, limit int64
 	borrowed    int64 // the part of Pool.lentBytes that is this table's
+	held        int64 // the rest of its memory
+	keys        int   // in all keyspaces
+	indexed     int   // how many the hash index has room for
+	maxKeys     int
 	chunkWords  int
+	nextWords   int // of the next chunk; it doubles up to chunkWords
 	chunks      int // the number of the newest chunk
 	next        ref // the first free word of the chunk being filled
 	free        int // words from there on
@@ -195,7 +234,11 @@ func (t *Table) alloc(words int) ref {
 		if words > s.chunkWords/8 {
 			return t.addChunk(t.takeChunk(words))
 		}
-		chunk := t.takeChunk(s.chunkWords)
+		for s.nextWords < 8*words && s.nextWords < s.chunkWords {
+			s.nextWords = min(2*s.nextWords, s.chunkWords)
+		}
+		chunk := t.takeChunk(s.nextWords)
+		s.nextWords = min(2*s.nextWords, s.chunkWords)
 		s.used += int64(s.free) * 8
 		s.next, s.free = t.addChunk(chunk), len(chunk)
 	}

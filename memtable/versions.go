@@ -52,17 +52,26 @@ func (a arena) shortcutAbove(older ref) shortcut {
 
 // visible sets e to the newest version of n at or below seq, if there is one.
 func (t *Table) visible(n *node, seq uint64, e *base.Entry) bool {
-	r := ref(n.newest.Load())
-	v := t.arena.version(r)
-	for v.seq() > seq {
-		if r = t.arena.towards(r, seq); r == 0 {
+	v := t.arena.version(ref(n.newest.Load()))
+	if v.seq() > seq {
+		if v = t.arena.newestAt(n, seq); v == nil {
 			return false
 		}
-		v = t.arena.version(r)
 	}
 	e.Key = n.key()
 	v.read(e)
 	return true
+}
+
+// newestAt returns the newest version of n at or below seq, or nil.
+func (a arena) newestAt(n *node, seq uint64) *version {
+	r := ref(n.newest.Load())
+	for a.version(r).seq() > seq {
+		if r = a.towards(r, seq); r == 0 {
+			return nil
+		}
+	}
+	return a.version(r)
 }
 
 // towards returns a version older than r, or 0 if there is none. It passes over none

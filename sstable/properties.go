@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -39,6 +40,10 @@ type Properties struct {
 
 	FilterDense int64 // 1 for a Ribbon filter, whose FilterK is 0
 	PrefixBytes int64 // of the filter of automatic prefixes, which the other figures leave out
+
+	Operands       int64  // entries that are operands of merges
+	Keyspace       int64  // its number; 0 for the default one
+	KeyspaceRecord []byte // its name and options, for a repair. The manifest has them once, and not for each table
 }
 
 // requiredNumbers is how many of the numbers every release keeps.
@@ -48,11 +53,11 @@ const requiredNumbers = 14
 const format1Numbers = 15
 
 // numbers lists the fields by their stored tags. New ones go at the end.
-func (p *Properties) numbers() [19]*int64 {
+func (p *Properties) numbers() [21]*int64 {
 	return [...]*int64{
 		&p.Salt, &p.Entries, &p.Deletions, &p.OldVersions, &p.RangeDeletions, &p.RawBytes, &p.MaxSeq,
 		&p.StaleAt, &p.Compression, &p.FilterKeys, &p.FilterBytes, &p.FilterK, &p.FilterSetBits, &p.FilterBudget,
-		&p.LargestEntry, &p.Format, &p.BlobBytes, &p.FilterDense, &p.PrefixBytes,
+		&p.LargestEntry, &p.Format, &p.BlobBytes, &p.FilterDense, &p.PrefixBytes, &p.Operands, &p.Keyspace,
 	}
 }
 
@@ -69,8 +74,9 @@ func (p *Properties) Encode(e *base.Encoder) {
 		e.Int(*n)
 	}
 	if p.Format >= base.Format2 {
-		e.Size(1) // the number of byte strings
+		e.Size(2) // the number of byte strings
 		e.Bytes(p.BlobFiles)
+		e.Bytes(p.KeyspaceRecord)
 	}
 }
 
@@ -89,10 +95,14 @@ func (p *Properties) Decode(d *base.Decoder) {
 	if p.Format < base.Format2 {
 		return
 	}
+	strings := [...]*[]byte{&p.BlobFiles, &p.KeyspaceRecord}
 	for i := range d.Count() {
-		if b := d.Bytes(); i == 0 && len(b) > 0 {
-			p.BlobFiles = bytes.Clone(b)
+		if b := d.Bytes(); i < len(strings) && len(b) > 0 {
+			*strings[i] = bytes.Clone(b)
 		}
+	}
+	if p.Keyspace > math.MaxUint32 {
+		d.Fail()
 	}
 }
 
@@ -104,6 +114,7 @@ func (p Properties) Equal(o Properties) bool {
 			*ours[i] = *theirs[i]
 		}
 	}
+	p.KeyspaceRecord, o.KeyspaceRecord = nil, nil
 	var a, b base.Encoder
 	p.Encode(&a)
 	o.Encode(&b)

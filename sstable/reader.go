@@ -76,7 +76,7 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 	r.hasLarge = r.props.LargestEntry > largeValue
 	r.kinds = 1<<base.KindDelete | 1<<base.KindPut
 	if r.props.Format >= base.Format2 {
-		r.kinds |= 1 << base.KindBlob
+		r.kinds |= 1<<base.KindBlob | 1<<base.KindMerge
 	}
 	r.pageSlots = make([]cache.Slot, len(r.pages))
 	r.symbolSlots = make([]cache.Slot, len(r.symbolTables))
@@ -89,7 +89,7 @@ func Open(file *cache.File, c *cache.Cache, opts ReaderOptions) (*Reader, error)
 func (r *Reader) heapSize() int64 {
 	const readerSize, pageRowSize = 1024, 72 // a row is a pageInfo and a fence
 	const extentSize = 16
-	arrays := r.meta.size + len(r.props.BlobFiles) + r.filterHeader.size + r.mapped.Size() +
+	arrays := r.meta.size + len(r.props.BlobFiles) + len(r.props.KeyspaceRecord) + r.filterHeader.size + r.mapped.Size() +
 		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize + r.filter.heapSize() +
 		len(r.symbolTables)*(extentSize+cache.SlotSize)
 	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()

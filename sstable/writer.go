@@ -105,9 +105,12 @@ func (w *Writer) LastKey() []byte {
 	return w.lastKey
 }
 
-// Add appends a put or a deletion. Entries come in the order of base.Iterator.
+// Add appends a put, a deletion or, in format 2, an operand. Entries come in the order of base.Iterator.
 func (w *Writer) Add(e *base.Entry) error {
-	if e.Kind > base.KindPut {
+	if e.Kind == base.KindMerge {
+		w.needFormat2("an operand")
+		w.props.Operands++
+	} else if e.Kind > base.KindPut {
 		w.err = cmp.Or(w.err, fmt.Errorf("winnow: Add of an entry of kind %d: %w", e.Kind, errors.ErrUnsupported))
 	}
 	return w.add(e, 0)
@@ -116,7 +119,7 @@ func (w *Writer) Add(e *base.Entry) error {
 // AddBlob is Add for an entry of base.KindBlob, which needs format 2. Estimates, samples and
 // StaleAt weigh the entry by blobSize, the bytes that its value takes in the blob file.
 func (w *Writer) AddBlob(e *base.Entry, blobSize int64) error {
-	w.needFormat2()
+	w.needFormat2("a blob")
 	return w.add(e, blobSize)
 }
 
@@ -124,14 +127,21 @@ func (w *Writer) AddBlob(e *base.Entry, blobSize int64) error {
 // does not look into it.
 func (w *Writer) SetBlobFiles(list []byte) {
 	if len(list) > 0 {
-		w.needFormat2()
+		w.needFormat2("a blob")
 		w.props.BlobFiles = bytes.Clone(list)
 	}
 }
 
-func (w *Writer) needFormat2() {
+// SetKeyspace sets the properties Keyspace and KeyspaceRecord, which need format 2. The table does
+// not look into them.
+func (w *Writer) SetKeyspace(id uint32, record []byte) {
+	w.needFormat2("a keyspace")
+	w.props.Keyspace, w.props.KeyspaceRecord = int64(id), record
+}
+
+func (w *Writer) needFormat2(what string) {
 	if w.props.Format < base.Format2 {
-		w.err = cmp.Or(w.err, fmt.Errorf("winnow: a blob in a table of format 1: %w", errors.ErrUnsupported))
+		w.err = cmp.Or(w.err, fmt.Errorf("winnow: %s in a table of format 1: %w", what, errors.ErrUnsupported))
 	}
 }
 

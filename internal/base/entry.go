@@ -11,6 +11,12 @@ const (
 	MaxBatchSize = 1 << 30
 )
 
+// Limits on keyspaces, and on the names of those and of merge operators.
+const (
+	MaxKeyspaces = 10_000 // besides the default one
+	MaxNameSize  = 255
+)
+
 // The formats of files. FormatVersion is the newest that this library reads.
 const (
 	Format1       = 1
@@ -18,7 +24,7 @@ const (
 	FormatVersion = Format2
 )
 
-// Kind says what an entry does. The values are stored in files. Those from 4 to 7
+// Kind says what an entry does. The values are stored in files. 6 and 7
 // are free for later formats.
 type Kind uint8
 
@@ -28,6 +34,8 @@ const (
 	KindPut         Kind = 1
 	KindDeleteRange Kind = 2 // only in batches: Key is the start and Value the end
 	KindBlob        Kind = 3 // only in tables of format 2: a put whose Value says where in a blob file the value is
+	KindMerge       Kind = 4 // only in format 2: Value is an operand
+	KindDrop        Kind = 5 // only in logs of format 2: the end of a keyspace, whose name is Key
 )
 
 // IsPut reports whether the kind gives its key a value, wherever that is kept.
@@ -49,6 +57,7 @@ type Entry struct {
 	Seq        uint64 // position in the order of all writes
 	Expiry     int64  // Unix milliseconds, or Never
 	Kind       Kind
+	Keyspace   uint32 // only in batches; 0 is the default one
 }
 
 // A tag is an entry's kind and whether an expiry is stored with it.

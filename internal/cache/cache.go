@@ -8,6 +8,7 @@ package cache
 
 import (
 	"encoding/binary"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -27,12 +28,19 @@ const firstSlots, bytesPerSlot = 1 << 10, 1536
 // Cache holds pages of two kinds. Metadata, which is filter pieces and index pages,
 // is found through slots that the tables own. Data blocks are found by hashing, and
 // get the room that metadata leaves.
+//
+// Several stores may share the pages, each through a Cache of its own.
 type Cache struct {
-	Pins     *pin.Set
+	Pins   *pin.Set
+	closed atomic.Bool
+	owner  bool // it shares its pages with no other
+	*contents
+}
+
+type contents struct {
 	capacity int64
 	spare    int64                  // for evicted pages that wait to be used again
 	blocks   atomic.Pointer[[]Slot] // nil before the first AddBlock
-	closed   atomic.Bool
 
 	_        [64]byte
 	mu       sync.Mutex // guards what follows, and every Slot's plain fields
@@ -46,8 +54,11 @@ type Cache struct {
 func New(capacity int64) *Cache {
 	pins := pin.NewSet()
 	spare := capacity / 16
-	return &Cache{Pins: pins, capacity: capacity - spare, spare: spare, pages: pagePool{pins: pins, limit: spare}}
+	return &Cache{Pins: pins, owner: true, contents: &contents{capacity: capacity - spare, spare: spare, pages: pagePool{pins: pins, limit: spare}}}
 }
+
+// Share returns a cache with the same pages and pins, which can be closed by itself.
+func (c *Cache) Share() *Cache { return &Cache{Pins: c.Pins, contents: c.contents} }
 
 // Enter pins the cache's pages and the tables' mappings, unless the cache is closed.
 func (c *Cache) Enter() (pin.Pin, error) {
@@ -59,10 +70,13 @@ func (c *Cache) Enter() (pin.Pin, error) {
 	return p, nil
 }
 
-// Close makes Enter fail, waits for the pins that are held, and drops every page.
+// Close makes Enter fail, waits for the pins that are held, and drops every page, unless
+// those are shared.
 func (c *Cache) Close() {
 	c.closed.Store(true)
-	c.Pins.Wait()
+	if c.Pins.Wait(); !c.owner {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, slots := range []*clock{&c.metadata, &c.data} {
@@ -94,7 +108,7 @@ func (c *Cache) Charge(n int64) {
 	c.charged += n
 	c.evict(&c.data, 0)
 	c.evict(&c.metadata, 0)
-	if !c.closed.Load() {
+	if !c.owner || !c.closed.Load() {
 		c.balance()
 	}
 }
@@ -188,8 +202,8 @@ func (c *Cache) Block(table uint64, offset int64) []byte {
 	}
 	pair := set(*slots, table, offset)
 	for i := range pair {
-		page := pair[i].page.Load()
-		if h := pageBytes(page, blockHeader); h != nil && le.Uint64(h) == table && le.Uint64(h[8:]) == uint64(offset) {
+		if page := pair[i].page.Load(); holds(page, table, offset) {
+			h := pageBytes(page, blockHeader)
 			pair[i].touch()
 			return pageBytes(page, blockHeader+int(le.Uint64(h[16:])))[blockHeader:]
 		}
@@ -197,12 +211,25 @@ func (c *Cache) Block(table uint64, offset int64) []byte {
 	return nil
 }
 
+func holds(page *byte, table uint64, offset int64) bool {
+	h := pageBytes(page, blockHeader)
+	return h != nil && le.Uint64(h) == table && le.Uint64(h[8:]) == uint64(offset)
+}
+
 // AddBlock offers a copy of a decoded data block. The cache declines rather than
 // wait, evict metadata or make garbage. A block that is never found again is the
 // first to go.
 func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
+	if blockHeader+len(block) <= MaxRecycled {
+		c.Keep(table, offset, block)
+	}
+}
+
+// Keep is AddBlock for bytes that were dear to make. They may be larger than a page that is
+// recycled, and they replace what the cache had for the place.
+func (c *Cache) Keep(table uint64, offset int64, block []byte) {
 	n := blockHeader + len(block)
-	if n > MaxRecycled || !c.mu.TryLock() {
+	if int64(n) > min(max(c.capacity/8, MaxRecycled), math.MaxInt32/2) || !c.mu.TryLock() {
 		return
 	}
 	defer c.mu.Unlock()
@@ -214,7 +241,13 @@ func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 		}
 		page = newPage(n)
 	}
-	s := c.vacate(set(slots, table, offset))
+	pair := set(slots, table, offset)
+	for i := range pair {
+		if holds(pair[i].page.Load(), table, offset) {
+			c.pages.retire(c.data.remove(&pair[i]))
+		}
+	}
+	s := c.vacate(pair)
 	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
 		c.pages.retire(page)
 		return

@@ -14,14 +14,13 @@ import (
 
 var fileIDs atomic.Uint64
 
-// Files reads any number of immutable files through a bounded number of descriptors.
-// Reading one that is open takes no lock.
-type Files struct {
-	fsys  vfs.FS
-	limit int
+// NewID returns a name for blocks in a Cache that no file has.
+func NewID() uint64 { return fileIDs.Add(1) }
 
-	pageCache pageCache
-	opening   atomic.Int32 // callers that may be waiting for a descriptor
+// Descriptors bounds the descriptors that files hold, which may be those of many stores.
+type Descriptors struct {
+	limit   int
+	opening atomic.Int32 // callers that may be waiting for a descriptor
 
 	mu    sync.Mutex // guards what follows, and every opening and closing
 	freed sync.Cond
@@ -29,12 +28,26 @@ type Files struct {
 	queue list.List // of *File with a descriptor, the next to be closed first
 }
 
-// NewFiles returns a set that keeps at most limit descriptors open.
-func NewFiles(fsys vfs.FS, limit int) *Files {
-	s := &Files{fsys: fsys, limit: limit}
-	s.freed.L = &s.mu
-	return s
+// NewDescriptors returns a bound of limit descriptors.
+func NewDescriptors(limit int) *Descriptors {
+	d := &Descriptors{limit: limit}
+	d.freed.L = &d.mu
+	return d
 }
+
+// Files reads any number of immutable files through a bounded number of descriptors.
+// Reading one that is open takes no lock.
+type Files struct {
+	*Descriptors
+	fsys      vfs.FS
+	pageCache pageCache
+}
+
+// NewFiles returns a set that keeps at most limit descriptors open.
+func NewFiles(fsys vfs.FS, limit int) *Files { return NewDescriptors(limit).Files(fsys) }
+
+// Files returns a set that shares the bound.
+func (d *Descriptors) Files(fsys vfs.FS) *Files { return &Files{Descriptors: d, fsys: fsys} }
 
 // File is a file that is opened whenever it needs to be.
 type File struct {
@@ -56,7 +69,7 @@ type File struct {
 
 // File returns the file with the given name, which should have the given size.
 func (s *Files) File(name string, size int64) *File {
-	return &File{Name: name, Size: size, ID: fileIDs.Add(1), set: s}
+	return &File{Name: name, Size: size, ID: NewID(), set: s}
 }
 
 // Open opens the file now, rather than at the first read.
@@ -172,7 +185,7 @@ func (f *File) openHeld() (vfs.File, error) {
 
 // makeRoom reports whether another file may be opened, closing an idle one if need be.
 // Its first round spares those that were used since the last.
-func (s *Files) makeRoom() bool {
+func (s *Descriptors) makeRoom() bool {
 	for files, seen := s.queue.Len(), 0; seen < 2*files && s.open >= s.limit; seen++ {
 		f := s.queue.Front().Value.(*File)
 		if spared := f.used.Swap(false) && seen < files; !spared && f.holds.CompareAndSwap(1, 0) {

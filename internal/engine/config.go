@@ -6,12 +6,14 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
+	"sync"
 	"time"
 
-	"github.com/winnow/winnow/compaction"
-	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/engine/background"
+	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/merge/operand"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/memtable"
 	"github.com/winnow/winnow/sstable"
@@ -25,13 +27,13 @@ type Config struct {
 	Format   int         // 0 for that of the store which is there, or else the newest
 
 	MemoryBudget int64
-	MemtableSize int64 // at most a third of MemoryBudget
+	Memory       *Memory // if not nil, the budget is its own, and shared
+	MemtableSize int64   // at most a third of MemoryBudget
 	Sync         bool
 	SyncInterval time.Duration
 	Compression  sstable.Compression
-	Filters      compaction.FilterBudget
-	Prefix       base.PrefixRule
-	Keyed        bool
+	Filter       manifest.FilterSettings
+	Operator     *operand.Operator // of the default keyspace, or nil
 	ReadOnly     bool
 	MustExist    bool
 	Logger       *slog.Logger
@@ -39,8 +41,11 @@ type Config struct {
 
 	// MinBlobSize is the size from which a value goes to a blob file, in format 2.
 	MinBlobSize int
-	// OpenTables bounds the descriptors that tables and blob files hold.
+	// OpenTables bounds the descriptors that tables and blob files hold. With 0 they share a
+	// bound with all the stores of the process.
 	OpenTables int
+	// PartSize is the least that a flush starts a thread of its own for.
+	PartSize int64
 	// ManifestRoom is the least number of bytes that edits may fill before a roll-over.
 	ManifestRoom int
 	// IdleDelay is how long a store must go without writes to count as idle.
@@ -48,6 +53,21 @@ type Config struct {
 	// Stepped starts no goroutine and no timer. Background work then happens in Step, and
 	// in the calls that wait for it, so a single-threaded run repeats exactly.
 	Stepped bool
+}
+
+// DefaultBitsPerKey is the size of filters unless the options give one.
+const DefaultBitsPerKey = 10
+
+// processDescriptors is the bound that stores share.
+var processDescriptors = sync.OnceValue(func() *cache.Descriptors {
+	return cache.NewDescriptors(min(max(vfs.DescriptorLimit()/4, 4), 1024))
+})
+
+func (c *Config) descriptors() *cache.Descriptors {
+	if c.OpenTables == 0 {
+		return processDescriptors()
+	}
+	return cache.NewDescriptors(c.OpenTables)
 }
 
 // DefaultConfig returns the configuration of a store that is opened without options.
@@ -59,9 +79,9 @@ func DefaultConfig(fsys vfs.FS, dir string) Config {
 		MemtableSize: 64 << 20,
 		SyncInterval: time.Second,
 		Compression:  sstable.S2,
-		Filters:      compaction.FilterBudget{BitsPerKey: 10},
+		Filter:       manifest.FilterSettings{BitsPerKey: DefaultBitsPerKey},
 		Logger:       slog.New(slog.DiscardHandler),
-		OpenTables:   min(max(vfs.DescriptorLimit()/4, 4), 256),
+		PartSize:     8 << 20,
 		MinBlobSize:  2 << 10,
 		ManifestRoom: 64 << 10,
 		IdleDelay:    5 * time.Second,
@@ -86,16 +106,16 @@ func (c *Config) cacheBytes() int64 {
 }
 
 func (c *Config) tableOptions() background.TableOptions {
-	return background.TableOptions{
-		MemtableSize: c.MemtableSize, Compression: c.Compression, MinBlobSize: c.MinBlobSize,
-		Filters: c.Filters, Prefix: c.Prefix, Keyed: c.Keyed,
-	}
+	return background.TableOptions{MemtableSize: c.MemtableSize, Compression: c.Compression, MinBlobSize: c.MinBlobSize, Filter: c.Filter}
 }
 
 // checkFormat returns an error if the tables to be written need a newer format.
 func (c *Config) checkFormat(format int) error {
 	if c.ReadOnly {
 		return nil
+	}
+	if c.Operator != nil {
+		return background.NeedFormat2("Options.Merge", format)
 	}
 	return c.tableOptions().Check(format)
 }
@@ -110,7 +130,10 @@ func (c *Config) fileSystem() vfs.FS {
 
 // Place returns the directory as one to build a store in, or to repair one from.
 func (c *Config) Place() admin.Place {
-	return admin.Place{FS: c.fileSystem(), Dir: c.Dir, Tables: c.tableOptions(), CacheBytes: c.cacheBytes(), OpenTables: c.OpenTables}
+	return admin.Place{
+		FS: c.fileSystem(), OwnMode: c.FileMode != 0, Dir: c.Dir, Tables: c.tableOptions(),
+		CacheBytes: c.cacheBytes(), Descriptors: c.descriptors(), Format: c.Format, Operator: c.Operator,
+	}
 }
 
 // A guardedHandler keeps a panic in the user's logger from ending work that no caller is waiting for.

@@ -37,6 +37,7 @@ type Engine struct {
 	group     *work.Group
 	counters  *metrics.Counters
 	pool      *memtable.Pool
+	ownPool   bool
 	writer    *background.Writer
 	flusher   *background.Flusher
 	compactor *background.Compactor
@@ -50,13 +51,19 @@ type Engine struct {
 // start adds the parts that work on a recovered tree, and lets them run.
 func (e *Engine) start() {
 	cfg := &e.cfg
-	parts := background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: cfg.Logger}
-	e.compactor = background.NewCompactor(parts, func() {
+	parts := background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: cfg.Logger, PartSize: cfg.PartSize}
+	var share *commit.Share
+	if m := cfg.Memory; m != nil {
+		share, parts.FlushSlots, parts.CompactionSlots = m.share, m.flushes, m.compactions
+		e.Tree.Tables.Cache.Charge(storeOverhead)
+	}
+	e.compactor = background.NewCompactor(parts, func(keyspace uint32) {
 		e.Committer.ResizeReserve()
-		e.reclaimer.Compacted()
+		e.reclaimer.Compacted(keyspace)
 	})
 	e.reclaimer = background.NewReclaimer(parts, e.compactor, cfg.IdleDelay, cfg.Now != nil)
 	e.flusher = background.NewFlusher(parts, func(tables []*manifest.Table) {
+		e.Committer.UpdateShare()
 		e.scans.reset()
 		e.compactor.Worker.Kick()
 		e.reclaimer.Added(tables)
@@ -64,7 +71,7 @@ func (e *Engine) start() {
 	})
 	e.Committer = commit.New(commit.Options{
 		ReadOnly: cfg.ReadOnly, Sync: cfg.Sync, SyncInterval: cfg.SyncInterval, IdleDelay: cfg.IdleDelay,
-		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), MinKeptSize: cfg.minKeptSize(),
+		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), MinKeptSize: cfg.minKeptSize(), Share: share,
 	}, commit.Parts{
 		Group: e.group, Tree: e.Tree, Pool: e.pool, Counters: e.counters,
 		Flusher: e.flusher, Compactor: e.compactor, Reclaimer: e.reclaimer,
@@ -86,6 +93,9 @@ func (e *Engine) start() {
 		w.Start()
 	}
 }
+
+// Err returns ErrClosed once the store is closed.
+func (e *Engine) Err() error { return e.group.Err() }
 
 // OwnClock reports whether the store has a clock other than the system's.
 func (e *Engine) OwnClock() bool { return e.cfg.Now != nil }
@@ -109,7 +119,7 @@ func (e *Engine) Health() error {
 	if err := e.Committer.CheckPresent(); err != nil {
 		return err
 	}
-	errs := []error{e.Tree.Dir.Stalled(), e.Committer.Stalled(), background.Damage(e.Version())}
+	errs := []error{e.Tree.Dir.Stalled(), e.Committer.Stalled(), background.Damage(e.Keyspaces().Files())}
 	for _, w := range e.workers {
 		errs = append(errs, w.Failure())
 	}
@@ -122,16 +132,16 @@ func (e *Engine) Flush() error {
 }
 
 // Compact merges all that lies in span into the last level, under the present options.
-func (e *Engine) Compact(ctx context.Context, span base.Range) error {
+func (e *Engine) Compact(ctx context.Context, keyspace uint32, span base.Range) error {
 	return e.change(ctx, func(ctx context.Context) error {
-		if span.Empty() {
-			return nil
+		if _, err := e.Tree.Peek().Keyspace(keyspace); err != nil || span.Empty() {
+			return err
 		}
 		before := e.Tree.NextNumber()
 		if err := e.Committer.Flush(ctx); err != nil {
 			return err
 		}
-		if err := e.compactor.CompactRange(ctx, span, before); err != nil {
+		if err := e.compactor.CompactRange(ctx, keyspace, span, before); err != nil {
 			return err
 		}
 		return e.Tree.RollOver() // the edits name the bounds of tables that are gone
@@ -174,16 +184,15 @@ func (e *Engine) Settle(ctx context.Context) error {
 	})
 }
 
-// NewLoader returns a loader that adds to the store's content, or replaces it.
-func (e *Engine) NewLoader(replace bool) *load.Loader {
-	return load.New(load.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Committer: e.Committer, Counters: e.counters}, replace)
+// NewLoader returns a loader that adds to a keyspace's content, or replaces it.
+func (e *Engine) NewLoader(keyspace uint32, replace bool) *load.Loader {
+	return load.New(load.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Committer: e.Committer, Counters: e.counters}, keyspace, replace)
 }
 
 // Checkpoint makes a store in dir on fsys that holds what this one holds now, with the same file mode.
 func (e *Engine) Checkpoint(ctx context.Context, fsys vfs.FS, dir string) error {
 	to := e.cfg
 	to.FS, to.Dir = fsys, dir
-	to.OpenTables = 2
 	return e.group.Call(ctx, func(ctx context.Context) error { return e.admin.Checkpoint(ctx, to.Place()) })
 }
 
@@ -207,7 +216,7 @@ func (e *Engine) Close() (err error) {
 		}
 		e.Committer.Release()
 		e.Tree.Close()
-		e.pool.Close()
+		e.releaseMemory()
 		err = errors.Join(err, e.Tree.Dir.Close())
 	})
 	return err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
-	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/engine/metrics"
@@ -18,7 +17,6 @@ import (
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
-	"github.com/winnow/winnow/memtable"
 )
 
 // readOnlyAttempts bounds how often a reader starts again because a writer was in its way.
@@ -99,7 +97,8 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 	if err != nil {
 		return nil, err
 	}
-	tables := &manifest.TableSet{Dir: dir.Path(), Files: cache.NewFiles(dir, cfg.OpenTables), Cache: cache.New(cfg.cacheBytes())}
+	tables := &manifest.TableSet{Dir: dir.Path(), Files: cfg.descriptors().Files(dir)}
+	cfg.setCache(tables)
 	state := manifest.NewState(cmp.Or(cfg.Format, base.FormatVersion))
 	if files.HasManifest {
 		if state, err = dir.LoadManifest(tables); err != nil {
@@ -109,7 +108,13 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 	if err := cfg.checkFormat(max(state.Format, cfg.Format)); err != nil {
 		return nil, err
 	}
-	e := &Engine{cfg: cfg, counters: metrics.New(tables.Cache.Pins.Stripes()), pool: memtable.NewPool(cfg.MemtableSize, cfg.memtables())}
+	if recorded := *state.Keyspaces.Find(0); recorded.Operator != nil { // before anything is changed
+		if err := recorded.SetOperator(cfg.Operator); err != nil {
+			return nil, err
+		}
+	}
+	e := &Engine{cfg: cfg, counters: metrics.New(tables.Cache.Pins.Stripes())}
+	e.pool, e.ownPool = cfg.newPool()
 	e.group = work.NewGroup(cfg.Stepped, func(err error) {
 		e.counters.BackgroundErrors.Add(1)
 		cfg.Logger.Error("background work failed", "error", err)
@@ -120,13 +125,16 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 		cfg.Logger.Warn("reading a table without its damaged filter", "error", err)
 	}
 	e.Tree = tree.New(tree.Parts{
-		Group: e.group, Dir: dir, Reserve: reserve, Tables: tables,
+		Group: e.group, Dir: dir, Reserve: reserve, Tables: tables, Pool: e.pool,
 		Clock: tree.NewClock(cfg.Now, cfg.Logger), Logger: cfg.Logger, ManifestRoom: cfg.ManifestRoom,
 	}, state, files.NextFile())
 	e.writer = cfg.tableOptions().NewWriter(e.Tree.FS(), tables, state, e.Tree.NewNumber)
-	e.writer.Picker.TableLimit = reserve.TableLimit()
+	e.writer.TableLimit = reserve.TableLimit()
 	e.admin = admin.Store{Tree: e.Tree, Secret: state.Secret, ReadOnly: cfg.ReadOnly, Sync: cfg.Sync}
-	if err := replay(e, files, state); err != nil {
+	if err = replay(e, files, state); err == nil {
+		err = e.setDefaultOperator()
+	}
+	if err != nil {
 		e.group.End()
 		e.Tree.Close()
 		return nil, err

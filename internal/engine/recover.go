@@ -61,7 +61,7 @@ func (e *Engine) raiseFormat() error {
 	if err := e.withReserve(func() error { return e.Tree.Commit(&manifest.Edit{Format: format}, nil, nil) }); err != nil {
 		return err
 	}
-	e.writer.Job.Format = format
+	e.writer.Format = format
 	e.cfg.Logger.Info("raised the format", "to", format)
 	return nil
 }
@@ -91,10 +91,10 @@ func (e *Engine) flushLogs(state manifest.State) error {
 	}
 	all := &manifest.Edit{DropLogsTo: state.Logs[len(state.Logs)-1]}
 	var created []*manifest.Table
-	version := state.Version
+	keyspaces := e.Keyspaces()
 	refill := disk.NewRefill(e.pool, state.LastSeq, func(m *memtable.Table, lastSeq uint64) error {
 		defer m.Release()
-		flush := background.Flush{Memtable: m, LastSeq: lastSeq, Version: version, Readers: background.KeepExpired}
+		flush := background.Flush{Memtable: m, LastSeq: lastSeq, Keyspaces: keyspaces, Readers: background.KeepExpired}
 		edit, tables, err := e.writer.Flush(context.Background(), flush)
 		if err != nil {
 			return err
@@ -103,10 +103,10 @@ func (e *Engine) flushLogs(state manifest.State) error {
 		created = append(created, tables...)
 		all.AddTables = append(all.AddTables, edit.AddTables...)
 		all.LastSeq = lastSeq
-		version, err = version.With(nil, edit.AddTables)
+		keyspaces, err = keyspaces.With(edit)
 		return err
 	})
-	if err := replayAll(refill, e.Tree.Dir, state); err != nil {
+	if err := e.replayAll(refill, state); err != nil {
 		e.Tree.Discard(created)
 		return err
 	}
@@ -122,17 +122,34 @@ func (e *Engine) flushLogs(state manifest.State) error {
 	return nil
 }
 
-func replayAll(refill *disk.Refill, dir *disk.Dir, state manifest.State) error {
-	if err := refill.Logs(dir, state.Logs); err != nil {
+func (e *Engine) replayAll(refill *disk.Refill, state manifest.State) error {
+	if err := refill.Logs(e.Tree.Dir, state.Logs); err != nil {
 		return err
 	}
-	return refill.Finish()
+	if err := refill.Finish(); err != nil {
+		return err
+	}
+	return e.settleKeyspaces(&refill.Replay, state)
+}
+
+// settleKeyspaces follows a replay, and completes the drops that it has met.
+func (e *Engine) settleKeyspaces(replay *disk.Replay, state manifest.State) error {
+	if err := replay.CheckKeyspaces(e.Tree.Dir, state); err != nil {
+		return err
+	}
+	for _, id := range replay.Dropped {
+		e.Tree.Drop(id)
+	}
+	return nil
 }
 
 // keepLogs makes the logs durable where they are, and goes on with their writes in memtables.
 func (e *Engine) keepLogs(state manifest.State) error {
 	dir := e.Tree.Dir
-	contents, gap, err := dir.LoadLogs(e.pool, state.Logs, state.LastSeq)
+	contents, replay, err := dir.LoadLogs(e.pool, state.Logs, state.LastSeq)
+	if err == nil {
+		err = e.settleKeyspaces(replay, state)
+	}
 	if err != nil {
 		return err
 	}
@@ -143,9 +160,9 @@ func (e *Engine) keepLogs(state manifest.State) error {
 	}
 	// The last memtable answers for any later logs too, so that its flush drops them. One that
 	// stayed until after a bulk load would pass for a gap.
-	if !gap {
+	if !replay.Gap() {
 		if len(contents) == 0 {
-			contents = []disk.LogContent{{Table: e.pool.New(0, 0), LastSeq: state.LastSeq}}
+			contents = []disk.LogContent{{Table: e.pool.NewSmall(0, 0), LastSeq: state.LastSeq}}
 		}
 		contents[len(contents)-1].Number = state.Logs[len(state.Logs)-1]
 	}
@@ -154,7 +171,7 @@ func (e *Engine) keepLogs(state manifest.State) error {
 		used = append(used, c.Number)
 		e.pushRecovered(c.Table, c.Number, c.LastSeq)
 	}
-	if gap {
+	if replay.Gap() {
 		e.Tree.KeepLogs(used)
 	}
 	return nil
@@ -173,13 +190,13 @@ func (e *Engine) readLogs(files disk.Listing, state manifest.State) error {
 	if _, err := files.Orphans(state); err != nil {
 		return err
 	}
-	for f := range state.Version.Files() {
+	for f := range state.Keyspaces.Files() {
 		if err := f.File().Open(); err != nil {
 			return err
 		}
 	}
-	return replayAll(disk.NewRefill(e.pool, state.LastSeq, func(table *memtable.Table, lastSeq uint64) error {
+	return e.replayAll(disk.NewRefill(e.pool, state.LastSeq, func(table *memtable.Table, lastSeq uint64) error {
 		e.pushRecovered(table, 0, lastSeq)
 		return nil
-	}), e.Tree.Dir, state)
+	}), state)
 }

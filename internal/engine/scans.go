@@ -1,6 +1,10 @@
 package engine
 
 import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/engine/background"
@@ -33,8 +37,11 @@ type scanCompactor struct {
 	compactor    *background.Compactor
 	memtableSize int64
 
-	stripes            []paddedCount
-	toRuns, toMemtable atomic.Int64 // lost since the last flush
+	stripes    []paddedCount
+	toMemtable atomic.Int64 // lost since the last flush
+
+	mu     sync.Mutex
+	toRuns map[uint32]int64 // likewise, by keyspace
 }
 
 type paddedCount struct {
@@ -45,7 +52,7 @@ type paddedCount struct {
 func newScanCompactor(e *Engine) *scanCompactor {
 	s := &scanCompactor{
 		group: e.group, tree: e.Tree, committer: e.Committer, compactor: e.compactor, memtableSize: e.cfg.MemtableSize,
-		stripes: make([]paddedCount, e.Tree.Pins.Stripes()),
+		stripes: make([]paddedCount, e.Tree.Pins.Stripes()), toRuns: map[uint32]int64{},
 	}
 	s.worker = e.group.NewWorker("compacting for scans", 1, func() (bool, error) { return false, s.work() })
 	return s
@@ -59,15 +66,20 @@ func (s *scanCompactor) wasted(stripe int, w read.Waste) {
 	if lost.Add(int64(w.ExtraRuns*(w.Seeks*seekCost+w.Steps/stepsPerCost))) < reportedAt {
 		return
 	}
-	if s.toRuns.Add(lost.Swap(0)) >= s.compactionPrice() {
+	// The stripe may have counted for other keyspaces too. On average each gets its due.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.toRuns[w.Keyspace] += lost.Swap(0); s.toRuns[w.Keyspace] >= s.compactionPrice(w.Keyspace) {
 		s.worker.Kick()
 	}
 }
 
 // reset follows a flush. While those keep adding runs, a compaction would not help for long.
 func (s *scanCompactor) reset() {
-	s.toRuns.Store(0)
 	s.toMemtable.Store(0)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.toRuns)
 }
 
 func (s *scanCompactor) flushPrice() int64 {
@@ -75,9 +87,13 @@ func (s *scanCompactor) flushPrice() int64 {
 }
 
 // compactionPrice is that of rewriting level 0 and the run below it.
-func (s *scanCompactor) compactionPrice() int64 {
+func (s *scanCompactor) compactionPrice(keyspace uint32) int64 {
+	k := s.tree.Peek().Keyspaces.Find(keyspace)
+	if k == nil {
+		return math.MaxInt64
+	}
 	price := int64(baseCost)
-	for _, run := range s.tree.Peek().Version.Runs {
+	for _, run := range k.Version.Runs {
 		if price += max(run.Entries, run.Bytes/bytesPerCost); run.Level > 0 {
 			break
 		}
@@ -85,9 +101,16 @@ func (s *scanCompactor) compactionPrice() int64 {
 	return price
 }
 
+// due returns the keyspaces whose scans have lost enough.
+func (s *scanCompactor) due() []uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.toRuns)), func(id uint32) bool { return s.toRuns[id] < s.compactionPrice(id) })
+}
+
 func (s *scanCompactor) work() error {
-	ctx := s.group.Context()
-	compact := s.toRuns.Load() >= s.compactionPrice()
+	ctx, due := s.group.Context(), s.due()
+	compact := len(due) > 0
 	flush := s.toMemtable.Load() >= s.flushPrice() || compact && s.tree.Peek().MemtableBytes() >= s.memtableSize/worthFlushing
 	if compact || flush {
 		defer s.reset()
@@ -97,8 +120,10 @@ func (s *scanCompactor) work() error {
 			return err
 		}
 	}
-	if !compact {
-		return nil
+	for _, keyspace := range due {
+		if err := s.compactor.CompactLevel0(ctx, keyspace, "scans"); err != nil {
+			return err
+		}
 	}
-	return s.compactor.CompactLevel0(ctx, "scans")
+	return nil
 }

@@ -69,6 +69,15 @@ func (b Blobs) Read(dst, value []byte) ([]byte, error) {
 	return r.Read(dst, ref)
 }
 
+// ReadUnpinned is Read for a caller that holds a version, and no pin.
+func (b Blobs) ReadUnpinned(dst, value []byte) ([]byte, error) {
+	f, ref, err := b.Resolve(value)
+	if err != nil {
+		return dst, err
+	}
+	return blob.NewReader(f.File()).Read(dst, ref)
+}
+
 // Sizes returns the size of the files, and how much of that is Unused.
 func (b Blobs) Sizes() (size, unused int64) {
 	for _, u := range b {

@@ -47,10 +47,10 @@ func liveBytes(b Blobs) map[uint64]int64 {
 
 func TestLiveBytesFollowTheTablesThroughEditsAndRollOvers(t *testing.T) {
 	fsys, set := vfs.NewMem(), &TableSet{Dir: "."}
-	f := NewFile(fsys, ".", State{Format: base.Format2, Version: new(Version)}, 2000)
+	f := NewFile(fsys, ".", State{Format: base.Format2, Keyspaces: NoKeyspaces()}, 2000)
 	rng := rand.New(rand.NewPCG(1, 2))
 	for n := uint64(10); n < 200; n += 2 {
-		v := f.State().Version
+		v := f.State().Keyspaces.Find(0).Version
 		uses := slices.DeleteFunc(slices.Clone(v.Blobs), func(BlobUse) bool { return rng.IntN(2) == 0 })
 		uses = append(uses, BlobUse{BlobFile: sampleBlobFile(set, n+1)})
 		for i := range uses {
@@ -65,7 +65,7 @@ func TestLiveBytesFollowTheTablesThroughEditsAndRollOvers(t *testing.T) {
 		if err = errors.Join(err, loadErr); err != nil || !stored.Equal(f.State()) {
 			t.Fatalf("after edit %d the manifest holds %+v: %v", n, stored, err)
 		}
-		for _, v := range []*Version{f.State().Version, stored.Version} {
+		for _, v := range []*Version{f.State().Keyspaces.Find(0).Version, stored.Keyspaces.Find(0).Version} {
 			var all Blobs
 			for _, table := range v.Tables() {
 				for _, u := range table.Blobs {
@@ -119,7 +119,7 @@ func TestAMalformedListOfBlobFilesIsRefused(t *testing.T) {
 
 func TestTheFormatIsRaisedOnlyWhenAskedAndNeverLowered(t *testing.T) {
 	fsys, set := vfs.NewMem(), &TableSet{Dir: "."}
-	f := NewFile(fsys, ".", State{Version: new(Version)}, 1000)
+	f := NewFile(fsys, ".", State{Keyspaces: NoKeyspaces()}, 1000)
 	for i, step := range []struct {
 		edit    *Edit
 		refused bool

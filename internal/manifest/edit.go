@@ -20,7 +20,9 @@ type State struct {
 	NextFile uint64   // above the number of every file that it names
 	LastSeq  uint64   // of the newest write that is in the tables
 	Logs     []uint64 // ascending; they hold the writes after LastSeq
-	Version  *Version
+	// LastKeyspace is the highest ID that a keyspace has had.
+	LastKeyspace uint32
+	Keyspaces    *Keyspaces
 }
 
 // Placed is a table and the run that it joins.
@@ -39,6 +41,14 @@ type Edit struct {
 	AddLogs    []uint64
 	DropTables []uint64
 	AddTables  []Placed // a table that is dropped and added is moved
+
+	LastKeyspace uint32
+	SetKeyspaces []*Keyspace // are created, or get these options
+
+	// No record has what follows.
+
+	Keyspace     uint32 // that DropTables are in
+	DropKeyspace uint32 // only for File.Amend
 }
 
 // An edit is a list of tagged fields. A new tag needs a new format version.
@@ -51,6 +61,8 @@ const (
 	tagDropTable
 	tagAddTable
 	tagBlobFile // describes a file that a table later in the edit refers to
+	tagLastKeyspace
+	tagKeyspace
 )
 
 // Add adds tables to the run at place.
@@ -88,6 +100,13 @@ func (e *Edit) Encode() []byte {
 	numbers(tagDropLogsTo, e.DropLogsTo)
 	numbers(tagAddLog, e.AddLogs...)
 	numbers(tagDropTable, e.DropTables...)
+	numbers(tagLastKeyspace, uint64(e.LastKeyspace))
+	for _, k := range e.SetKeyspaces {
+		if record := k.Record(); record != nil {
+			out.Uint(tagKeyspace)
+			out.Bytes(record)
+		}
+	}
 	for _, u := range e.Blobs() {
 		for _, v := range [...]uint64{tagBlobFile, u.Number, uint64(u.Size), uint64(u.Compression)} {
 			out.Uint(v)
@@ -144,6 +163,14 @@ func decodeEdit(record []byte, set *TableSet, blobFiles map[uint64]*BlobFile) (e
 			if blobFiles[f.Number] == nil {
 				blobFiles[f.Number] = f
 			}
+		case tagLastKeyspace:
+			e.LastKeyspace = uint32(d.UpTo(NoKeyspace - 1))
+		case tagKeyspace:
+			k, ok := ParseKeyspace(d.Bytes())
+			if !ok {
+				d.Fail()
+			}
+			e.SetKeyspaces = append(e.SetKeyspaces, k)
 		default:
 			d.Fail()
 		}
@@ -160,32 +187,36 @@ func fileNumber(d *base.Decoder) uint64 {
 	return n
 }
 
-// withNumbers applies all of e but its tables.
+// withNumbers applies all of e but its keyspaces and tables.
 func (s State) withNumbers(e *Edit) State {
 	s.Format = max(s.Format, e.Format, base.Format1)
 	copy(s.Secret[:], e.Secret)
 	s.NextFile, s.LastSeq = max(s.NextFile, e.NextFile), max(s.LastSeq, e.LastSeq)
+	s.LastKeyspace = max(s.LastKeyspace, e.LastKeyspace)
+	for _, k := range e.SetKeyspaces {
+		s.LastKeyspace = max(s.LastKeyspace, k.ID)
+	}
 	s.Logs = slices.DeleteFunc(slices.Concat(s.Logs, e.AddLogs), func(n uint64) bool { return n <= e.DropLogsTo })
 	return s
 }
 
-func (s State) with(e *Edit) (next State, err error) {
+// With returns the state after e.
+func (s State) With(e *Edit) (next State, err error) {
 	next = s.withNumbers(e)
 	for _, t := range e.AddTables {
 		if t.Format > int64(next.Format) {
 			return next, fmt.Errorf("table %d has format %d, in a store of format %d", t.Number, t.Format, next.Format)
 		}
 	}
-	if len(e.DropTables)+len(e.AddTables) > 0 {
-		next.Version, err = s.Version.With(e.DropTables, e.AddTables)
-	}
+	next.Keyspaces, err = s.Keyspaces.With(e)
 	return next, err
 }
 
 // whole returns the edit that leads from nothing to s.
 func (s State) whole() *Edit {
 	e := &Edit{Secret: s.Secret[:], NextFile: s.NextFile, LastSeq: s.LastSeq, AddLogs: s.Logs}
-	for place, t := range s.Version.Tables() {
+	e.LastKeyspace, e.SetKeyspaces = s.LastKeyspace, s.Keyspaces.All
+	for place, t := range s.Keyspaces.Tables() {
 		e.Add(place, t)
 	}
 	return e

@@ -47,7 +47,7 @@ func TestAMalformedEditIsRefused(t *testing.T) {
 	}
 	whole := sampleEdit().Encode()
 	for name, record := range map[string][]byte{
-		"an unknown tag":          {tagBlobFile + 1, 1},
+		"an unknown tag":          {tagKeyspace + 1, 1},
 		"file number 0":           {tagAddLog, 0},
 		"cut":                     whole[:len(whole)-1],
 		"too deep":                with(func(p *Placed) { p.Level = Levels }),
@@ -65,13 +65,13 @@ func TestAMalformedEditIsRefused(t *testing.T) {
 
 func TestEditsSurviveRollOvers(t *testing.T) {
 	fsys, set := vfs.NewMem(), &TableSet{Dir: "."}
-	f := NewFile(fsys, ".", State{Version: new(Version)}, 100)
+	f := NewFile(fsys, ".", State{Keyspaces: NoKeyspaces()}, 100)
 	for n := uint64(10); n < 60; n++ {
 		e := &Edit{NextFile: n + 1, LastSeq: n, DropTables: []uint64{n - 3}}
 		e.Add(Place{Order: n}, sampleTable(n, "a", "b"))
 		err := f.Commit(e)
 		stored, loadErr := Load(fsys, set)
-		if err = errors.Join(err, loadErr); err != nil || !stored.Equal(f.State()) || len(stored.Version.Runs) != int(min(n-9, 3)) {
+		if err = errors.Join(err, loadErr); err != nil || !stored.Equal(f.State()) || len(stored.Keyspaces.Find(0).Version.Runs) != int(min(n-9, 3)) {
 			t.Fatalf("after edit %d the manifest holds %+v: %v", n, stored, err)
 		}
 	}
@@ -102,12 +102,12 @@ func FuzzDecodeEdit(f *testing.F) {
 		if !ok {
 			return
 		}
-		empty := State{Format: base.FormatVersion, Version: new(Version)}
-		state, err := empty.with(&e)
+		empty := State{Format: base.FormatVersion, Keyspaces: NoKeyspaces()}
+		state, err := empty.With(&e)
 		if err != nil {
 			return
 		}
-		for _, run := range state.Version.Runs {
+		for _, run := range state.Keyspaces.Find(0).Version.Runs {
 			for _, table := range run.Tables {
 				if run.Find(table.Bounds.Start) != table {
 					t.Fatalf("table %d is not found at its first key", table.Number)
@@ -115,7 +115,7 @@ func FuzzDecodeEdit(f *testing.F) {
 			}
 		}
 		whole, ok := DecodeEdit(state.whole().Encode(), nil)
-		if again, err := empty.with(&whole); !ok || err != nil || !again.Equal(state) {
+		if again, err := empty.With(&whole); !ok || err != nil || !again.Equal(state) {
 			t.Fatalf("%+v comes back as %+v: %v", state, again, err)
 		}
 	})

@@ -96,8 +96,8 @@ func TestClosedReadersServeTheirUsersAndLeaveNothingInTheCache(t *testing.T) {
 	for _, table := range tables {
 		table.Close()
 	}
-	if f.Cache.Bytes() != 0 || f.readerBytes != 0 {
-		t.Errorf("%d bytes are left in the cache, and %d of readers", f.Cache.Bytes(), f.readerBytes)
+	if f.Cache.Bytes() != 0 || f.own.readerBytes != 0 {
+		t.Errorf("%d bytes are left in the cache, and %d of readers", f.Cache.Bytes(), f.own.readerBytes)
 	}
 }
 
@@ -116,7 +116,7 @@ func TestDamagedFilterIsReportedOnceHoweverOftenItsTableIsOpened(t *testing.T) {
 	}
 	for range 3 {
 		f.lookUp(table, tableKey(0, 0))
-		f.closeReader(table)
+		f.own.closeReader(table)
 	}
 	if reports != 1 {
 		t.Errorf("%d reports", reports)

@@ -16,7 +16,7 @@ import (
 
 // NewState returns the state of a store that holds nothing.
 func NewState(format int) State {
-	state := State{Format: format, Version: new(Version), NextFile: 1}
+	state := State{Format: format, Keyspaces: NoKeyspaces(), NextFile: 1}
 	rand.Read(state.Secret[:])
 	return state
 }
@@ -35,6 +35,7 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 	}
 	state := State{Format: r.Format()}
 	tables := map[uint64]Placed{}
+	var all Edit
 	blobFiles := map[uint64]*BlobFile{}
 	for first := true; ; first = false {
 		record, err := r.Next()
@@ -49,6 +50,7 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 			return State{}, base.Corrupt(path, r.Offset(), "a record is missing or malformed")
 		}
 		state = state.withNumbers(&edit)
+		all.SetKeyspaces = append(all.SetKeyspaces, edit.SetKeyspaces...)
 		for _, number := range edit.DropTables {
 			delete(tables, number)
 		}
@@ -56,7 +58,8 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 			tables[t.Number] = t
 		}
 	}
-	if state.Version, err = new(Version).With(nil, slices.Collect(maps.Values(tables))); err != nil {
+	all.AddTables = slices.Collect(maps.Values(tables))
+	if state.Keyspaces, err = NoKeyspaces().With(&all); err != nil {
 		return State{}, base.Corrupt(path, r.Offset(), err.Error())
 	}
 	return state, nil
@@ -96,9 +99,21 @@ func (f *File) SetLogs(logs []uint64) {
 	f.doubt = true
 }
 
+// Amend applies e in memory. After the drop of a keyspace, the next commit rolls over.
+func (f *File) Amend(e *Edit) error {
+	next, err := f.state.With(e)
+	if err != nil {
+		return err
+	}
+	if f.state = next; e.DropKeyspace != 0 {
+		_ = f.Close() // all that it holds is synced
+	}
+	return nil
+}
+
 // Commit applies e and makes it durable. The files that e adds must be durable already.
 func (f *File) Commit(e *Edit) error {
-	next, err := f.state.with(e)
+	next, err := f.state.With(e)
 	if err != nil {
 		return err
 	}
@@ -128,7 +143,7 @@ func (s State) witnesses(e *Edit) bool {
 // Seal applies e and closes the file as a single record, all of which any later
 // reader can verify.
 func (f *File) Seal(e *Edit) error {
-	next, err := f.state.with(e)
+	next, err := f.state.With(e)
 	if err == nil {
 		err = f.roll(next.Format, next.whole().Encode(), 0)
 	}

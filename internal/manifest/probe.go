@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"bytes"
+
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/sstable"
 )
@@ -35,7 +37,7 @@ func (p *Probe) MayHave(key []byte) bool {
 	return false
 }
 
-// Has reports whether a read at seq finds an entry for key in a run, or a range tombstone over it.
+// Has reports whether a read at seq finds a put or a deletion of key in a run, or a range tombstone over it.
 func (p *Probe) Has(key []byte, seq uint64) (found bool) {
 	var hashes sstable.Hashes
 	for i := 0; i < len(p.runs) && !found; i++ {
@@ -51,7 +53,11 @@ func (p *Probe) Has(key []byte, seq uint64) (found bool) {
 				it.Init(r, seq)
 				it.seq = seq
 			}
-			found = it.Get(key) != nil
+			e := it.Get(key)
+			for e != nil && e.Kind == base.KindMerge && bytes.Equal(e.Key, key) {
+				e = it.Next()
+			}
+			found = e != nil && bytes.Equal(e.Key, key)
 		})
 	}
 	return found

@@ -38,7 +38,7 @@ type Table struct {
 	file     *cache.File
 	fileRead bool // a reader has been given out, which may still be using file
 
-	// Guarded by set.mu.
+	// Guarded by OpenReaders.mu.
 	queued    *list.Element
 	idleSince uint64 // the epoch in which used was cleared
 }
@@ -51,6 +51,9 @@ type Written struct {
 
 // LastSeq returns the highest sequence number in the table.
 func (t *Table) LastSeq() uint64 { return t.BaseSeq + uint64(t.MaxSeq) }
+
+// KeyspaceID returns the keyspace that the table is in.
+func (t *Table) KeyspaceID() uint32 { return uint32(t.Keyspace) }
 
 // Weight returns the size of the table and of the values that it refers to.
 func (t *Table) Weight() int64 { return t.Size + t.BlobBytes }
@@ -103,7 +106,7 @@ func (t *Table) open() (*sstable.Reader, error) {
 		return nil, base.Corrupt(t.file.Name, 0, "not the table that the manifest names")
 	}
 	t.fileRead = true
-	t.set.addReader(t, r)
+	t.set.readers().addReader(t, r)
 	return r, nil
 }
 
@@ -151,7 +154,7 @@ func (t *Table) Close() {
 	t.opening.Lock()
 	defer t.opening.Unlock()
 	if t.file != nil {
-		t.set.closeReader(t)
+		t.set.readers().closeReader(t)
 		t.file.Close()
 		t.file, t.fileRead = nil, false
 		t.set.open.Delete(t)

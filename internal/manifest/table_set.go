@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"container/list"
 	"sync"
 
@@ -14,8 +15,14 @@ type TableSet struct {
 	Files   *cache.Files
 	Cache   *cache.Cache
 	Options sstable.ReaderOptions
+	// Readers is that of all the sets that share the cache's pages, or nil if there is only this one.
+	Readers *OpenReaders
+	own     OpenReaders
 	open    sync.Map // the keys are the Stored that have a file
+}
 
+// OpenReaders is the tables that have a reader. The zero value has none.
+type OpenReaders struct {
 	mu          sync.Mutex // guards what follows, and every change of a table's reader
 	readers     list.List  // of *Table with a reader, the next to lose it first
 	readerBytes int64
@@ -45,6 +52,7 @@ func Uncommitted(tables []*Table) (files []Stored) {
 
 // NewTable returns the table that has been written under number.
 func (s *TableSet) NewTable(number uint64, size int64, props sstable.Properties) *Table {
+	props.KeyspaceRecord = nil
 	return &Table{set: s, Number: number, Size: size, Properties: props}
 }
 
@@ -56,13 +64,16 @@ func (s *TableSet) Close() {
 	}
 }
 
+func (s *TableSet) readers() *OpenReaders { return cmp.Or(s.Readers, &s.own) }
+
 // addReader gives t its reader, and closes others if they take more than two thirds of the cache.
 // A reader costs more to bring back than a page, so it has the larger share.
 //
 // A reader is closed only if nobody has asked for it since the queue last came round, and the
 // pins of that time have ended. So one that is opened under a pin stays open until that ends, and
 // one that every lookup needs is never closed, however large it is.
-func (s *TableSet) addReader(t *Table, r *sstable.Reader) {
+func (s *OpenReaders) addReader(t *Table, r *sstable.Reader) {
+	cache := t.set.Cache
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.used.Store(true)
@@ -70,14 +81,14 @@ func (s *TableSet) addReader(t *Table, r *sstable.Reader) {
 	t.queued = s.readers.PushBack(t)
 	s.readerBytes += r.Size()
 	for range 2 * s.readers.Len() {
-		if s.readerBytes <= s.Cache.Capacity()/3*2 {
+		if s.readerBytes <= cache.Capacity()/3*2 {
 			return
 		}
 		switch next := s.readers.Front().Value.(*Table); {
 		case next.used.Swap(false):
-			next.idleSince = s.Cache.Pins.Epoch()
+			next.idleSince = cache.Pins.Epoch()
 			s.readers.MoveToBack(next.queued)
-		case s.Cache.Pins.Drained(next.idleSince):
+		case cache.Pins.Drained(next.idleSince):
 			s.closeReaderLocked(next)
 		default:
 			return
@@ -85,14 +96,14 @@ func (s *TableSet) addReader(t *Table, r *sstable.Reader) {
 	}
 }
 
-func (s *TableSet) closeReader(t *Table) {
+func (s *OpenReaders) closeReader(t *Table) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closeReaderLocked(t)
 }
 
 // closeReaderLocked leaves the file and its mapping alone, for those who still use the reader.
-func (s *TableSet) closeReaderLocked(t *Table) {
+func (s *OpenReaders) closeReaderLocked(t *Table) {
 	if r := t.reader.Swap(nil); r != nil {
 		s.readers.Remove(t.queued)
 		t.queued = nil

@@ -121,7 +121,7 @@ func (r *Run) TombstonesAround(key []byte) (*base.Tombstones, base.Range, error)
 	return reader.Tombstones(), t.Bounds, nil
 }
 
-// Version is the tables of the store at one moment.
+// Version is the tables of a keyspace at one moment.
 type Version struct {
 	// Runs go from newest to oldest: whatever one has for a key is newer than what
 	// the later ones have.

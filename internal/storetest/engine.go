@@ -32,6 +32,9 @@ func OpenTables(n int) Tweak { return func(c *engine.Config) { c.OpenTables = n 
 // MinBlobSize sets the size from which values go to blob files.
 func MinBlobSize(bytes int) Tweak { return func(c *engine.Config) { c.MinBlobSize = bytes } }
 
+// PartSize sets the least that a flush gives a thread of its own.
+func PartSize(bytes int64) Tweak { return func(c *engine.Config) { c.PartSize = bytes } }
+
 // ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
 func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
 
@@ -67,8 +70,8 @@ func Step(db *winnow.DB) bool { return private.Engine(db).Step() }
 // Tick makes due the background work of a Stepped store that waits for a timer.
 func Tick(db *winnow.DB) { private.Engine(db).Tick() }
 
-// Version returns the store's present tables.
-func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Version() }
+// Version returns the present tables of the default keyspace.
+func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Keyspaces().Find(0).Version }
 
 // Work returns how many entries the store's scans have come to, and how many bytes its reads have decoded.
 func Work(db *winnow.DB) (steps, decoded int64) {

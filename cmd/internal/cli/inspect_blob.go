@@ -31,11 +31,11 @@ func (in *inspector) blobFile(ctx context.Context) error {
 		return cmp.Or(header, err)
 	}
 	number, _ := manifest.ParseName(filepath.Base(in.path))
-	for _, u := range state.Version.Blobs {
+	for _, u := range state.Keyspaces.Blobs() {
 		if u.Number == number {
 			in.out.printf("  keys         %s\n", in.span(u.Bounds))
 			in.out.printf("  garbage      %s\n", byteSize(u.Unused()))
-			return cmp.Or(header, in.blobValues(ctx, state.Version, number, blob.NewReader(file)))
+			return cmp.Or(header, in.blobValues(ctx, state.Keyspaces, number, blob.NewReader(file)))
 		}
 	}
 	in.out.printf("  no table refers to it\n")
@@ -43,7 +43,7 @@ func (in *inspector) blobFile(ctx context.Context) error {
 }
 
 // blobValues lists and verifies what the tables of v have in a blob file, and returns the first damage.
-func (in *inspector) blobValues(ctx context.Context, v *manifest.Version, number uint64, r *blob.Reader) (damage error) {
+func (in *inspector) blobValues(ctx context.Context, v *manifest.Keyspaces, number uint64, r *blob.Reader) (damage error) {
 	in.out.printf("\nValues\n")
 	var n int64
 	for place, t := range v.Tables() {

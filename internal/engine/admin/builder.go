@@ -19,33 +19,34 @@ import (
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/merge/operand"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
 // A Place is a directory, and how to read and write tables there.
 type Place struct {
-	FS         vfs.FS
-	Dir        string
-	Tables     background.TableOptions
-	CacheBytes int64
-	OpenTables int
+	FS          vfs.FS
+	OwnMode     bool // FS has the mode for new files, and a repair does not take its source's
+	Dir         string
+	Tables      background.TableOptions
+	CacheBytes  int64
+	Descriptors *cache.Descriptors
+	// A store that is built there has at least Format and, unless that is nil, Operator for its default keyspace.
+	Format   int
+	Operator *operand.Operator
 }
 
 func (p Place) newTableSet(dir *disk.Dir) *manifest.TableSet {
-	return &manifest.TableSet{Dir: dir.Path(), Files: cache.NewFiles(dir, p.OpenTables), Cache: cache.New(p.CacheBytes)}
+	return &manifest.TableSet{Dir: dir.Path(), Files: p.Descriptors.Files(dir), Cache: cache.New(p.CacheBytes)}
 }
 
 // A builder fills the directory of a new store.
 type builder struct {
-	dir    *disk.Dir
-	fsys   vfs.FS // dir, with syncs that heed the context
-	state  manifest.State
-	writer *background.Writer
-}
-
-// Build makes a store of some format at to, out of the puts that source gives in order of key.
-func Build(ctx context.Context, to Place, format int, source compaction.Source) error {
-	return build(ctx, to, manifest.NewState(format), func(b *builder) error { return b.load(ctx, source) })
+	dir      *disk.Dir
+	fsys     vfs.FS // dir, with syncs that heed the context
+	state    manifest.State
+	writer   *background.Writer
+	operator *operand.Operator
 }
 
 // build runs fill on a builder that starts from state. It accepts any directory in which Open would
@@ -69,7 +70,7 @@ func build(ctx context.Context, to Place, state manifest.State, fill func(*build
 	defer dir.Close() // the locks end with the process at the latest
 	tables := to.newTableSet(dir)
 	defer tables.Close()
-	b := &builder{dir: dir, fsys: work.DetachSyncs(ctx, dir), state: state}
+	b := &builder{dir: dir, fsys: work.DetachSyncs(ctx, dir), state: state, operator: to.Operator}
 	b.writer = to.Tables.NewWriter(b.fsys, tables, state, b.newNumber)
 	if err := b.run(fill); err != nil {
 		return err
@@ -175,18 +176,22 @@ func (b *builder) newNumber() uint64 {
 }
 
 func (b *builder) apply(edit *manifest.Edit) (err error) {
-	b.state.LastSeq = max(b.state.LastSeq, edit.LastSeq)
-	b.state.Version, err = b.state.Version.With(nil, edit.AddTables)
+	b.state, err = b.state.With(edit)
 	return err
 }
 
-// load writes the puts that source gives, in order of key, as the last level.
-func (b *builder) load(ctx context.Context, source compaction.Source) error {
-	tables, err := b.writer.Job.Write(ctx, b.writer.Picker.Load(b.state.Version), background.KeepExpired, source, nil)
+// load adds a keyspace, and writes what source gives, in order, as its last level.
+func (b *builder) load(ctx context.Context, k *manifest.Keyspace, source compaction.Source) error {
+	if k.ID == 0 && b.operator != nil {
+		if err := cmp.Or(background.NeedFormat2("Options.Merge", b.state.Format), k.SetOperator(b.operator)); err != nil {
+			return err
+		}
+	}
+	tables, err := b.writer.Job(k).Write(ctx, b.writer.Picker(k).Load(new(manifest.Version)), background.KeepExpired, source, nil)
 	if err != nil {
 		return err
 	}
-	edit := new(manifest.Edit)
+	edit := &manifest.Edit{SetKeyspaces: []*manifest.Keyspace{k}}
 	edit.Add(manifest.Place{Level: manifest.Levels - 1}, tables...)
 	return errors.Join(b.apply(edit), context.Cause(ctx))
 }

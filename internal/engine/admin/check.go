@@ -26,9 +26,9 @@ func (s *Store) Check(ctx context.Context) error {
 	for _, m := range ref.View.Mems {
 		errs = append(errs, s.checkLog(m))
 	}
-	blobs := s.newBlobCheck(ref.View.Version.Blobs)
+	blobs := s.newBlobCheck(ref.View.Keyspaces.Blobs())
 	defer blobs.close()
-	for _, t := range ref.View.Version.Tables() {
+	for _, t := range ref.View.Keyspaces.Tables() {
 		err := s.checkTable(ctx, t, blobs)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -66,7 +66,7 @@ func (s *Store) checkManifest(v *tree.View) error {
 // checkLevels checks what the manifest's reader cannot: that no table is from the future,
 // and that a run of level 0 has nothing newer than its place says.
 func checkLevels(v *tree.View) error {
-	for place, t := range v.Version.Tables() {
+	for place, t := range v.Keyspaces.Tables() {
 		if t.LastSeq() > v.FlushedSeq || place.Level == 0 && t.LastSeq() > place.Order {
 			return base.Corrupt(t.Path(), 0, "it has writes too new for its place in the tree")
 		}

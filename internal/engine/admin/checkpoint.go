@@ -27,9 +27,10 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 		return err
 	}
 	defer s.Tree.Release(ref)
-	state := manifest.State{Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Version: ref.View.Version}
+	state := manifest.State{Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Keyspaces: ref.View.Keyspaces}
+	state.LastKeyspace = state.Keyspaces.All[len(state.Keyspaces.All)-1].ID
 	return build(ctx, to, state, func(b *builder) error {
-		for f := range ref.View.Version.Files() {
+		for f := range ref.View.Keyspaces.Files() {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
@@ -48,7 +49,7 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 func (b *builder) writeMemtables(ctx context.Context, state tree.ReadState) error {
 	for _, m := range state.View.OldestFirst() {
 		edit, _, err := b.writer.Flush(ctx, background.Flush{
-			Memtable: m.Table, LastSeq: min(state.Seq, m.LastSeq()), Version: b.state.Version, Readers: background.KeepExpired,
+			Memtable: m.Table, LastSeq: min(state.Seq, m.LastSeq()), Keyspaces: b.state.Keyspaces, Readers: background.KeepExpired,
 		})
 		if err == nil {
 			err = b.apply(edit)

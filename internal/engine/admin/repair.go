@@ -20,27 +20,30 @@ import (
 // Loss is something that a repair could not read, and the keys that it may have been about.
 type Loss struct {
 	base.Range
-	Cause error
+	Cause    error
+	Keyspace string
+
+	keyspace uint32
 }
 
 // A salvage is what can be read of a damaged store. It trusts no level, and orders the
 // versions of a key by sequence number alone.
 type salvage struct {
-	dir    *disk.Dir
-	tables *manifest.TableSet
-	pool   *memtable.Pool
-	files  []*cache.File
-	blobs  map[uint64]*blob.Reader
-	newest newest
-	losses []Loss
+	dir       *disk.Dir
+	tables    *manifest.TableSet
+	pool      *memtable.Pool
+	files     []*cache.File
+	blobs     map[uint64]*blob.Reader
+	keyspaces salvagedKeyspaces
+	losses    []Loss
 	// tableSeq is the highest sequence number in the tables.
 	tableSeq uint64
 	// format is the highest that a file was seen to have.
 	format int
 }
 
-// Repair builds a store at dst from what can be read at src, in the same format, and returns how
-// many keys it has. It writes nothing at src.
+// Repair builds a store at dst from what can be read at src, in the same format or that of dst, and
+// returns how many keys it has. It writes nothing at src.
 func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err error) {
 	dir, err := disk.Open(src.FS, src.Dir)
 	if err != nil {
@@ -51,25 +54,38 @@ func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err
 	if err != nil {
 		return 0, nil, err
 	}
-	if mode := disk.ModeOf(dir, dir.Path()); mode != 0 {
+	if mode := disk.ModeOf(dir, dir.Path()); mode != 0 && !dst.OwnMode {
 		dst.FS = dst.FS.WithMode(mode)
 	}
 	s := &salvage{dir: dir, tables: src.newTableSet(dir), pool: memtable.NewPool(src.Tables.MemtableSize, 2)}
 	s.blobs = map[uint64]*blob.Reader{}
-	s.newest.readBlob = s.readBlob
+	s.keyspaces = salvagedKeyspaces{found: map[uint32]*salvagedKeyspace{}, readBlob: s.readBlob}
 	defer s.close()
-	err = build(ctx, dst, manifest.NewState(base.Format1), func(b *builder) error {
+	err = build(ctx, dst, manifest.NewState(base.FormatVersion), func(b *builder) error {
 		if err := s.gather(ctx, files); err != nil {
 			return err
 		}
-		b.state.Format = max(b.state.Format, s.format)
-		b.writer.Job.Format = b.state.Format
-		return b.load(ctx, &s.newest)
+		b.state.Format = max(s.format, dst.Format, base.Format1)
+		b.writer.Format = b.state.Format
+		if err := dst.Tables.Check(b.state.Format); err != nil {
+			return err
+		}
+		for _, k := range s.keyspaces.live(s.loseName) {
+			if err := b.load(ctx, k.Keyspace, &k.newest); err != nil {
+				return err
+			}
+			keys += k.newest.keys
+			b.state.LastSeq = max(b.state.LastSeq, k.newest.lastSeq)
+		}
+		return nil
 	})
 	if err != nil {
 		return 0, nil, err
 	}
-	return s.newest.keys, s.losses, nil
+	for i, loss := range s.losses {
+		s.losses[i].Keyspace = s.keyspaces.get(loss.keyspace).Name
+	}
+	return keys, s.losses, nil
 }
 
 // listLocked keeps writers out of the store in dir, without creating a file, and lists it. Any other
@@ -99,11 +115,18 @@ func (s *salvage) close() {
 
 // lose records damage, and passes any other error on: a repair must not give up data
 // because the disk or the process had a bad moment.
-func (s *salvage) lose(span base.Range, err error) error {
+func (s *salvage) lose(err error) error { return s.loseIn(0, base.Range{}, err) }
+
+// loseName reports a keyspace that has writes, and of which nothing else is known.
+func (s *salvage) loseName(k *manifest.Keyspace) {
+	_ = s.loseIn(k.ID, base.Range{}, base.Corrupt(s.dir.Join(manifest.FileName), 0, "the name and options of a keyspace are lost"))
+}
+
+func (s *salvage) loseIn(keyspace uint32, span base.Range, err error) error {
 	if !errors.Is(err, base.ErrCorrupt) && !unreadable(err) {
 		return err
 	}
-	s.losses = append(s.losses, Loss{span.Clone(), err})
+	s.losses = append(s.losses, Loss{Range: span.Clone(), Cause: err, keyspace: keyspace})
 	return nil
 }
 
@@ -117,18 +140,19 @@ func (s *salvage) gather(ctx context.Context, files disk.Listing) error {
 	}
 	if err != nil {
 		// Without a manifest nobody can say which files are missing, or obsolete.
-		if err := s.lose(base.Range{}, err); err != nil {
+		if err := s.lose(err); err != nil {
 			return err
 		}
 		return s.addUnnamed(ctx, files, 0)
 	}
+	s.keyspaces.setKnown(state)
 	// A manifest that names missing files may have lost the edits that replaced them.
 	if files.CheckWhole(state) != nil {
 		if err := s.addUnnamed(ctx, files, state.NextFile); err != nil {
 			return err
 		}
 	}
-	for _, t := range state.Version.Tables() {
+	for _, t := range state.Keyspaces.Tables() {
 		if err := errors.Join(context.Cause(ctx), s.addTable(t)); err != nil {
 			return err
 		}
@@ -169,10 +193,10 @@ func (s *salvage) addUnnamedTable(path string, size int64, allReported bool) err
 	switch {
 	case err == nil:
 		if s.addReader(r, 0); !allReported {
-			return s.lose(r.Properties().Bounds, base.Corrupt(path, 0, "the manifest does not name it"))
+			return s.loseIn(uint32(r.Properties().Keyspace), r.Properties().Bounds, base.Corrupt(path, 0, "the manifest does not name it"))
 		}
 	case allReported:
-		return s.lose(base.Range{}, err)
+		return s.lose(err)
 	case !errors.Is(err, base.ErrCorrupt): // or else it was never finished
 		return err
 	}
@@ -185,7 +209,7 @@ func (s *salvage) addTable(t *manifest.Table) error {
 		err = base.Corrupt(t.Path(), 0, "not the table that the manifest names")
 	}
 	if err != nil {
-		return s.lose(t.Bounds, err)
+		return s.loseIn(t.KeyspaceID(), t.Bounds, err)
 	}
 	s.addReader(r, t.BaseSeq)
 	return nil
@@ -198,23 +222,25 @@ func (s *salvage) openTable(path string, size int64, baseSeq uint64) (*sstable.R
 }
 
 func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
-	it := &salvageIterator{salvage: s, loss: -1}
+	it := &salvageIterator{salvage: s, keyspace: uint32(r.Properties().Keyspace), loss: -1}
 	it.Init(r, base.MaxSeq)
-	s.newest.add(it, r.Tombstones())
+	k := s.keyspaces.get(it.keyspace)
+	k.describe(r.Properties().KeyspaceRecord)
+	k.newest.add(it, r.Tombstones())
 	s.format = max(s.format, int(r.Properties().Format))
 	s.tableSeq = max(s.tableSeq, baseSeq+uint64(r.Properties().MaxSeq))
 }
 
 // readBlob appends to dst the value that e refers to. If that is damaged it reports the key as lost, and
 // returns nil: no older value takes its place.
-func (s *salvage) readBlob(dst []byte, e *base.Entry) ([]byte, error) {
+func (s *salvage) readBlob(keyspace uint32, dst []byte, e *base.Entry) ([]byte, error) {
 	ref, _ := blob.ParseRef(e.Value) // one that is malformed leads to no file
 	r, err := s.blobReader(ref.File)
 	if err == nil {
 		dst, err = r.Read(dst, ref)
 	}
 	if err != nil {
-		return nil, s.lose(base.Range{Start: e.Key, End: base.Successor(e.Key)}, err)
+		return nil, s.loseIn(keyspace, base.Range{Start: e.Key, End: base.Successor(e.Key)}, err)
 	}
 	return dst, nil
 }
@@ -244,9 +270,9 @@ func (s *salvage) blobReader(number uint64) (*blob.Reader, error) {
 // file, and a lost one may have been about any key.
 func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) error {
 	r := disk.NewRefill(s.pool, lastSeq, func(m *memtable.Table, _ uint64) error {
-		it := new(memtable.Iterator)
-		it.Init(m, base.MaxSeq)
-		s.newest.add(it, m.Tombstones())
+		for id, t := range m.Keyspaces() {
+			s.keyspaces.get(id).newest.add(dumpIterator{t.NewDump(base.MaxSeq)}, t.Tombstones())
+		}
 		return context.Cause(ctx)
 	})
 	r.Salvage = func(damage error) { s.losses = append(s.losses, Loss{Cause: damage}) }
@@ -257,10 +283,11 @@ func (s *salvage) addLogs(ctx context.Context, logs []uint64, lastSeq uint64) er
 			return nil
 		})
 		if err := r.Logs(s.dir, []uint64{number}); err != nil {
-			if err := s.lose(base.Range{}, err); err != nil {
+			if err := s.lose(err); err != nil {
 				return err
 			}
 		}
 	}
+	s.keyspaces.dropped = r.Dropped
 	return r.Finish()
 }

@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/merge"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -18,10 +17,11 @@ func unreadable(err error) bool { return errors.Is(err, syscall.EIO) }
 // A salvageIterator goes forward through a table, around the blocks that it cannot read.
 type salvageIterator struct {
 	sstable.Iterator
-	salvage *salvage
-	regions []sstable.Region // the table's data blocks, once one has failed
-	loss    int              // the index of its last loss, or -1
-	err     error
+	salvage  *salvage
+	keyspace uint32
+	regions  []sstable.Region // the table's data blocks, once one has failed
+	loss     int              // the index of its last loss, or -1
+	err      error
 }
 
 func (it *salvageIterator) SeekGE(key []byte) *base.Entry {
@@ -66,7 +66,7 @@ func (it *salvageIterator) failedSpan(from []byte) (span base.Range, more bool) 
 // lose reports blocks that fail one after another as one loss.
 func (it *salvageIterator) lose(span base.Range, err error) error {
 	s := it.salvage
-	if err := s.lose(span, err); err != nil {
+	if err := s.loseIn(it.keyspace, span, err); err != nil {
 		return err
 	}
 	if n := len(s.losses) - 1; it.loss >= 0 && bytes.Equal(s.losses[it.loss].End, span.Start) {
@@ -77,63 +77,3 @@ func (it *salvageIterator) lose(span base.Range, err error) error {
 	}
 	return nil
 }
-
-// newest is a compaction.Source of each key's version with the highest sequence number,
-// unless that is deleted.
-type newest struct {
-	merged merge.Iterator
-	spans  []base.RangeTombstone
-	next   *base.Entry
-	entry  base.Entry
-	keys   int64
-
-	readBlob func(dst []byte, e *base.Entry) ([]byte, error)
-	resolved base.Entry
-	err      error
-}
-
-func (n *newest) add(source base.Iterator, tombstones *base.Tombstones) {
-	n.merged.Sources = append(n.merged.Sources, source)
-	n.spans = slices.AppendSeq(n.spans, tombstones.All())
-}
-
-func (n *newest) SeekGE(key []byte) *base.Entry {
-	n.spans = base.Flatten(n.spans)
-	n.next = n.merged.SeekGE(key)
-	return n.Next()
-}
-
-func (n *newest) Next() *base.Entry {
-	for best := &n.entry; n.next != nil && n.err == nil; {
-		best.Key = append(best.Key[:0], n.next.Key...)
-		for first := true; n.next != nil && bytes.Equal(n.next.Key, best.Key); n.next, first = n.merged.Next(), false {
-			if e := n.next; first || e.Seq > best.Seq {
-				*best = base.Entry{Key: best.Key, Value: append(best.Value[:0], e.Value...), Seq: e.Seq, Expiry: e.Expiry, Kind: e.Kind}
-			}
-		}
-		if span := base.Fragments(n.spans).Find(best.Key); !best.Kind.IsPut() || span != nil && span.Seq > best.Seq {
-			continue
-		}
-		if put := n.resolve(best); put != nil {
-			n.keys++
-			return put
-		}
-	}
-	return nil
-}
-
-// resolve returns e with its value, or nil if that cannot be read.
-func (n *newest) resolve(e *base.Entry) *base.Entry {
-	if e.Kind != base.KindBlob {
-		return e
-	}
-	var value []byte
-	if value, n.err = n.readBlob(n.resolved.Value[:0], e); value == nil {
-		return nil
-	}
-	n.resolved = *e
-	n.resolved.Kind, n.resolved.Value = base.KindPut, value
-	return &n.resolved
-}
-
-func (n *newest) Err() error { return errors.Join(n.err, n.merged.Err()) }

@@ -11,9 +11,10 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// collectGarbage collects one batch of blob files, if the store has more garbage than effort allows.
-func (c *Compactor) collectGarbage(ctx context.Context, effort Effort) (collected bool, err error) {
-	v := c.parts.Tree.Peek().Version
+// collectGarbage collects one batch of blob files, if a keyspace has more garbage than effort allows.
+func (c *Compactor) collectGarbage(ctx context.Context, keyspace uint32, effort Effort) (collected bool, err error) {
+	k := c.current(keyspace)
+	v := k.Version
 	wanted := compaction.ExcessGarbage(v, int64(effort))
 	if effort == Full {
 		wanted = math.MaxInt64
@@ -28,10 +29,10 @@ func (c *Compactor) collectGarbage(ctx context.Context, effort Effort) (collecte
 		}
 	}
 	held := manifest.BlobsOf(damaged)
-	batch := c.batch(v, wanted, func(u manifest.BlobUse) bool {
+	batch := c.batch(k, wanted, func(u manifest.BlobUse) bool {
 		return u.Unused() > u.Size/int64(effort) && u.Damage() == nil && held.Find(u.Number) == nil
 	})
-	failed, err := c.collect(ctx, batch)
+	failed, err := c.collect(ctx, keyspace, batch)
 	if failed != nil && failed.Damage() != nil { // Health tells of it, and the next batch goes around it
 		err = nil
 	}
@@ -40,11 +41,12 @@ func (c *Compactor) collectGarbage(ctx context.Context, effort Effort) (collecte
 
 // collectRange leaves no blob file numbered below before that may hold a dead value of span, or whose
 // values in it have another compression than new ones get.
-func (c *Compactor) collectRange(ctx context.Context, span base.Range, before uint64) error {
+func (c *Compactor) collectRange(ctx context.Context, keyspace uint32, span base.Range, before uint64) error {
+	compression := c.parts.Writer.Job(c.current(keyspace)).Compression
 	due := func(u manifest.BlobUse) bool {
-		return u.Number < before && u.Bounds.Overlaps(span) && (u.Unused() > 0 || u.Compression != c.parts.Writer.Job.Compression)
+		return u.Number < before && u.Bounds.Overlaps(span) && (u.Unused() > 0 || u.Compression != compression)
 	}
-	for _, u := range c.parts.Tree.Peek().Version.Blobs {
+	for _, u := range c.current(keyspace).Version.Blobs {
 		if due(u) {
 			u.MarkDamaged(nil) // its damaged value may be dead by now
 		}
@@ -53,12 +55,12 @@ func (c *Compactor) collectRange(ctx context.Context, span base.Range, before ui
 		if err := c.freeRoom(ctx); err != nil {
 			return err
 		}
-		v := c.parts.Tree.Peek().Version
-		batch := c.batch(v, math.MaxInt64, func(u manifest.BlobUse) bool { return due(u) && u.Damage() == nil })
+		k := c.current(keyspace)
+		batch := c.batch(k, math.MaxInt64, func(u manifest.BlobUse) bool { return due(u) && u.Damage() == nil })
 		if len(batch) == 0 {
-			return whyLeft(slices.DeleteFunc(slices.Clone(v.Blobs), func(u manifest.BlobUse) bool { return !due(u) }))
+			return whyLeft(slices.DeleteFunc(slices.Clone(k.Version.Blobs), func(u manifest.BlobUse) bool { return !due(u) }))
 		}
-		if _, err := c.collect(ctx, batch); err != nil {
+		if _, err := c.collect(ctx, keyspace, batch); err != nil {
 			return err
 		}
 	}
@@ -76,21 +78,21 @@ func whyLeft(files manifest.Blobs) error {
 	return errors.Join(errs...)
 }
 
-// batch returns the files to collect next, among those of v that are eligible.
-func (c *Compactor) batch(v *manifest.Version, wanted int64, eligible func(manifest.BlobUse) bool) manifest.Blobs {
-	files := slices.DeleteFunc(slices.Clone(v.Blobs), func(u manifest.BlobUse) bool { return !eligible(u) })
+// batch returns the files to collect next, among those of k that are eligible.
+func (c *Compactor) batch(k *manifest.Keyspace, wanted int64, eligible func(manifest.BlobUse) bool) manifest.Blobs {
+	files := slices.DeleteFunc(slices.Clone(k.Version.Blobs), func(u manifest.BlobUse) bool { return !eligible(u) })
 	if len(files) == 0 {
 		return nil
 	}
 	free, reserved := c.parts.Tree.Reserve.Room()
-	return c.parts.Writer.Picker.Batch(compaction.Situation{Version: v, Room: max(free+reserved, 1)}, files, wanted)
+	return c.parts.Writer.Picker(k).Batch(compaction.Situation{Version: k.Version, Room: max(free+reserved, 1)}, files, wanted)
 }
 
 // collect rewrites tables until none refers to any of files, but for those that turn out to be damaged.
 // With an error it returns the table that it failed on.
-func (c *Compactor) collect(ctx context.Context, files manifest.Blobs) (failed *manifest.Table, err error) {
+func (c *Compactor) collect(ctx context.Context, keyspace uint32, files manifest.Blobs) (failed *manifest.Table, err error) {
 	for {
-		t, moved := firstReferring(c.parts.Tree.Peek().Version, files)
+		t, moved := firstReferring(c.current(keyspace).Version, files)
 		if t == nil {
 			return nil, nil
 		}

@@ -18,17 +18,18 @@ type Compactor struct {
 	Worker   *work.Worker
 	Verifier *work.Worker // reads tables again that gave an I/O error
 	parts    Parts
-	changed  func()
+	changed  func(keyspace uint32)
 	stuck    atomic.Bool
 	manual   atomic.Int32 // calls of CompactRange that are under way
 
 	mu      sync.Mutex // guards what follows
 	running []*compaction.Plan
 	waiting int // callers' compactions that running ones are in the way of
+	turn    int // the index of the keyspace that is looked at first
 }
 
 // NewCompactor returns a compactor that calls changed after each compaction.
-func NewCompactor(p Parts, changed func()) *Compactor {
+func NewCompactor(p Parts, changed func(keyspace uint32)) *Compactor {
 	c := &Compactor{parts: p, changed: changed}
 	c.Worker = p.Group.NewWorker("compacting", min(max(runtime.GOMAXPROCS(0)/2, 2), 4), c.work)
 	c.Verifier = p.Group.NewWorker("reading a table again", 1, c.verify)
@@ -42,44 +43,65 @@ func (c *Compactor) Stuck() bool { return c.stuck.Load() }
 // A task is a plan that has been claimed, and what it was made from.
 type task struct {
 	plan      *compaction.Plan
+	keyspace  *manifest.Keyspace
 	situation compaction.Situation
+	surveyed  *manifest.Keyspaces
 }
 
-// claim calls pick with the present situation, and reserves the plan that it returns.
-func (c *Compactor) claim(pick func(compaction.Situation) *compaction.Plan) task {
+// claim has pick choose a keyspace and its plan, given the rest of the present situation, and
+// reserves that plan.
+func (c *Compactor) claim(pick func(*task)) task {
 	tree := c.parts.Tree
 	tree.Clock.NowOrLatest()
 	free, _ := tree.Reserve.Room()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := compaction.Situation{Running: c.running, MidManual: c.manual.Load() > 0, Room: max(free, 1)}
-	s.Version, s.Readers = tree.Survey()
-	plan := pick(s)
-	if plan == nil {
-		tree.ReleaseVersion(s.Version)
+	t := task{situation: compaction.Situation{Running: c.running, MidManual: c.manual.Load() > 0, Room: max(free, 1)}}
+	t.surveyed, t.situation.Readers = tree.Survey()
+	if pick(&t); t.plan == nil {
+		tree.EndSurvey(t.surveyed)
 	} else {
-		c.running = append(slices.Clip(c.running), plan)
+		c.running = append(slices.Clip(c.running), t.plan)
 	}
-	return task{plan, s}
+	return t
+}
+
+// pickAny gives the keyspaces turns, but first sees to those that may hold writers back. It needs mu.
+func (c *Compactor) pickAny(t *task) {
+	if c.waiting > 0 {
+		return
+	}
+	all := t.surveyed.All
+	crowded := t.surveyed.Level0Runs >= crowdedRuns
+	picks := func(k *manifest.Keyspace) bool {
+		if len(k.Version.Runs) > 0 {
+			t.keyspace, t.situation.Version = k, k.Version
+			t.plan = c.parts.Writer.Picker(k).Pick(t.situation)
+		}
+		return t.plan != nil
+	}
+	for i := 0; i < len(all) && t.plan == nil && crowded; i++ {
+		if len(all[i].Version.Level(0)) >= crowdedRuns {
+			picks(all[i])
+		}
+	}
+	for i := 0; i < len(all) && t.plan == nil; i++ {
+		c.turn = (c.turn + 1) % len(all)
+		picks(all[c.turn])
+	}
+	c.stuck.Store(t.plan == nil && len(c.running) == 0 && crowded)
 }
 
 func (c *Compactor) release(t task) {
 	c.mu.Lock()
 	c.running = slices.DeleteFunc(slices.Clone(c.running), func(p *compaction.Plan) bool { return p == t.plan })
 	c.mu.Unlock()
-	c.parts.Tree.ReleaseVersion(t.situation.Version)
+	c.parts.Tree.EndSurvey(t.surveyed)
 	c.parts.Group.Changed.Broadcast()
 }
 
 func (c *Compactor) work() (bool, error) {
-	t := c.claim(func(s compaction.Situation) *compaction.Plan {
-		if c.waiting > 0 {
-			return nil
-		}
-		plan := c.parts.Writer.Picker.Pick(s)
-		c.stuck.Store(plan == nil && len(s.Running) == 0 && len(s.Version.Level(0)) >= crowdedRuns)
-		return plan
-	})
+	t := c.claim(c.pickAny)
 	if t.plan == nil {
 		return false, nil
 	}
@@ -100,7 +122,7 @@ func (c *Compactor) run(ctx context.Context, t task) ([]*manifest.Table, error) 
 	var tables []*manifest.Table
 	err := p.Tree.ResolveDoubt()
 	if err == nil && !t.plan.Move {
-		tables, err = p.Writer.Job.Merge(ctx, t.plan, t.situation.Readers)
+		tables, err = c.merge(ctx, t)
 	}
 	if c.verifyLater(t); err != nil {
 		return nil, err
@@ -114,10 +136,25 @@ func (c *Compactor) run(ctx context.Context, t task) ([]*manifest.Table, error) 
 	}
 	p.Counters.Compactions.Add(1)
 	p.Counters.Wrote(tables)
-	p.Logger.Debug("compacted", "reason", t.plan.Reason, "from", t.plan.Inputs[0].Level, "to", t.plan.Output.Level,
+	p.Logger.Debug("compacted", "keyspace", t.keyspace.Name, "reason", t.plan.Reason, "from", t.plan.Inputs[0].Level, "to", t.plan.Output.Level,
 		"moved", t.plan.Move, "bytes", manifest.Sum(tables).Bytes, "took", time.Since(began))
-	c.changed()
+	c.changed(t.keyspace.ID)
 	return tables, nil
+}
+
+func (c *Compactor) merge(ctx context.Context, t task) ([]*manifest.Table, error) {
+	release, err := c.parts.CompactionSlots.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	job := c.parts.Writer.Job(t.keyspace)
+	// Each part ends in a short table, so they are longer than a flush's, and one table is never cut.
+	if len(t.situation.Running) == 0 && len(t.plan.Inputs)+len(t.plan.Inputs[0].Tables) > 2 {
+		spread := c.parts.spreadOf(inputBytes(t.plan)/4, t.situation.MidManual)
+		job.Parts, job.Threads = spread.parts, spread.threads()
+	}
+	return job.Merge(ctx, t.plan, t.situation.Readers)
 }
 
 func newestWrite(runs []*manifest.Run) (seq uint64) {

@@ -3,6 +3,7 @@ package background
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/winnow/winnow/internal/base"
@@ -13,10 +14,10 @@ import (
 // verifyDelay is how soon a table that gave an I/O error is read again.
 const verifyDelay = time.Second
 
-// Damage returns an error for each table and blob file of v that is marked as damaged.
-func Damage(v *manifest.Version) error {
+// Damage returns an error for each of files that is marked as damaged.
+func Damage(files iter.Seq[manifest.Stored]) error {
 	var errs []error
-	for f := range v.Files() {
+	for f := range files {
 		if err := f.Damage(); err != nil {
 			errs = append(errs, fmt.Errorf("compactions go around %s: %w", f.Path(), err))
 		}
@@ -24,7 +25,9 @@ func Damage(v *manifest.Version) error {
 	return errors.Join(errs...)
 }
 
-func (t task) damage() error { return Damage(&manifest.Version{Runs: t.plan.Inputs}) }
+func damageIn(runs []*manifest.Run) error { return Damage((&manifest.Version{Runs: runs}).Files()) }
+
+func (t task) damage() error { return damageIn(t.plan.Inputs) }
 
 // avoidDamage returns err, unless it came from a damaged input. That is no failure to wait out:
 // the next plan goes around the table.
@@ -38,7 +41,7 @@ func (c *Compactor) avoidDamage(t task, err error) error {
 }
 
 func (c *Compactor) verifyLater(t task) {
-	if t.damage() != nil || Damage(&manifest.Version{Blobs: t.situation.Version.Blobs}) != nil {
+	if t.damage() != nil || Damage((&manifest.Version{Blobs: t.situation.Version.Blobs}).Files()) != nil {
 		c.Verifier.KickIn(verifyDelay)
 	}
 }
@@ -50,7 +53,14 @@ func (c *Compactor) verify() (bool, error) {
 		return false, err
 	}
 	defer c.parts.Tree.Release(ref)
-	for f := range ref.View.Version.Files() {
+	for _, k := range ref.View.Keyspaces.All {
+		c.verifyKeyspace(k)
+	}
+	return false, nil
+}
+
+func (c *Compactor) verifyKeyspace(k *manifest.Keyspace) {
+	for f := range k.Version.Files() {
 		if damage := f.Damage(); damage == nil || errors.Is(damage, base.ErrCorrupt) {
 			continue
 		}
@@ -59,12 +69,11 @@ func (c *Compactor) verify() (bool, error) {
 		f.MarkDamaged(err)
 		if err == nil {
 			c.Worker.Kick()
-			c.changed()
+			c.changed(k.ID)
 		} else {
 			c.Verifier.KickIn(10 * verifyDelay)
 		}
 	}
-	return false, nil
 }
 
 func readThrough(f manifest.Stored) error {

@@ -36,6 +36,8 @@ func (f *Flusher) FlushOldest() (flushed bool, err error) {
 		return false, nil
 	}
 	m := mems[len(mems)-1]
+	release, _ := f.parts.FlushSlots.Take(context.Background()) // Close needs it too, so nothing cancels it
+	defer release()
 	defer t.Reserve.Lend(m.Bytes.Load())()
 	err = f.flush(m, nil)
 	if errors.Is(err, syscall.ENOSPC) {
@@ -66,12 +68,13 @@ func (f *Flusher) flush(m *tree.Memtable, durable *tree.ReadState) error {
 	}
 	p.Tree.Clock.NowOrLatest()
 	flush := Flush{Memtable: m.Table, LastSeq: m.LastSeq(), log: m}
-	flush.Version, flush.Readers = p.Tree.Survey()
-	defer p.Tree.ReleaseVersion(flush.Version)
+	flush.Keyspaces, flush.Readers = p.Tree.Survey()
+	defer p.Tree.EndSurvey(flush.Keyspaces)
+	flush.spread = p.spreadOf(m.Bytes.Load(), p.Tree.Peek().Mems[0].Frozen())
 	if durable != nil {
 		flush.Hidden = hiddenBy(*durable, flush.Readers.Snapshots)
 	}
-	edit, tables, err := p.Writer.Flush(context.Background(), flush) // Close needs it too, so nothing cancels it
+	edit, tables, err := p.Writer.Flush(context.Background(), flush)
 	if err != nil {
 		return err
 	}
@@ -88,17 +91,18 @@ func (f *Flusher) flush(m *tree.Memtable, durable *tree.ReadState) error {
 
 // hiddenBy returns a test of whether a write in the later memtables of state hides an entry of
 // the oldest from every reader.
-func hiddenBy(state tree.ReadState, snapshots []uint64) func(*base.Entry) bool {
+func hiddenBy(state tree.ReadState, snapshots []uint64) func(uint32, *base.Entry) bool {
 	later := state.View.Mems[:len(state.View.Mems)-1]
-	return func(e *base.Entry) bool {
+	return func(keyspace uint32, e *base.Entry) bool {
 		seq := state.Seq
 		if i, _ := slices.BinarySearch(snapshots, e.Seq); i < len(snapshots) {
 			seq = min(seq, snapshots[i])
 		}
 		var newer base.Entry
 		return slices.ContainsFunc(later, func(m *tree.Memtable) bool {
-			seq := min(seq, m.LastSeq())
-			return m.Tombstones().Find(e.Key, seq) != nil || m.Get(e.Key, memtable.Hash(e.Key), seq, &newer)
+			t, seq := m.In(keyspace), min(seq, m.LastSeq())
+			return t != nil && (t.Tombstones().Find(e.Key, seq) != nil ||
+				t.Get(e.Key, memtable.HashIn(keyspace, e.Key), seq, &newer) && newer.Kind != base.KindMerge)
 		})
 	}
 }

@@ -40,14 +40,13 @@ type keptLog struct {
 
 // keepLog returns nil unless the log of m is worth keeping, and can be kept. The flush then copies
 // the values, which mends a log that has failed. All the keys in the log are within bounds.
-func (w *Writer) keepLog(m *tree.Memtable, source compaction.Source, bounds base.Range) *keptLog {
-	j := w.Job
+func (w *Writer) keepLog(m *tree.Memtable, j *compaction.Job, source compaction.Source, bounds base.Range) *keptLog {
 	if m == nil || len(m.LargeValues) == 0 || j.Format < base.Format2 {
 		return nil
 	}
 	k := &keptLog{Source: source, values: m.LargeValues, fsys: j.FS}
 	// On a full disk there is no room to collect a file that is larger than a table may be.
-	if used, _ := m.Log.Size(); used > cmp.Or(w.Picker.TableLimit, math.MaxInt64) || !k.pays(used, j) {
+	if used, _ := m.Log.Size(); used > cmp.Or(w.TableLimit, math.MaxInt64) || !k.pays(used, j) {
 		return nil
 	}
 	f := j.Shelf.NewBlobFile(j.NewNumber())

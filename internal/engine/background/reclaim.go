@@ -84,9 +84,9 @@ func (r *Reclaimer) Added(tables []*manifest.Table) {
 	r.LookLater()
 }
 
-// Compacted tells of a compaction.
-func (r *Reclaimer) Compacted() {
-	if compaction.ExcessGarbage(r.parts.Tree.Peek().Version, int64(Busy)) > 0 {
+// Compacted tells of a compaction in a keyspace.
+func (r *Reclaimer) Compacted(keyspace uint32) {
+	if compaction.ExcessGarbage(r.compactor.current(keyspace).Version, int64(Busy)) > 0 {
 		r.ask(Busy)
 		r.Worker.Kick()
 	}
@@ -135,7 +135,7 @@ func (r *Reclaimer) idle(rung bool) bool {
 	before := r.userBytes
 	r.lookedAt = time.Now()
 	r.userBytes = r.parts.Counters.UserBytes.Load()
-	return r.userBytes-before <= r.parts.Writer.Picker.MemtableSize/quietShare
+	return r.userBytes-before <= r.parts.Writer.MemtableSize/quietShare
 }
 
 // pass goes from the oldest table to the newest, since a tombstone is needed until what it hides is gone.
@@ -150,8 +150,13 @@ func (r *Reclaimer) pass(ctx context.Context, effort Effort) (trimmed bool, err 
 		}
 		trimmed = trimmed || did
 	}
-	collected, err := r.compactor.collectGarbage(ctx, effort)
-	return trimmed || collected, err
+	for _, k := range r.parts.Tree.Peek().Keyspaces.All {
+		collected, err := r.compactor.collectGarbage(ctx, k.ID, effort)
+		if trimmed = trimmed || collected; err != nil {
+			return trimmed, err
+		}
+	}
+	return trimmed, nil
 }
 
 type candidate struct {
@@ -165,20 +170,26 @@ func (r *Reclaimer) candidates(effort Effort) (all []candidate) {
 	tree := r.parts.Tree
 	now := tree.Clock.NowOrLatest()
 	released := r.released.Swap(false)
-	version, readers := tree.Survey()
-	defer tree.ReleaseVersion(version)
-	r.awaitExpiry(compaction.Situation{Version: version, Readers: readers}, now)
-
+	keyspaces, readers := tree.Survey()
+	defer tree.EndSurvey(keyspaces)
 	known := r.findings
 	r.findings = make(map[*manifest.Table]finding, len(known))
+	for _, t := range keyspaces.Tables() {
+		if f, sampled := known[t]; sampled && (!released || !f.held) {
+			r.findings[t] = f
+		}
+	}
+	for _, k := range keyspaces.All {
+		r.awaitExpiry(k, readers, now)
+		all = append(all, r.candidatesIn(k.Version, effort, now)...)
+	}
+	return all
+}
+
+func (r *Reclaimer) candidatesIn(version *manifest.Version, effort Effort, now int64) (all []candidate) {
 	for i, run := range slices.Backward(version.Runs) {
 		for _, t := range run.Tables {
-			f, sampled := known[t]
-			if sampled && released && f.held {
-				f, sampled = finding{}, false
-			} else if sampled {
-				r.findings[t] = f
-			}
+			f, sampled := r.findings[t]
 			suspect := exposure(t, version.Runs[:i], f.through, effort)
 			if !sampled {
 				suspect += ownGarbage(t)
@@ -193,8 +204,8 @@ func (r *Reclaimer) candidates(effort Effort) (all []candidate) {
 	return all
 }
 
-func (r *Reclaimer) awaitExpiry(s compaction.Situation, now int64) {
-	at, _ := r.parts.Writer.Picker.Pending(s, now)
+func (r *Reclaimer) awaitExpiry(k *manifest.Keyspace, readers compaction.Readers, now int64) {
+	at, _ := r.parts.Writer.Picker(k).Pending(compaction.Situation{Version: k.Version, Readers: readers}, now)
 	if at == base.Never {
 		return
 	}
@@ -223,9 +234,10 @@ func (r *Reclaimer) consider(ctx context.Context, c candidate, effort Effort) (t
 		return false, nil
 	}
 	// A sample may promise more than a trim frees. Its output is left alone until something changes.
-	version, readers := r.parts.Tree.Survey()
+	keyspaces, readers := r.parts.Tree.Survey()
+	version := findOrEmpty(keyspaces, t.KeyspaceID()).Version
 	clean := finding{through: newestWrite(version.Runs), expired: r.parts.Tree.Clock.Latest(), held: len(readers.Snapshots) > 0}
-	r.parts.Tree.ReleaseVersion(version)
+	r.parts.Tree.EndSurvey(keyspaces)
 	delete(r.findings, t)
 	outputs, err := r.compactor.trim(ctx, t, live, nil)
 	for _, output := range outputs {
@@ -236,7 +248,7 @@ func (r *Reclaimer) consider(ctx context.Context, c candidate, effort Effort) (t
 	}
 	// Their tombstones may now hide nothing.
 	maps.DeleteFunc(r.findings, func(other *manifest.Table, _ finding) bool {
-		return deletes(other) && other.NewestWrite > t.NewestWrite && other.Bounds.Overlaps(t.Bounds)
+		return deletes(other) && other.Keyspace == t.Keyspace && other.NewestWrite > t.NewestWrite && other.Bounds.Overlaps(t.Bounds)
 	})
 	return true, nil
 }
@@ -245,9 +257,10 @@ func (r *Reclaimer) consider(ctx context.Context, c candidate, effort Effort) (t
 func (r *Reclaimer) sample(t *manifest.Table) error {
 	tree := r.parts.Tree
 	delete(r.findings, t)
-	version, readers := tree.Survey()
-	defer tree.ReleaseVersion(version)
-	plan, _ := r.parts.Writer.Picker.Trim(compaction.Situation{Version: version}, t)
+	keyspaces, readers := tree.Survey()
+	defer tree.EndSurvey(keyspaces)
+	k := findOrEmpty(keyspaces, t.KeyspaceID())
+	plan, _ := r.parts.Writer.Picker(k).Trim(compaction.Situation{Version: k.Version}, t)
 	if plan == nil {
 		return nil
 	}
@@ -259,7 +272,7 @@ func (r *Reclaimer) sample(t *manifest.Table) error {
 		err = errors.Join(err, unheldErr)
 	}
 	if err == nil {
-		r.findings[t] = finding{through: newestWrite(version.Runs), expired: math.MinInt64, dead: dead, held: unheld > dead}
+		r.findings[t] = finding{through: newestWrite(k.Version.Runs), expired: math.MinInt64, dead: dead, held: unheld > dead}
 	}
 	return err
 }

@@ -38,6 +38,7 @@ type Options struct {
 	Memtables    int // that may exist at once
 	// MinKeptSize is the size from which a memtable notes where in its log a value is.
 	MinKeptSize int
+	Share       *Share // nil unless the store shares its memory
 }
 
 // Parts are what a Committer works with.
@@ -58,16 +59,18 @@ type Committer struct {
 	logs  *logPreparer
 	idle  *idleFlusher
 
-	syncer, reserver *work.Worker
-	unsyncedLog      atomic.Bool // something was written since the last periodic sync began
-	stall            atomic.Pointer[stall]
-	reclaimAfter     atomic.Int64 // on a full disk, the user's bytes at which deletions are next applied
-	tail             atomic.Pointer[Tail]
-	claims           claims
+	syncer, reserver, yielder *work.Worker
+	unwanted                  atomic.Pointer[tree.Memtable] // that the Share has asked the yielder to freeze
+	unsyncedLog               atomic.Bool                   // something was written since the last periodic sync began
+	stall                     atomic.Pointer[stall]
+	reclaimAfter              atomic.Int64 // on a full disk, the user's bytes at which deletions are next applied
+	tail                      atomic.Pointer[Tail]
+	claims                    claims
 
 	mu       sync.Mutex     // guards what follows
 	active   *tree.Memtable // nil until the next write needs one
 	draining bool           // active takes no more writes, and is frozen once they are synced
+	busy     bool           // the last memtable came near to full
 	lastSeq  uint64
 	logEnd   int64
 	unsynced sync.WaitGroup // writes that have left the lock and are not yet visible or failed
@@ -91,12 +94,13 @@ func New(opts Options, p Parts) *Committer {
 		return false, c.syncLogs()
 	})
 	c.reserver = p.Group.NewWorker("keeping room on the disk", 1, func() (bool, error) { return false, c.fitReserve() })
+	c.yielder = p.Group.NewWorker("giving memory back", 1, c.yieldMemory)
 	return c
 }
 
 // Workers returns the committer's workers.
 func (c *Committer) Workers() []*work.Worker {
-	return []*work.Worker{c.syncer, c.logs.worker, c.idle.worker, c.reserver}
+	return []*work.Worker{c.syncer, c.logs.worker, c.idle.worker, c.reserver, c.yielder}
 }
 
 // Writable returns an error if the store is closed or read-only.
@@ -120,26 +124,32 @@ type Precondition interface {
 
 // Apply commits one operation.
 func (c *Committer) Apply(op *base.Entry) error {
-	if err := base.CheckLimits(op); err != nil {
+	err := base.CheckLimits(op)
+	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
+		return c.Check(op)
+	} else if op.Kind == base.KindMerge {
+		err = c.Check(op)
+	}
+	if err != nil {
 		return err
 	}
-	if op.Kind == base.KindDeleteRange && !base.Below(op.Key, op.Value) {
-		return c.Writable()
-	}
-	return c.Commit(context.Background(), op, batch.Batch{}, nil, nil)
+	return c.Commit(context.Background(), op, nil, nil, nil)
 }
 
 // ApplyBatch commits a batch.
-func (c *Committer) ApplyBatch(b batch.Batch) error {
+func (c *Committer) ApplyBatch(b *batch.Batch) error {
 	if b.Count == 0 {
 		return c.Writable()
+	}
+	if err := c.checkMerges(b); err != nil {
+		return err
 	}
 	return c.Commit(context.Background(), nil, b, nil, nil)
 }
 
 // Commit writes op or, if that is nil, b, provided that pre holds or is nil. A claim, if given, goes
 // before later claims, and ends once the write has its place.
-func (c *Committer) Commit(ctx context.Context, op *base.Entry, b batch.Batch, pre Precondition, claim *Claim) error {
+func (c *Committer) Commit(ctx context.Context, op *base.Entry, b *batch.Batch, pre Precondition, claim *Claim) error {
 	var a attempt
 	for {
 		if c.claims.any() {
@@ -168,12 +178,18 @@ func (c *Committer) Commit(ctx context.Context, op *base.Entry, b batch.Batch, p
 }
 
 // append is the part of a commit that needs the lock. It returns a tail only under Sync.
-func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precondition) (*Tail, obstacle, error) {
-	var head []byte
-	data, count := b.Data, b.Count
+func (c *Committer) append(op *base.Entry, b *batch.Batch, a *attempt, pre Precondition) (*Tail, obstacle, error) {
+	if op == nil || op.Keyspace != 0 {
+		if err := c.checkKeyspaces(op, b); err != nil {
+			return nil, nothing, err
+		}
+	}
+	var head, data []byte
+	count := 1
 	if op != nil {
 		head, data = c.encode(op)
-		count = 1
+	} else {
+		data, count = b.Data, b.Count
 	}
 	m, size := c.active, len(head)+len(data)
 	slow := m == nil || m.Size()+int64(size) >= c.nextThrottleAt || !m.Fits(count, size)
@@ -190,7 +206,7 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 	}
 	var hash uint64
 	if op != nil { // the index is loaded while the log is written
-		hash = memtable.Hash(op.Key)
+		hash = memtable.HashIn(op.Keyspace, op.Key)
 		m.Prefetch(hash)
 	}
 	if err := c.log(head, data); err != nil {
@@ -203,7 +219,7 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 	if op != nil {
 		op.Seq = c.lastSeq + 1
 		m.Add(op, hash)
-		plain = op.Tag() == byte(base.KindPut)
+		plain = batch.Plain(op)
 	} else {
 		plain = batch.Insert(m.Table, data, c.lastSeq)
 	}
@@ -222,12 +238,12 @@ func (c *Committer) append(op *base.Entry, b batch.Batch, a *attempt, pre Precon
 }
 
 // operations returns a write as a batch, for a look at its kinds and keys.
-func operations(op *base.Entry, b batch.Batch) []byte {
+func operations(op *base.Entry, b *batch.Batch) []byte {
 	if op == nil {
 		return b.Data
 	}
 	withoutValue := *op
-	if op.Kind == base.KindPut {
+	if op.Kind != base.KindDeleteRange {
 		withoutValue.Value = nil
 	}
 	return batch.Append(nil, &withoutValue)

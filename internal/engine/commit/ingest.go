@@ -9,16 +9,17 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// Ingest adds a sorted run of tables as the newest write, or else removes them. If replace is set,
-// a deletion of everything comes just before it, which writer turns into a table.
+// Ingest adds a sorted run of tables to a keyspace as the newest write, or else removes them. If replace is set,
+// a deletion of all its keys comes just before it, which writer turns into a table.
 //
 // Everything earlier is flushed first, so the tables belong on top of level 0, and no log holds an
 // older write that a crash could lose while the load survives.
-func (c *Committer) Ingest(ctx context.Context, writer *background.Writer, tables []*manifest.Table, replace bool) error {
-	if len(tables) == 0 && !replace {
-		return nil
-	}
+func (c *Committer) Ingest(ctx context.Context, writer *background.Writer, keyspace uint32, tables []*manifest.Table, replace bool) error {
 	p := &c.parts
+	if len(tables) == 0 && !replace {
+		_, err := p.Tree.Peek().Keyspace(keyspace)
+		return err
+	}
 	err := c.Flush(ctx) // most of the work, before writers are held up
 	if err == nil {
 		err = c.lock(ctx)
@@ -28,11 +29,13 @@ func (c *Committer) Ingest(ctx context.Context, writer *background.Writer, table
 		return err
 	}
 	defer c.mu.Unlock()
-	err = c.flushLocked(ctx)
+	if _, err = p.Tree.Peek().Keyspace(keyspace); err == nil {
+		err = c.flushLocked(ctx)
+	}
 	edit, seq := new(manifest.Edit), c.lastSeq+2
 	var eraser []*manifest.Table
 	if err == nil && replace {
-		edit, eraser, err = c.writeEraser(ctx, writer, seq-1)
+		edit, eraser, err = c.writeEraser(ctx, writer, keyspace, seq-1)
 	}
 	if err == nil {
 		err = context.Cause(ctx)
@@ -80,14 +83,15 @@ func (c *Committer) flushLocked(ctx context.Context) error {
 }
 
 // writeEraser writes a table that deletes everything before seq.
-func (c *Committer) writeEraser(ctx context.Context, writer *background.Writer, seq uint64) (*manifest.Edit, []*manifest.Table, error) {
-	version, _ := c.parts.Tree.Survey()
-	defer c.parts.Tree.ReleaseVersion(version)
+func (c *Committer) writeEraser(ctx context.Context, writer *background.Writer, keyspace uint32, seq uint64) (*manifest.Edit, []*manifest.Table, error) {
+	keyspaces, _ := c.parts.Tree.Survey()
+	defer c.parts.Tree.EndSurvey(keyspaces)
+	k := keyspaces.Find(keyspace)
 	// A snapshot may be taken at any moment until the load is visible.
 	readers := background.KeepExpired
 	readers.Snapshots = []uint64{c.lastSeq}
-	plan := writer.Picker.Flush(version, base.Range{}, 0, seq)
-	tables, err := writer.Job.Write(ctx, plan, readers, noEntries{}, []base.RangeTombstone{{Seq: seq}})
+	plan := writer.Picker(k).Flush(k.Version, base.Range{}, 0, seq)
+	tables, err := writer.Job(k).Write(ctx, plan, readers, noEntries{}, []base.RangeTombstone{{Seq: seq}})
 	for _, t := range tables {
 		t.NewestWrite = seq
 	}

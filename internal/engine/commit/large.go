@@ -8,7 +8,7 @@ import (
 
 // noteLargeValues records where the log has the large values of op or, if that is nil, of b, so that
 // a flush may leave them there. It follows their logging, and needs the lock.
-func (c *Committer) noteLargeValues(op *base.Entry, b batch.Batch) {
+func (c *Committer) noteLargeValues(op *base.Entry, b *batch.Batch) {
 	seq := c.lastSeq
 	note := func(op *base.Entry, end int64) {
 		if seq++; op.Kind == base.KindPut && len(op.Value) >= c.opts.MinKeptSize {

@@ -19,6 +19,9 @@ func (c *Committer) admit(a *attempt, count, size int) (obstacle, error) {
 		a.resumeAt = c.resumeAt
 		return pause, nil
 	}
+	if s := c.opts.Share; s != nil && !a.yielded && !a.usesReserve && s.update(c) {
+		return sharedMemory, nil
+	}
 	if c.active != nil && (c.draining || !c.active.Fits(count, size)) {
 		if a.tail = c.Pending(); a.tail != nil {
 			c.draining = true
@@ -29,7 +32,7 @@ func (c *Committer) admit(a *attempt, count, size int) (obstacle, error) {
 	}
 	if !a.usesReserve {
 		if c.active != nil {
-			c.active.Bytes.Store(c.active.Size())
+			c.active.Measure()
 		}
 		if err := c.cover(int64(size)); err != nil {
 			return nothing, err
@@ -56,7 +59,11 @@ func (c *Committer) rotate(a *attempt, count, size int) (obstacle, error) {
 		return spareLog, nil
 	}
 	c.stall.Store(nil)
-	m.Table = c.parts.Pool.New(count, size)
+	if c.busy && len(c.parts.Tree.Peek().Mems) > 0 { // and the writes have not paused since
+		m.Table = c.parts.Pool.New(count, size)
+	} else {
+		m.Table = c.parts.Pool.NewSmall(count, size)
+	}
 	m.After = c.lastSeq
 	c.active = m
 	c.logEnd = 0
@@ -79,14 +86,18 @@ func (c *Committer) level0Runs() int {
 	if c.parts.Compactor.Stuck() {
 		return 0
 	}
-	return len(c.parts.Tree.Peek().Version.Level(0))
+	return c.parts.Tree.Peek().Keyspaces.Level0Runs
 }
 
 // throttle follows a write that took the slow path, and sets when the next one will. It needs the lock.
 func (c *Committer) throttle() {
 	m := c.active
-	m.Bytes.Store(m.Size())
+	m.Measure()
 	c.nextThrottleAt = m.Size() + c.stride()
+	if c.opts.Share != nil { // of many stores, each must report its growth in time
+		c.nextThrottleAt = min(c.nextThrottleAt, m.Size()+m.Size()/8)
+		c.opts.Share.update(c)
+	}
 	if c.reserver.Failure() != nil { // each put has to be checked
 		c.nextThrottleAt = 0
 	}
@@ -139,6 +150,7 @@ func (c *Committer) freezeLocked() {
 	if m.Log.Err() != nil {
 		c.abandoned = m
 	}
+	c.busy = m.Fullness() >= 0.5
 	m.Freeze(c.lastSeq)
 	c.tail.Store(nil)
 	c.parts.Flusher.Worker.Kick()
@@ -150,8 +162,12 @@ func (c *Committer) Flush(ctx context.Context) error {
 	if len(mems) == 0 {
 		return nil
 	}
-	if err := c.freezeWithin(ctx, mems[0]); err != nil {
+	return c.flush(ctx, mems[0])
+}
+
+func (c *Committer) flush(ctx context.Context, m *tree.Memtable) error {
+	if err := c.freezeWithin(ctx, m); err != nil {
 		return err
 	}
-	return c.parts.Flusher.Worker.Await(ctx, mems[0].Flushed)
+	return c.parts.Flusher.Worker.Await(ctx, m.Flushed)
 }

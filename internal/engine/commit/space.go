@@ -20,12 +20,8 @@ func (c *Committer) cover(size int64) error {
 		return nil
 	}
 	view := t.Peek()
-	var stored int64
-	for _, run := range view.Version.Runs {
-		stored += run.Weight()
-	}
 	spare := size + t.Reserve.Slack()/8 // for its record, and perhaps a new log and manifest
-	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), stored, spare)
+	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), view.Keyspaces.Weight, spare)
 }
 
 // fitReserve sizes the reserve for the store as it is, as far as the volume allows. It fails unless
@@ -48,7 +44,7 @@ func (c *Committer) ResizeReserve() {
 func hasPut(operations []byte) bool {
 	var op base.Entry
 	for r := batch.NewReader(operations); r.Next(&op); {
-		if op.Kind == base.KindPut {
+		if op.Kind == base.KindPut || op.Kind == base.KindMerge {
 			return true
 		}
 	}

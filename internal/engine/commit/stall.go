@@ -33,6 +33,7 @@ const (
 	flush
 	compaction
 	spareLog
+	sharedMemory
 )
 
 // An attempt is what a write carries from one try to the next.
@@ -43,13 +44,14 @@ type attempt struct {
 	spares    uint64         // for spareLog
 
 	paused        bool
+	yielded       bool // it has waited for shared memory
 	fullDisks     int  // how often it has met one
 	usesReserve   bool // it only deletes, and the disk is full
 	extraMemtable bool // and the memtables cannot be flushed for want of room
 }
 
 // overcome deals with what kept a write from its place. It returns nil if the write should try again.
-func (c *Committer) overcome(ctx context.Context, op *base.Entry, b batch.Batch, a *attempt, blocked obstacle, err error) error {
+func (c *Committer) overcome(ctx context.Context, op *base.Entry, b *batch.Batch, a *attempt, blocked obstacle, err error) error {
 	if err == nil {
 		err = c.await(ctx, a, blocked)
 	}
@@ -83,6 +85,9 @@ func (c *Committer) await(ctx context.Context, a *attempt, blocked obstacle) err
 	case pause:
 		a.paused = true
 		return work.Sleep(ctx, time.Until(a.resumeAt))
+	case sharedMemory:
+		a.yielded = true
+		return c.flushOldest(ctx)
 	case flush:
 		abandoned := a.abandoned
 		return p.Flusher.Worker.Await(ctx, func() bool { return c.memtableFree() && (abandoned == nil || abandoned.Flushed()) })

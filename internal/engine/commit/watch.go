@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -9,33 +10,32 @@ import (
 	"github.com/winnow/winnow/internal/batch"
 )
 
-// Keys is a set of keys, as ranges that ascend and do not overlap.
-type Keys struct{ ranges base.Fragments }
+// Ranges are ranges of keys, by keyspace.
+type Ranges map[uint32][]base.Range
 
-// NewKeys returns the set of the keys in any of the ranges.
-func NewKeys(ranges []base.Range) Keys {
-	pieces := make([]base.RangeTombstone, 0, len(ranges))
-	for _, r := range ranges {
-		if !r.Empty() {
-			pieces = append(pieces, base.RangeTombstone{Range: r})
+// Keys is a set of keys: for each keyspace, ranges that ascend and do not overlap.
+type Keys map[uint32]base.Fragments
+
+// With returns the keys that are in k, which may be nil, or in any of the ranges.
+func (k Keys) With(ranges Ranges) Keys {
+	with := maps.Collect(maps.All(k))
+	for keyspace, added := range ranges {
+		pieces := slices.Grow(slices.Clone(k[keyspace]), len(added))
+		for _, r := range added {
+			if !r.Empty() {
+				pieces = append(pieces, base.RangeTombstone{Range: r})
+			}
 		}
+		with[keyspace] = base.Flatten(pieces)
 	}
-	return Keys{base.Flatten(pieces)}
-}
-
-// Ranges returns the set's ranges.
-func (k Keys) Ranges() []base.Range {
-	ranges := make([]base.Range, len(k.ranges))
-	for i, piece := range k.ranges {
-		ranges[i] = piece.Range
-	}
-	return ranges
+	return with
 }
 
 func (k Keys) touchedBy(operations []byte) bool {
 	var op base.Entry
 	for r := batch.NewReader(operations); r.Next(&op); {
-		if k.ranges.Find(op.Key) != nil || op.Kind == base.KindDeleteRange && k.ranges.Overlaps(base.Range{Start: op.Key, End: op.Value}) {
+		ranges := k[op.Keyspace]
+		if ranges.Find(op.Key) != nil || op.Kind == base.KindDeleteRange && ranges.Overlaps(base.Range{Start: op.Key, End: op.Value}) {
 			return true
 		}
 	}
@@ -43,7 +43,12 @@ func (k Keys) touchedBy(operations []byte) bool {
 }
 
 func (k Keys) overlaps(other Keys) bool {
-	return slices.ContainsFunc(other.ranges, func(piece base.RangeTombstone) bool { return k.ranges.Overlaps(piece.Range) })
+	for keyspace, ranges := range other {
+		if slices.ContainsFunc(ranges, func(piece base.RangeTombstone) bool { return k[keyspace].Overlaps(piece.Range) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // A Watch sees the writes that follow it. So a precondition can check all earlier ones without the

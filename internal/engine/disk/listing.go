@@ -125,11 +125,11 @@ func (l Listing) ours(path string, magics ...string) (bool, error) {
 
 func namedFiles(state manifest.State) map[NumberedFile]bool {
 	named := map[NumberedFile]bool{}
-	for _, t := range state.Version.Tables() {
+	for _, t := range state.Keyspaces.Tables() {
 		named[NumberedFile{t.Number, manifest.TableExt}] = true
-	}
-	for _, u := range state.Version.Blobs {
-		named[NumberedFile{u.Number, manifest.BlobExt}] = true
+		for _, u := range t.Blobs {
+			named[NumberedFile{u.Number, manifest.BlobExt}] = true
+		}
 	}
 	for _, number := range state.Logs {
 		named[NumberedFile{number, manifest.LogExt}] = true

@@ -25,7 +25,7 @@ func (r *Refill) add(_ uint64, b batch.Batch) error {
 		if err := r.Finish(); err != nil {
 			return err
 		}
-		r.mem = r.pool.New(b.Count, len(b.Data))
+		r.mem = r.pool.NewSmall(b.Count, len(b.Data))
 	}
 	batch.Insert(r.mem, b.Data, r.LastSeq)
 	return nil
@@ -53,9 +53,9 @@ type LogContent struct {
 
 // LoadLogs returns a memtable for each log that has writes after lastSeq, whatever its size. A
 // store that goes on with such memtables can flush them one at a time, and let their logs go.
-// It also reports whether the writes end at a gap, after which logs hold some that must not be kept.
-func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) (contents []LogContent, gap bool, err error) {
-	measure := Replay{LastSeq: lastSeq, Apply: func(log uint64, b batch.Batch) error {
+// It also returns the replay, for what that has found.
+func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) (contents []LogContent, measure *Replay, err error) {
+	measure = &Replay{LastSeq: lastSeq, Apply: func(log uint64, b batch.Batch) error {
 		if len(contents) == 0 || contents[len(contents)-1].Number != log {
 			contents = append(contents, LogContent{Number: log})
 		}
@@ -65,11 +65,11 @@ func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) (cont
 		return nil
 	}}
 	if err := measure.Logs(d, logs); err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
 	for i := range contents {
 		c := &contents[i]
-		c.Table = pool.New(c.operations, c.Bytes)
+		c.Table = pool.NewSmall(c.operations, c.Bytes)
 		c.LastSeq = lastSeq
 		fill := Replay{LastSeq: lastSeq, Apply: func(_ uint64, b batch.Batch) error {
 			batch.Insert(c.Table, b.Data, c.LastSeq)
@@ -77,9 +77,9 @@ func (d *Dir) LoadLogs(pool *memtable.Pool, logs []uint64, lastSeq uint64) (cont
 			return nil
 		}}
 		if err := fill.Logs(d, []uint64{c.Number}); err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 		lastSeq = c.LastSeq
 	}
-	return contents, measure.gap, nil
+	return contents, measure, nil
 }

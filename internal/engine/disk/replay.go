@@ -3,11 +3,13 @@ package disk
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/wal"
 )
@@ -48,6 +50,9 @@ type Replay struct {
 	// that no longer says where it starts is taken to follow the write numbered SalvageSeq.
 	Salvage    func(damage error)
 	SalvageSeq uint64
+	// Dropped gathers the keyspaces that the writes drop, and LastKeyspace is the highest that they name.
+	Dropped      []uint32
+	LastKeyspace uint32
 
 	gap bool
 	// Where the last log before the gap ended.
@@ -75,6 +80,17 @@ func (r *Replay) Logs(d *Dir, numbers []uint64) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// Gap reports whether the writes have ended at a gap, after which logs hold some that must not be kept.
+func (r *Replay) Gap() bool { return r.gap }
+
+// CheckKeyspaces returns an error if the writes are in a keyspace that state is too old to know of.
+func (r *Replay) CheckKeyspaces(d *Dir, state manifest.State) error {
+	if r.LastKeyspace > state.LastKeyspace {
+		return base.Corrupt(d.Join(manifest.FileName), 0, fmt.Sprintf("it does not name keyspace %d, which the logs have", r.LastKeyspace))
 	}
 	return nil
 }
@@ -141,6 +157,12 @@ func (r *Replay) record(record []byte, first bool, number uint64, path string) (
 	b, ok := batch.Parse(record)
 	if !ok {
 		return false, nil
+	}
+	for _, id := range b.Keyspaces {
+		r.LastKeyspace = max(r.LastKeyspace, id)
+	}
+	if id := b.Dropped(); id != 0 {
+		r.Dropped = append(r.Dropped, id)
 	}
 	err = r.Apply(number, b)
 	r.LastSeq += uint64(b.Count)

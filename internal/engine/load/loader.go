@@ -45,13 +45,14 @@ type Parts struct {
 // each other in key order form one run, so sorted input is written once. Otherwise Commit
 // merges the runs.
 type Loader struct {
-	parts   Parts
-	ctx     context.Context // of the chunks being built
-	cancel  context.CancelCauseFunc
-	replace bool
-	puts    int64
-	loaded  int64
-	charge  int64
+	parts    Parts
+	ctx      context.Context // of the chunks being built
+	cancel   context.CancelCauseFunc
+	keyspace uint32
+	replace  bool
+	puts     int64
+	loaded   int64
+	charge   int64
 
 	filling  *chunk
 	building []*chunk            // oldest first
@@ -59,23 +60,25 @@ type Loader struct {
 	err      error
 }
 
-// New returns a loader that adds to the store's content, or replaces it.
-func New(p Parts, replace bool) *Loader {
-	l := &Loader{parts: p, replace: replace, filling: new(chunk), err: p.Committer.Writable()}
+// New returns a loader that adds to a keyspace's content, or replaces it.
+func New(p Parts, keyspace uint32, replace bool) *Loader {
+	l := &Loader{parts: p, keyspace: keyspace, replace: replace, filling: new(chunk), err: p.Committer.Writable()}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.charge = (1 + loadBuilders) * int64(l.chunkSize())
 	p.Tree.Tables.Cache.Charge(l.charge)
 	return l
 }
 
-func (l *Loader) chunkSize() int { return int(min(l.parts.Writer.Picker.MemtableSize/4, 64<<20)) }
+func (l *Loader) chunkSize() int { return int(min(l.parts.Writer.MemtableSize/4, 64<<20)) }
 
 // Add adds a put. One that breaks a limit is refused, and the load goes on without it.
 func (l *Loader) Add(op *base.Entry) error {
 	if l.err != nil {
 		return l.err
 	}
-	if err := errors.Join(l.parts.Group.Err(), base.CheckLimits(op)); err != nil {
+	op.Keyspace = l.keyspace
+	err := l.parts.Committer.Check(op)
+	if op.Keyspace = 0; err != nil {
 		return err
 	}
 	if !l.filling.fits(op, l.chunkSize()) {
@@ -94,10 +97,14 @@ func (l *Loader) spill() (err error) {
 	c.built = make(chan struct{})
 	build := func() {
 		defer close(c.built)
-		c.err = p.Group.Call(l.ctx, func(ctx context.Context) (err error) {
+		c.err = p.Group.Call(l.ctx, func(ctx context.Context) error {
+			k, err := p.Tree.Peek().Keyspace(l.keyspace)
+			if err != nil {
+				return err
+			}
 			c.sort()
-			plan := p.Writer.Picker.Load(p.Tree.Peek().Version)
-			c.tables, err = p.Writer.Until(ctx).Job.Write(ctx, plan, background.KeepExpired, c, nil)
+			plan := p.Writer.Picker(k).Load(k.Version)
+			c.tables, err = p.Writer.Until(ctx).Job(k).Write(ctx, plan, background.KeepExpired, c, nil)
 			p.Counters.Wrote(c.tables)
 			return err
 		})
@@ -145,7 +152,7 @@ func (l *Loader) Commit(ctx context.Context) error {
 	var reached atomic.Bool // Ingest, which then owns the tables
 	err := p.Group.CallDetached(ctx, func(ctx context.Context) error {
 		reached.Store(true)
-		return p.Committer.Ingest(ctx, p.Writer.Until(ctx), tables, replace)
+		return p.Committer.Ingest(ctx, p.Writer.Until(ctx), l.keyspace, tables, replace)
 	})
 	if reached.Load() || errors.Is(err, work.ErrDetached) {
 		l.runs = nil
@@ -161,21 +168,24 @@ func (l *Loader) Commit(ctx context.Context) error {
 }
 
 func (l *Loader) makeOneRun(ctx context.Context) error {
-	err := l.spill()
+	k, err := l.parts.Tree.Peek().Keyspace(l.keyspace)
+	if err == nil {
+		err = l.spill()
+	}
 	for err == nil && len(l.building) > 0 {
 		_, err = l.collect()
 	}
 	for err == nil && len(l.runs) > 1 {
-		err = l.mergePass(ctx)
+		err = l.mergePass(ctx, k)
 	}
 	if err == nil && len(l.runs) == 1 {
-		err = l.joinTables(ctx)
+		err = l.joinTables(ctx, k)
 	}
 	return err
 }
 
 // mergePass merges the runs in groups of neighbours, so that later ones stay later.
-func (l *Loader) mergePass(ctx context.Context) error {
+func (l *Loader) mergePass(ctx context.Context, k *manifest.Keyspace) error {
 	p := l.parts
 	for at := 0; at+1 < len(l.runs); at++ {
 		group := l.runs[at:min(at+loadFanIn, len(l.runs))]
@@ -183,7 +193,7 @@ func (l *Loader) mergePass(ctx context.Context) error {
 		for _, tables := range slices.Backward(group) {
 			inputs = append(inputs, manifest.NewRun(manifest.Place{}, tables))
 		}
-		merged, err := l.merge(ctx, p.Writer.Picker.Load(p.Tree.Peek().Version, inputs...))
+		merged, err := l.merge(ctx, k, p.Writer.Picker(k).Load(k.Version, inputs...))
 		if err != nil {
 			return err
 		}
@@ -194,10 +204,10 @@ func (l *Loader) mergePass(ctx context.Context) error {
 }
 
 // joinTables makes the one run's tables fewer, if a small budget has cut a large load into too many.
-func (l *Loader) joinTables(ctx context.Context) error {
+func (l *Loader) joinTables(ctx context.Context, k *manifest.Keyspace) error {
 	p, at := l.parts, 0
-	for _, plan := range p.Writer.Picker.JoinLoaded(p.Tree.Peek().Version, slices.Clone(l.runs[0])) {
-		joined, err := l.merge(ctx, plan)
+	for _, plan := range p.Writer.Picker(k).JoinLoaded(k.Version, slices.Clone(l.runs[0])) {
+		joined, err := l.merge(ctx, k, plan)
 		if err != nil {
 			return err
 		}
@@ -209,8 +219,8 @@ func (l *Loader) joinTables(ctx context.Context) error {
 	return nil
 }
 
-func (l *Loader) merge(ctx context.Context, plan *compaction.Plan) ([]*manifest.Table, error) {
-	tables, err := l.parts.Writer.Until(ctx).Job.Merge(ctx, plan, background.KeepExpired)
+func (l *Loader) merge(ctx context.Context, k *manifest.Keyspace, plan *compaction.Plan) ([]*manifest.Table, error) {
+	tables, err := l.parts.Writer.Until(ctx).Job(k).Merge(ctx, plan, background.KeepExpired)
 	l.parts.Counters.Wrote(tables)
 	return tables, err
 }

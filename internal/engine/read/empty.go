@@ -19,9 +19,10 @@ const (
 // many deletions lie before it, and no compaction has to be run for that.
 type emptyRange struct {
 	base.Range
-	seq     uint64 // at which it was read
-	time    int64  // likewise, since expired keys count as dead
-	entries int    // about how many dead ones it has
+	keyspace uint32
+	seq      uint64 // at which it was read
+	time     int64  // likewise, since expired keys count as dead
+	entries  int    // about how many dead ones it has
 }
 
 // emptyRanges are the ranges that scans found empty last. They are kept in memory only.
@@ -31,13 +32,13 @@ type emptyRanges struct {
 }
 
 // find returns the newest range around key that a read at seq and time can skip, or nil.
-func (rs *emptyRanges) find(key []byte, seq uint64, time int64) (newest *emptyRange) {
+func (rs *emptyRanges) find(keyspace uint32, key []byte, seq uint64, time int64) (newest *emptyRange) {
 	list := rs.list.Load()
 	if list == nil {
 		return nil
 	}
 	for _, r := range slices.Backward(*list) {
-		if r.seq <= seq && r.time <= time && (newest == nil || r.seq > newest.seq) && r.Contains(key) {
+		if r.keyspace == keyspace && r.seq <= seq && r.time <= time && (newest == nil || r.seq > newest.seq) && r.Contains(key) {
 			newest = r
 		}
 	}

@@ -2,10 +2,12 @@ package read
 
 import (
 	"bytes"
+	"iter"
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/manifest"
 )
 
 // maxBuffer is the largest copy of a value that is kept for the next iterator.
@@ -15,6 +17,10 @@ const maxBuffer = 1 << 20
 type Transaction interface {
 	// Writes returns the transaction's own writes, which are newer than all others, or nil.
 	Writes() (base.Iterator, *base.Tombstones)
+	// Chain yields those of them that are to the key on which that iterator stands, from newest to oldest.
+	Chain() iter.Seq[*base.Entry]
+	// HoldsUntil tells of the time at which a merged value that the scan has given changes by itself.
+	HoldsUntil(time int64)
 	// Err returns ErrClosed once the transaction has ended.
 	Err() error
 	// Began tells of a seek to from, which in reverse is nil for the end of all keys.
@@ -30,6 +36,7 @@ type Transaction interface {
 type Iterator struct {
 	reader   *Reader
 	ref      tree.ViewRef
+	keyspace *manifest.Keyspace
 	snapshot *tree.Snapshot
 	time     int64
 	span     base.Range
@@ -50,6 +57,10 @@ type Iterator struct {
 	dead         deadStretch
 	seeks, steps int
 
+	operand base.Entry // stands for a key with operands
+	lookup  lookup     // resolves those
+	part    base.Entry // that Parts last yielded
+
 	start, end, key, value, from []byte // buffers
 }
 
@@ -62,13 +73,18 @@ var iteratorPool = sync.Pool{New: func() any { return new(Iterator) }}
 
 // NewIterator returns an iterator over span, which it copies, as s or else the present has it.
 // It stands on no key. Outside a transaction, txn is nil.
-func (r *Reader) NewIterator(span base.Range, s *tree.Snapshot, txn Transaction) (*Iterator, error) {
+func (r *Reader) NewIterator(keyspace uint32, span base.Range, s *tree.Snapshot, txn Transaction) (*Iterator, error) {
 	ref, now, err := r.acquire(s)
 	if err != nil {
 		return nil, err
 	}
+	k, err := ref.View.Keyspace(keyspace)
+	if err != nil {
+		r.parts.Tree.Release(ref)
+		return nil, err
+	}
 	it := iteratorPool.Get().(*Iterator)
-	it.reader, it.txn = r, txn
+	it.reader, it.txn, it.keyspace = r, txn, k
 	it.ref, it.snapshot, it.time = ref, s, now
 	it.start = append(it.start[:0], span.Start...)
 	if it.span = (base.Range{Start: it.start}); span.End != nil {
@@ -81,27 +97,52 @@ func (r *Reader) NewIterator(span base.Range, s *tree.Snapshot, txn Transaction)
 				it.sources.add(writes, tombstones, base.MaxSeq)
 			}
 		}
-		it.sources.addState(ref.ReadState, it.span)
+		it.sources.addState(ref.ReadState, k, it.span)
 	}
 	r.parts.Counters.Stripes[ref.Stripe].Iterators.Add(1)
 	return it, nil
 }
 
+// Keyspaces yields each keyspace of the iterator's state, and has the iterator walk that one
+// meanwhile. It is not for a transaction.
+func (it *Iterator) Keyspaces() iter.Seq[*manifest.Keyspace] {
+	return func(yield func(*manifest.Keyspace) bool) {
+		for _, k := range it.ref.View.Keyspaces.All {
+			it.leaveKeyspace()
+			it.keyspace, it.entry = k, nil
+			if it.sources.addState(it.ref.ReadState, k, it.span); !yield(k) {
+				return
+			}
+		}
+	}
+}
+
+// Seq returns the number of the last write that the iterator sees.
+func (it *Iterator) Seq() uint64 { return it.ref.Seq }
+
+func (it *Iterator) leaveKeyspace() {
+	p := &it.reader.parts
+	if extra := it.sources.extraRuns(); extra > 0 {
+		p.Wasted(it.ref.Stripe, Waste{Keyspace: it.keyspace.ID, ExtraRuns: extra, Seeks: it.seeks, Steps: it.steps})
+	}
+	it.seeks, it.steps = 0, 0
+	it.sources.release(&p.Counters.Stripes[it.ref.Stripe])
+	if it.operand.Kind == base.KindMerge {
+		it.lookup.finish()
+		it.operand, it.lookup = base.Entry{}, lookup{}
+	}
+}
+
 // Close releases the iterator.
 func (it *Iterator) Close() {
 	p := &it.reader.parts
-	stats := &p.Counters.Stripes[it.ref.Stripe]
-	stats.Iterators.Add(-1)
-	if extra := it.sources.extraRuns(); extra > 0 {
-		p.Wasted(it.ref.Stripe, Waste{ExtraRuns: extra, Seeks: it.seeks, Steps: it.steps})
-	}
-	it.sources.release(stats)
+	p.Counters.Stripes[it.ref.Stripe].Iterators.Add(-1)
+	it.leaveKeyspace()
 	p.Tree.Release(it.ref)
-	it.reader, it.txn = nil, nil
+	it.reader, it.txn, it.keyspace = nil, nil, nil
 	it.ref, it.snapshot = tree.ViewRef{}, nil
-	it.entry, it.err = nil, nil
+	it.entry, it.part, it.err = nil, base.Entry{}, nil
 	it.limit, it.cover = nil, cover{}
-	it.seeks, it.steps = 0, 0
 	if cap(it.value) > maxBuffer {
 		it.value = nil
 	}
@@ -120,18 +161,18 @@ func (it *Iterator) Expiry() int64 { return it.entry.Expiry }
 // Key returns the current key, in memory that only this iterator uses.
 func (it *Iterator) Key() []byte { return it.own(it.entry.Key, &it.key, keyCopied) }
 
-// Value is Key for the current value. If that is in a blob file and cannot be read, it returns
-// nil, Err says why, and the next move fails.
+// Value is Key for the current value. If that is in a blob file or has to be merged, and that fails,
+// it returns nil, Err says why, and the next move fails.
 func (it *Iterator) Value() []byte {
-	if it.entry.Kind == base.KindBlob {
-		return it.blobValue()
+	if it.entry.Kind != base.KindPut {
+		return it.lateValue()
 	}
 	return it.own(it.entry.Value, &it.value, valueCopied)
 }
 
-func (it *Iterator) blobValue() []byte {
+func (it *Iterator) lateValue() []byte {
 	if it.copied&valueCopied == 0 {
-		if it.value = it.readBlob(it.value[:0]); it.err != nil {
+		if it.value = it.readValue(it.value[:0]); it.err != nil {
 			return nil
 		}
 		it.copied |= valueCopied
@@ -139,18 +180,21 @@ func (it *Iterator) blobValue() []byte {
 	return it.value[:len(it.value):len(it.value)]
 }
 
-// NewBlobValue returns the current value in new memory if it is in a blob file, and otherwise nil.
+// NewLateValue returns the current value in new memory if it is read only on demand, and otherwise nil.
 // It fails as Value does.
-func (it *Iterator) NewBlobValue() []byte {
-	if it.entry.Kind != base.KindBlob {
+func (it *Iterator) NewLateValue() []byte {
+	if it.entry.Kind == base.KindPut {
 		return nil
 	}
-	return it.readBlob(nil)
+	return it.readValue([]byte{})
 }
 
-func (it *Iterator) readBlob(dst []byte) []byte {
+func (it *Iterator) readValue(dst []byte) []byte {
 	if it.err != nil {
 		return dst
+	}
+	if it.entry.Kind == base.KindMerge {
+		return it.readMerged(dst)
 	}
 	p := &it.reader.parts
 	pin, err := p.Tree.Tables.Cache.Enter()
@@ -159,7 +203,7 @@ func (it *Iterator) readBlob(dst []byte) []byte {
 	}
 	defer pin.Leave()
 	p.Counters.Stripes[pin.Stripe].Blobs.Add(1)
-	dst, it.err = it.ref.View.Version.Blobs.Read(dst, it.entry.Value)
+	dst, it.err = it.keyspace.Version.Blobs.Read(dst, it.entry.Value)
 	return dst
 }
 

@@ -14,14 +14,20 @@ import (
 // A lookup finds keys in one state. Its user holds a pin, and calls finish.
 type lookup struct {
 	tree.ReadState
-	reader *Reader
-	query  Query
-	stats  *metrics.Stripe
-	skips  [manifest.Levels]int32 // not yet in stats
-	blocks *blockReaders          // nil until a filter says maybe
-	time   int64                  // for expiry, if timed
-	timed  bool
-	entry  base.Entry // what find found, until the next find or finish
+	keyspace *manifest.Keyspace
+	reader   *Reader
+	query    Query
+	stats    *metrics.Stripe
+	skips    [manifest.Levels]int32 // not yet in stats
+	blocks   *blockReaders          // nil until a filter says maybe
+	time     int64                  // for expiry, if timed
+	timed    bool
+	entry    base.Entry // what find found, until the next find or finish
+
+	// For a key with operands:
+	source   int       // that has the newest, counting the memtables and then the runs
+	resolver *resolver // nil until it is needed
+	until    int64     // when the first of its parts expires
 
 	many     bool // each run keeps its last block
 	pausing  bool // find returns needsBlock instead of reading one
@@ -31,12 +37,20 @@ type lookup struct {
 // find goes through the memtables and runs from newest to oldest, and stops at the first
 // that has anything to say about key.
 func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
-	for _, m := range l.View.Mems {
-		hit := m.Get(key, p.memHash, l.Seq, &l.entry)
-		if !hit && m.Tombstones() == nil && l.query.Trace == nil {
+	for i, m := range l.View.Mems {
+		var hit bool
+		var tombstones *base.Tombstones
+		if t := m.In(l.keyspace.ID); t != nil {
+			hit, tombstones = t.Get(key, p.memHash, l.Seq, &l.entry), t.Tombstones()
+		}
+		if !hit && tombstones == nil && l.query.Trace == nil {
 			continue
 		}
-		outcome := l.judge(key, hit, NotThere, m.Tombstones())
+		outcome := l.judge(key, hit, NotThere, tombstones)
+		if outcome == Operand {
+			l.source = i
+			return l.resolve(key, nil)
+		}
 		if l.trace(Step{Outcome: outcome}); outcome.final() {
 			return outcome, nil
 		}
@@ -45,23 +59,36 @@ func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
 }
 
 func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
-	runs := l.View.Version.Runs
-	for i := from; i < len(runs); i++ {
-		at, err := p.run(i, runs[i], key)
-		if err != nil {
+	var step Step
+	for i := from; i < len(l.keyspace.Version.Runs); i++ {
+		if _, err := l.askRun(key, p, i, &step); err != nil {
 			return NotThere, err
 		}
-		step := Step{Run: runs[i], Table: at.table, Outcome: OutOfRange}
-		if at.table != nil {
-			if err := l.findInTable(key, i, at, &step); err != nil {
-				return NotThere, at.table.NoteError(err)
-			}
+		if step.Outcome == Operand {
+			l.source = len(l.View.Mems) + i
+			return l.resolve(key, nil)
 		}
 		if l.trace(step); step.Outcome.final() {
 			return step.Outcome, nil
 		}
 	}
 	return NotThere, nil
+}
+
+// askRun sets step to what the i'th run has of key.
+func (l *lookup) askRun(key []byte, p *probes, i int, step *Step) (*probe, error) {
+	run := l.keyspace.Version.Runs[i]
+	at, err := p.run(i, run, key)
+	if err != nil {
+		return nil, err
+	}
+	*step = Step{Run: run, Table: at.table, Outcome: OutOfRange}
+	if at.table != nil {
+		if err := l.findInTable(key, i, at, step); err != nil {
+			return nil, at.table.NoteError(err)
+		}
+	}
+	return at, nil
 }
 
 // findInTable asks the filter, and reads a block only if it has to.
@@ -105,6 +132,8 @@ func (l *lookup) judge(key []byte, hit bool, miss Outcome, tombstones *base.Tomb
 		return miss
 	case l.entry.Kind == base.KindDelete:
 		return Deleted
+	case l.entry.Kind == base.KindMerge:
+		return Operand
 	case l.entry.Expiry != base.Never && l.entry.Expiry <= l.now():
 		return Expired
 	}
@@ -117,14 +146,11 @@ func (l *lookup) appendValue(dst []byte) ([]byte, error) {
 		return append(dst, l.entry.Value...), nil
 	}
 	l.stats.Blobs.Add(1)
-	return l.View.Version.Blobs.Read(dst, l.entry.Value)
+	return l.keyspace.Version.Blobs.Read(dst, l.entry.Value)
 }
 
 // now reads the clock only for a key that expires, and then only once.
 func (l *lookup) now() int64 {
-	if s := l.query.Snapshot; s != nil {
-		return s.Time
-	}
 	if !l.timed {
 		l.time = l.reader.parts.Tree.Clock.Now()
 		l.timed = true
@@ -173,6 +199,13 @@ func (l *lookup) finish() {
 			l.stats.Levels[level].Skips.Add(int64(n))
 		}
 	}
+	if l.resolver != nil {
+		l.resolver.release()
+	}
+	l.releaseBlocks()
+}
+
+func (l *lookup) releaseBlocks() {
 	if l.blocks == nil {
 		return
 	}

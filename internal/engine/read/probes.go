@@ -21,25 +21,24 @@ type probe struct {
 	sstable.Probe
 }
 
-func (p *probes) locate(v *tree.View, key []byte) {
+func (p *probes) locate(v *tree.View, k *manifest.Keyspace, key []byte) {
 	if len(v.Mems) > 0 {
-		p.memHash = memtable.Hash(key)
+		p.memHash = memtable.HashIn(k.ID, key)
 	}
-	p.locateRuns(v, key, 0)
+	p.locateRuns(k.Version.Runs, key, 0)
 }
 
-func (p *probes) locateRuns(v *tree.View, key []byte, from int) {
-	runs := v.Version.Runs
+func (p *probes) locateRuns(runs []*manifest.Run, key []byte, from int) {
 	for i := from; i < min(len(p.runs), len(runs)); i++ {
 		p.runs[i].locate(runs[i], key, &p.hashes)
 	}
 }
 
-func (p *probes) prefetch(v *tree.View) {
+func (p *probes) prefetch(v *tree.View, k *manifest.Keyspace) {
 	for _, m := range v.Mems {
 		m.Prefetch(p.memHash)
 	}
-	for i := range min(len(p.runs), len(v.Version.Runs)) {
+	for i := range min(len(p.runs), len(k.Version.Runs)) {
 		p.runs[i].Prefetch()
 	}
 }

@@ -44,8 +44,10 @@ func (r *Reader) checkRate(level int) {
 		return
 	}
 	var expected float64
-	for _, run := range r.parts.Tree.Peek().Version.Level(level) {
-		expected = max(expected, compaction.Rate(run.Tables))
+	for _, k := range r.parts.Tree.Peek().Keyspaces.All {
+		for _, run := range k.Version.Level(level) {
+			expected = max(expected, compaction.Rate(run.Tables))
+		}
 	}
 	observed := float64(wrong) / float64(wrong+now.Skips-before.Skips)
 	alarming := expected > 0 && observed > alarmingFactor*expected

@@ -1,8 +1,8 @@
 // Package read answers lookups and scans from a view of the store.
 //
 // A lookup holds a pin, and a scan a reference to its view. Neither takes a lock of the store, and
-// what they count is striped. Whatever a newer memtable or run says of a key settles it, so each
-// goes through them from newest to oldest.
+// what they count is striped. Whatever a newer memtable or run says of a key settles it, unless
+// that is an operand, so each goes through them from newest to oldest.
 //
 // The locks here are leaves, which a reader only tries.
 package read
@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/engine/metrics"
 	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/engine/work"
@@ -29,6 +30,7 @@ type Parts struct {
 
 // Waste is work of a scan that a flush or a compaction would have spared it.
 type Waste struct {
+	Keyspace     uint32
 	ExtraRuns    int // of level 0, in which it made these seeks and steps
 	Seeks, Steps int
 	DeadInMemory int // entries of memtables that it stepped over
@@ -39,10 +41,11 @@ type Reader struct {
 	parts Parts
 	empty emptyRanges
 	rates rateAlarm
+	memos uint64 // names them in the cache
 }
 
 // New returns a reader.
-func New(p Parts) *Reader { return &Reader{parts: p} }
+func New(p Parts) *Reader { return &Reader{parts: p, memos: cache.NewID()} }
 
 // acquire holds the present state or that of s, and returns a time at which that was the present.
 // A later time would show keys as expired that a write in between has renewed.

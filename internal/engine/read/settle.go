@@ -49,9 +49,11 @@ func (it *Iterator) settle(e *base.Entry) bool {
 			}
 			it.setCover(c)
 		}
-		if it.live(e) && !it.cover.deletes(e, s.Source()) {
+		if live := it.ifLive(e); live != nil {
 			it.endStretch(e)
-			return it.arrive(e)
+			return it.arrive(live)
+		} else if it.err != nil {
+			return it.fail(it.err)
 		}
 		e = it.passDead(e)
 	}
@@ -60,6 +62,18 @@ func (it *Iterator) settle(e *base.Entry) bool {
 	}
 	it.endStretch(nil)
 	return it.arrive(nil)
+}
+
+// ifLive returns the entry to stand on for e, or nil if its key is dead.
+func (it *Iterator) ifLive(e *base.Entry) *base.Entry {
+	switch {
+	case it.cover.deletes(e, it.sources.Source()):
+	case it.live(e):
+		return e
+	case e.Kind == base.KindMerge:
+		return it.resolved(e)
+	}
+	return nil
 }
 
 func (it *Iterator) fail(err error) bool {
@@ -149,7 +163,7 @@ func (s *sharedStretch) add(key []byte, inMemory bool) {
 func (it *Iterator) skipEmpty(key []byte) bool {
 	d, seq := &it.dead, it.ref.Seq
 	d.skipAt *= 2
-	empty, known := it.reader.empty.find(key, seq, it.time), d.shared.known
+	empty, known := it.reader.empty.find(it.keyspace.ID, key, seq, it.time), d.shared.known
 	if empty == nil {
 		return false
 	}
@@ -197,10 +211,10 @@ func (it *Iterator) endShared(e *base.Entry) {
 		return
 	}
 	if it.snapshot == nil || it.snapshot.Settled() {
-		it.reader.empty.add(&emptyRange{it.between(s.first, e), it.ref.Seq, it.time, s.stepped + s.skipped}, s.known)
+		it.reader.empty.add(&emptyRange{it.between(s.first, e), it.keyspace.ID, it.ref.Seq, it.time, s.stepped + s.skipped}, s.known)
 	}
 	if s.inMemory >= 2*worthRecording {
-		it.reader.parts.Wasted(it.ref.Stripe, Waste{DeadInMemory: s.inMemory})
+		it.reader.parts.Wasted(it.ref.Stripe, Waste{Keyspace: it.keyspace.ID, DeadInMemory: s.inMemory})
 	}
 }
 

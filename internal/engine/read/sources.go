@@ -42,20 +42,21 @@ func (s *sources) add(source base.Iterator, tombstones *base.Tombstones, seq uin
 	s.Sources = append(s.Sources, source)
 }
 
-// addState appends everything in state that overlaps span.
-func (s *sources) addState(state tree.ReadState, span base.Range) {
+// addState appends everything of a keyspace in state that overlaps span.
+func (s *sources) addState(state tree.ReadState, k *manifest.Keyspace, span base.Range) {
 	s.firstMem = len(s.Sources)
 	for _, m := range state.View.Mems {
-		if m.After >= state.Seq {
+		t := m.In(k.ID)
+		if t == nil || m.After >= state.Seq {
 			continue
 		}
 		it := reuse(&s.mems, len(s.tables))
-		it.InitScan(m.Table, state.Seq)
+		it.InitScan(t, state.Seq)
 		s.tables = append(s.tables, m)
-		s.add(it, m.Tombstones(), state.Seq)
+		s.add(it, t.Tombstones(), state.Seq)
 	}
 	s.firstRun = len(s.Sources)
-	for _, run := range state.View.Version.Runs {
+	for _, run := range k.Version.Runs {
 		if !run.Bounds().Overlaps(span) {
 			continue
 		}
@@ -169,7 +170,7 @@ func (s *sources) findPutsSince(source int, empty *emptyRange, seq, latest uint6
 		return false
 	}
 	s.Steps += int64(writes)
-	m.EachPutSince(empty.seq, last, found)
+	m.In(empty.keyspace).EachPutSince(empty.seq, last, found)
 	return true
 }
 

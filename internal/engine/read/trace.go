@@ -21,7 +21,9 @@ const (
 	Found
 	Deleted
 	Expired
+	Operand    // which a resolver takes on from
 	needsBlock // only in GetMany
+	needsTime  // only from a resolver
 )
 
 func (o Outcome) final() bool { return o >= Found }

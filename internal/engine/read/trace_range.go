@@ -11,8 +11,8 @@ import (
 
 // TraceRange scans span to its end, and returns how many live keys it has. The steps are one for
 // each memtable, and one for each table that the scan came to or else for its run, newest first.
-func (r *Reader) TraceRange(span base.Range) (keys int64, steps []Step, err error) {
-	it, err := r.NewIterator(span, nil, nil)
+func (r *Reader) TraceRange(keyspace uint32, span base.Range) (keys int64, steps []Step, err error) {
+	it, err := r.NewIterator(keyspace, span, nil, nil)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -32,7 +32,7 @@ func (r *Reader) TraceRange(span base.Range) (keys int64, steps []Step, err erro
 			runs[source-s.firstRun].last().Outcome = Found
 		}
 	}
-	for _, run := range it.ref.View.Version.Runs {
+	for _, run := range it.keyspace.Version.Runs {
 		i := slices.IndexFunc(runs, func(t runTrace) bool { return t.it.Run() == run })
 		switch {
 		case i < 0 || len(run.Overlapping(span)) == 0:

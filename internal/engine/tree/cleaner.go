@@ -26,9 +26,9 @@ type fileCleaner struct {
 
 // A cleanup has one field set.
 type cleanup struct {
-	version *manifest.Version // to let go of
-	log     *wal.Writer       // to close
-	path    string            // to remove
+	holder interface{ Unref() []manifest.Stored } // of files, to let go of
+	log    *wal.Writer                            // to close
+	path   string                                 // to remove
 }
 
 func newFileCleaner(group *work.Group, dir *disk.Dir, logger *slog.Logger) *fileCleaner {
@@ -56,31 +56,41 @@ func (r retryingFS) Remove(path string) error {
 	return err
 }
 
-// noteObsolete notes the files that edit, which leads from v to next, drops for good.
-func (c *fileCleaner) noteObsolete(v, next *manifest.Version, edit *manifest.Edit) {
+// noteObsolete notes files that have left the manifest for good.
+func (c *fileCleaner) noteObsolete(files []manifest.Stored) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, t := range v.Tables() {
-		if slices.Contains(edit.DropTables, t.Number) {
-			c.obsolete[t.Path()] = true
-		}
+	for _, f := range files {
+		c.obsolete[f.Path()] = true
 	}
-	for _, t := range edit.AddTables {
-		delete(c.obsolete, t.Path())
+}
+
+// obsoleteFiles returns the files that edit, which leads from before to after, drops for good.
+func obsoleteFiles(before, after *manifest.Keyspaces, edit *manifest.Edit) (files []manifest.Stored) {
+	if len(edit.DropTables) == 0 {
+		return nil
+	}
+	v, next := before.Find(edit.Keyspace).Version, after.Find(edit.Keyspace).Version
+	for _, t := range v.Tables() {
+		moved := func(p manifest.Placed) bool { return p.Table == t }
+		if slices.Contains(edit.DropTables, t.Number) && !slices.ContainsFunc(edit.AddTables, moved) {
+			files = append(files, t)
+		}
 	}
 	for _, u := range v.Blobs {
 		if next.Blobs.Find(u.Number) == nil {
-			c.obsolete[u.Path()] = true
+			files = append(files, u.BlobFile)
 		}
 	}
+	return files
 }
 
 func (c *fileCleaner) work() (bool, error) {
 	items := c.cleanups.Take()
 	var unused []string
 	for _, item := range items {
-		if item.version != nil {
-			for _, f := range item.version.Unref() {
+		if item.holder != nil {
+			for _, f := range item.holder.Unref() {
 				f.Close()
 				unused = append(unused, f.Path())
 			}

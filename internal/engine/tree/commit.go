@@ -22,6 +22,11 @@ func (t *Tree) Commit(edit *manifest.Edit, created []string, flushed *Memtable) 
 	}
 	t.commitMu.Lock()
 	defer t.commitMu.Unlock()
+	return t.commitLocked(edit, t.withoutDropped(edit, created), flushed, err)
+}
+
+// commitLocked only cleans up if it is given an error.
+func (t *Tree) commitLocked(edit *manifest.Edit, created []string, flushed *Memtable, err error) error {
 	before := t.manifest.State()
 	wasInDoubt := t.manifest.InDoubt()
 	edit.NextFile = t.nextFile.Load()
@@ -39,10 +44,11 @@ func (t *Tree) Commit(edit *manifest.Edit, created []string, flushed *Memtable) 
 	t.dropDoubtful()
 	after := t.manifest.State()
 	t.format.Store(int64(after.Format))
-	t.cleaner.noteObsolete(before.Version, after.Version, edit)
-	if after.Version != before.Version || after.LastSeq != before.LastSeq || flushed != nil {
+	t.releaseDropped()
+	t.cleaner.noteObsolete(obsoleteFiles(before.Keyspaces, after.Keyspaces, edit))
+	if after.Keyspaces != before.Keyspaces || after.LastSeq != before.LastSeq || flushed != nil {
 		t.publish(func(v *View) {
-			v.Version, v.FlushedSeq = after.Version, after.LastSeq
+			v.Keyspaces, v.FlushedSeq = after.Keyspaces, after.LastSeq
 			v.Mems = slices.DeleteFunc(slices.Clone(v.Mems), func(m *Memtable) bool { return m == flushed })
 		})
 	}
@@ -105,9 +111,13 @@ func (t *Tree) RollOver() error {
 
 // ResolveDoubt rewrites the manifest after a failed write, which may still have reached the disk,
 // so that the files of that edit can be deleted. Work that is tried again calls it first, or each
-// attempt would leave more files. So it also fails if the store is gone.
+// attempt would leave more files. So it also fails if the store is gone. It does the same after
+// the drop of a keyspace.
 func (t *Tree) ResolveDoubt() error {
-	if !t.InDoubt() {
+	t.commitMu.Lock()
+	differs := t.differs()
+	t.commitMu.Unlock()
+	if !differs {
 		return t.CheckPresent()
 	}
 	return t.Commit(new(manifest.Edit), nil, nil)
@@ -122,6 +132,9 @@ func (t *Tree) InDoubt() bool {
 	defer t.commitMu.Unlock()
 	return t.manifest.InDoubt()
 }
+
+// differs reports whether the manifest on disk may not hold the state. It needs commitMu.
+func (t *Tree) differs() bool { return t.manifest.InDoubt() || len(t.dropped) > 0 }
 
 func (t *Tree) dropDoubtful() {
 	if t.manifest.InDoubt() {
@@ -158,7 +171,7 @@ func (t *Tree) KeepLogs(logs []uint64) {
 func (t *Tree) Inspect(look func(state manifest.State, inDoubt bool) error) error {
 	t.commitMu.Lock()
 	defer t.commitMu.Unlock()
-	return look(t.manifest.State(), t.manifest.InDoubt())
+	return look(t.manifest.State(), t.differs())
 }
 
 // Seal writes the manifest of a store that has been flushed and is being closed.
@@ -171,6 +184,7 @@ func (t *Tree) Seal() error {
 		return err
 	}
 	t.dropDoubtful()
+	t.releaseDropped()
 	t.dropLogs(before, t.manifest.State())
 	return nil
 }

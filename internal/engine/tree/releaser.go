@@ -3,6 +3,7 @@ package tree
 import (
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/pin"
+	"github.com/winnow/winnow/memtable"
 )
 
 // The viewReleaser frees the memtables of old views. It is apart from the fileCleaner because a
@@ -10,6 +11,7 @@ import (
 type viewReleaser struct {
 	worker  *work.Worker
 	pins    *pin.Set
+	pool    *memtable.Pool
 	cleaner *fileCleaner
 	views   work.Queue[oldView]
 }
@@ -21,8 +23,8 @@ type oldView struct {
 	replaced bool
 }
 
-func newViewReleaser(group *work.Group, pins *pin.Set, cleaner *fileCleaner) *viewReleaser {
-	r := &viewReleaser{pins: pins, cleaner: cleaner}
+func newViewReleaser(group *work.Group, pins *pin.Set, pool *memtable.Pool, cleaner *fileCleaner) *viewReleaser {
+	r := &viewReleaser{pins: pins, pool: pool, cleaner: cleaner}
 	r.worker = group.NewWorker("recycling memory", 1, r.work)
 	return r
 }
@@ -47,7 +49,8 @@ func (r *viewReleaser) work() (bool, error) {
 				m.Release()
 			}
 		}
-		r.cleaner.add(cleanup{version: v.Version})
+		r.cleaner.add(cleanup{holder: v.Keyspaces})
 	}
+	r.pool.Trim() // an idle store keeps no memory for memtables
 	return true, nil
 }

@@ -95,12 +95,12 @@ func (t *Tree) Snapshots() int {
 	return t.snapshots.Len()
 }
 
-// Survey returns the current version, which the caller gives to ReleaseVersion, and the readers
-// that a compaction of it must respect. It takes the time as the clock last gave it.
-func (t *Tree) Survey() (*manifest.Version, compaction.Readers) {
+// Survey returns the current keyspaces, which the caller gives to EndSurvey, and the readers
+// that a compaction of them must respect. It takes the time as the clock last gave it.
+func (t *Tree) Survey() (*manifest.Keyspaces, compaction.Readers) {
 	t.mu.Lock()
 	view, now := t.view.Load(), t.Clock.Latest()
-	view.Version.Ref()
+	view.Keyspaces.Ref()
 	open := make([]*Snapshot, 0, t.snapshots.Len())
 	for e := t.snapshots.Front(); e != nil; e = e.Next() {
 		s := e.Value.(*Snapshot)
@@ -108,7 +108,7 @@ func (t *Tree) Survey() (*manifest.Version, compaction.Readers) {
 		open = append(open, s)
 	}
 	t.mu.Unlock()
-	return view.Version, readersOf(open, now)
+	return view.Keyspaces, readersOf(open, now)
 }
 
 func readersOf(open []*Snapshot, now int64) compaction.Readers {
@@ -130,5 +130,5 @@ func readersOf(open []*Snapshot, now int64) compaction.Readers {
 	return r
 }
 
-// ReleaseVersion ends the reference that Survey took.
-func (t *Tree) ReleaseVersion(v *manifest.Version) { t.cleaner.add(cleanup{version: v}) }
+// EndSurvey ends the reference that Survey took.
+func (t *Tree) EndSurvey(ks *manifest.Keyspaces) { t.cleaner.add(cleanup{holder: ks}) }

@@ -2,7 +2,8 @@
 // manifest, the snapshots and the clock. It frees what no reader can reach any longer.
 //
 // A view never changes. Each change publishes a new one, and a change of tables is durable in
-// the manifest before it is published. Readers load the view without a lock.
+// the manifest, or for the drop of a keyspace in a log, before it is published.
+// Readers load the view without a lock.
 //
 // Tree.commitMu orders edits, and is held while the manifest is synced. Tree.mu comes after it,
 // and orders views and snapshots.
@@ -22,6 +23,7 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/pin"
 	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/memtable"
 )
 
 // Tree is the only way to change the view.
@@ -47,6 +49,8 @@ type Tree struct {
 	commitMu sync.Mutex // guards what follows
 	manifest *manifest.File
 	doubtful []string // files that the state does not name, though the manifest on disk may
+	// dropped is the same for the tables of dropped keyspaces. Each version is held until a commit succeeds.
+	dropped []*manifest.Version
 
 	mu         sync.Mutex // guards what follows, and changes of view
 	snapshots  list.List  // of *Snapshot
@@ -59,6 +63,7 @@ type Parts struct {
 	Dir     *disk.Dir
 	Reserve *disk.Reserve
 	Tables  *manifest.TableSet
+	Pool    *memtable.Pool
 	Clock   *Clock
 	Logger  *slog.Logger
 	// ManifestRoom is the least number of bytes that edits may fill before a roll-over.
@@ -72,16 +77,16 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 		group: p.Group, manifest: manifest.NewFile(p.Dir, p.Dir.Path(), state, p.ManifestRoom), onReleased: func() {},
 	}
 	t.cleaner = newFileCleaner(p.Group, p.Dir, p.Logger)
-	t.releaser = newViewReleaser(p.Group, t.Pins, t.cleaner)
+	t.releaser = newViewReleaser(p.Group, t.Pins, p.Pool, t.cleaner)
 	t.manifestRetry = p.Group.NewWorker("replacing the manifest", 1, func() (bool, error) { return false, t.ResolveDoubt() })
 	t.nextFile.Store(max(state.NextFile, nextFile))
 	t.format.Store(int64(state.Format))
 	t.visible.Store(state.LastSeq)
-	for _, table := range state.Version.Tables() {
+	for _, table := range state.Keyspaces.Tables() {
 		table.NewestWrite = state.LastSeq
 	}
-	state.Version.Ref()
-	t.view.Store(&View{Version: state.Version, FlushedSeq: state.LastSeq})
+	state.Keyspaces.Ref()
+	t.view.Store(&View{Keyspaces: state.Keyspaces, FlushedSeq: state.LastSeq})
 	return t
 }
 
@@ -116,9 +121,9 @@ func (t *Tree) NextNumber() uint64 { return t.nextFile.Load() }
 func (t *Tree) publish(change func(*View)) {
 	t.mu.Lock()
 	old := t.view.Load()
-	next := &View{Mems: old.Mems, Version: old.Version, FlushedSeq: old.FlushedSeq}
+	next := &View{Mems: old.Mems, Keyspaces: old.Keyspaces, FlushedSeq: old.FlushedSeq}
 	change(next)
-	next.Version.Ref()
+	next.Keyspaces.Ref()
 	for _, m := range next.Mems {
 		m.views.Add(1)
 	}

@@ -16,10 +16,28 @@ import (
 // read at any time, but their contents only under a pin or a ViewRef.
 type View struct {
 	Mems       []*Memtable // newest first
-	Version    *manifest.Version
-	FlushedSeq uint64 // every write up to it is in Version, and every later one in Mems
+	Keyspaces  *manifest.Keyspaces
+	FlushedSeq uint64 // every write up to it is in tables, and every later one in Mems
 	_          [64]byte
 	refs       pin.Refs
+}
+
+// Keyspace returns the keyspace with the given ID, or ErrDropped.
+func (v *View) Keyspace(id uint32) (*manifest.Keyspace, error) {
+	if k := v.Keyspaces.Find(id); k != nil {
+		return k, nil
+	}
+	return nil, v.whyMissing(id)
+}
+
+func (v *View) whyMissing(id uint32) error {
+	switch {
+	case v == &closedView:
+		return base.ErrClosed
+	case id == manifest.NoKeyspace:
+		return ErrForeign
+	}
+	return ErrDropped
 }
 
 // OldestFirst yields the memtables in the order in which they were written.
@@ -52,6 +70,7 @@ type Memtable struct {
 	LogNumber uint64
 	After     uint64       // the number of the last write before its first
 	Bytes     atomic.Int64 // Table.Size, as of the writer's last look
+	Memory    atomic.Int64 // Table.Held, likewise
 	// LargeValues ascend. Only the writer may use them until the memtable is frozen.
 	LargeValues []LoggedValue
 
@@ -70,8 +89,14 @@ type LoggedValue struct {
 // Freeze ends the writes to m. Its entries above lastSeq belong to writes that failed.
 func (m *Memtable) Freeze(lastSeq uint64) {
 	m.lastSeq = lastSeq
-	m.Bytes.Store(m.Size())
+	m.Measure()
 	m.frozen.Store(true)
+}
+
+// Measure sets Bytes and Memory. Only the writer may call it.
+func (m *Memtable) Measure() {
+	m.Bytes.Store(m.Size())
+	m.Memory.Store(m.Held())
 }
 
 // Frozen reports whether m takes no more writes.
@@ -138,7 +163,7 @@ func (t *Tree) Release(ref ViewRef) {
 }
 
 // closedView stands in for the view of a closed store, where only its shape matters.
-var closedView = View{Version: new(manifest.Version)}
+var closedView = View{Keyspaces: manifest.NoKeyspaces()}
 
 // Peek returns the current view, for its shape alone.
 func (t *Tree) Peek() *View {

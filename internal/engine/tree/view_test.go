@@ -11,7 +11,7 @@ import (
 func TestReadSeesAllThatIsInItsViewsTables(t *testing.T) {
 	var tree Tree
 	tree.SetVisible(5)
-	tree.view.Store(&View{Version: new(manifest.Version), FlushedSeq: 7})
+	tree.view.Store(&View{Keyspaces: manifest.NoKeyspaces(), FlushedSeq: 7})
 	if state, err := tree.Read(nil); err != nil || state.Seq != 7 {
 		t.Errorf("a read is at %d, in tables that go up to 7: %v", state.Seq, err)
 	}

@@ -5,21 +5,20 @@ import (
 	"errors"
 
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine/read"
 )
 
 // PutIf commits op if decide, given the key's present state, says so. Nothing else
 // changes the key in between. The store is read without a lock, so decide may run again.
 func (m *Manager) PutIf(op base.Entry, keyOnly bool, decide func(value []byte, found bool) bool) (bool, error) {
-	if err := errors.Join(base.CheckLimits(&op), m.Committer.Writable()); err != nil {
+	if err := m.Committer.Check(&op); err != nil {
 		return false, err
 	}
 	keepExpiry := op.Expiry == base.KeepExpiry
 	for {
-		value, expiry, seq, err := m.Reader.Get(nil, op.Key, read.Query{KeyOnly: keyOnly})
+		value, found, err := m.Reader.Get(nil, op.Key, read.Query{Keyspace: op.Keyspace, KeyOnly: keyOnly})
 		if errors.Is(err, base.ErrNotFound) {
-			expiry = base.Never
+			found.Expiry, found.Until = base.Never, base.Never
 		} else if err != nil {
 			return false, err
 		}
@@ -27,10 +26,11 @@ func (m *Manager) PutIf(op base.Entry, keyOnly bool, decide func(value []byte, f
 			return false, nil
 		}
 		if keepExpiry {
-			op.Expiry = expiry
+			op.Expiry = found.Expiry
 		}
-		check := validation{manager: m, reads: &readSet{expiry: expiry, keys: [][]byte{op.Key}}, since: seq}
-		if err := check.commit(context.Background(), &op, batch.Batch{}, nil); !errors.Is(err, base.ErrConflict) {
+		reads := &readSet{keyspace: op.Keyspace, keys: [][]byte{op.Key}}
+		check := validation{manager: m, reads: reads, expiry: found.Until, since: found.Seq}
+		if err := check.commit(context.Background(), &op, nil, nil); !errors.Is(err, base.ErrConflict) {
 			return err == nil, err
 		}
 		m.awaitWinner()

@@ -2,25 +2,28 @@ package txn
 
 import (
 	"bytes"
+	"iter"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/commit"
 )
 
 // fewKeys are searched without an index, and checked under the commit lock.
 const fewKeys = 16
 
-// A readSet is what a conditional write has read.
+// A readSet is what a conditional write has read in one keyspace.
 type readSet struct {
-	expiry int64 // the earliest among the keys that were found
-	keys   [][]byte
-	index  map[string]struct{} // of keys, once they are more than a few
-	spans  []*stretch
+	keyspace uint32
+	next     *readSet // in another keyspace
+	keys     [][]byte
+	index    map[string]struct{} // of keys, once they are more than a few
+	spans    []*stretch
 }
 
 // A stretch is the keys that a scan has gone over since a seek.
 type stretch struct {
 	base.Range
-	scan *scan
+	span base.Range // of the scan
 }
 
 func (r *readSet) addKey(key []byte) {
@@ -42,7 +45,24 @@ func (r *readSet) addKey(key []byte) {
 	r.keys = append(r.keys, bytes.Clone(key))
 }
 
-// ranges returns all that was read. If whole is set, each scan counts for all of its span.
+// all yields r, which may be nil, and those that follow it.
+func (r *readSet) all() iter.Seq[*readSet] {
+	return func(yield func(*readSet) bool) {
+		for r := r; r != nil && yield(r); {
+			r = r.next
+		}
+	}
+}
+
+// allRanges returns all that was read, in every keyspace. If whole is set, each scan counts for all of its span.
+func (r *readSet) allRanges(whole bool) commit.Ranges {
+	ranges := commit.Ranges{}
+	for r := range r.all() {
+		ranges[r.keyspace] = r.ranges(whole)
+	}
+	return ranges
+}
+
 func (r *readSet) ranges(whole bool) []base.Range {
 	ranges := make([]base.Range, 0, len(r.keys)+len(r.spans))
 	for _, key := range r.keys {
@@ -50,7 +70,7 @@ func (r *readSet) ranges(whole bool) []base.Range {
 	}
 	for _, s := range r.spans {
 		if whole {
-			ranges = append(ranges, s.scan.span)
+			ranges = append(ranges, s.span)
 		} else {
 			ranges = append(ranges, s.Range)
 		}
@@ -61,19 +81,31 @@ func (r *readSet) ranges(whole bool) []base.Range {
 // A scan is the read.Transaction of one iterator.
 type scan struct {
 	txn     *Txn
+	in      *keyspace
+	writes  *overlayIterator
 	span    base.Range
 	read    *stretch
 	reverse bool
 }
 
-func (s *scan) Writes() (base.Iterator, *base.Tombstones) { return s.txn.writes.source() }
-func (s *scan) Err() error                                { return s.txn.snapshot.Err() }
-func (s *scan) FoundEmpty(r base.Range)                   { s.txn.writes.hide(r, s.txn.snapshot.Time) }
+func (s *scan) Writes() (base.Iterator, *base.Tombstones) {
+	if s.writes = s.in.writes.source(); s.writes == nil {
+		return nil, nil
+	}
+	return s.writes, s.writes.tombstones
+}
+
+func (s *scan) Chain() iter.Seq[*base.Entry] {
+	return s.in.writes.chain(s.writes.at, s.writes.tombstones)
+}
+func (s *scan) HoldsUntil(time int64)   { s.txn.expiry = min(s.txn.expiry, time) }
+func (s *scan) Err() error              { return s.txn.snapshot.Err() }
+func (s *scan) FoundEmpty(r base.Range) { s.in.writes.hide(r, s.txn.snapshot.Time) }
 
 func (s *scan) Began(from []byte, reverse bool) {
-	s.read = &stretch{base.Range{Start: bytes.Clone(from), End: from}, s}
+	s.read = &stretch{base.Range{Start: bytes.Clone(from), End: from}, s.span}
 	s.reverse = reverse
-	s.txn.reads.spans = append(s.txn.reads.spans, s.read)
+	s.in.reads.spans = append(s.in.reads.spans, s.read)
 }
 
 func (s *scan) Reached(e *base.Entry) {
@@ -88,6 +120,6 @@ func (s *scan) Reached(e *base.Entry) {
 		s.read.End = append(append(s.read.End[:0], e.Key...), 0)
 	}
 	if e != nil && e.Seq != ownSeq { // the expiry of its own write is no conflict
-		s.txn.reads.expiry = min(s.txn.reads.expiry, e.Expiry)
+		s.HoldsUntil(e.Expiry)
 	}
 }

@@ -10,14 +10,17 @@ package txn
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/batch"
 	"github.com/winnow/winnow/internal/engine/commit"
 	"github.com/winnow/winnow/internal/engine/metrics"
 	"github.com/winnow/winnow/internal/engine/read"
 	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/engine/work"
+	"github.com/winnow/winnow/internal/merge/operand"
 )
 
 // Manager starts the transactions of one store.
@@ -36,8 +39,34 @@ type Manager struct {
 type Txn struct {
 	manager  *Manager
 	snapshot *tree.Snapshot // closed once the transaction has ended
-	reads    readSet
-	writes   overlay
+	batch    batch.Batch
+	expiry   int64    // when the first thing that it found changes by itself
+	first    keyspace // the default one, from which the read sets of the others follow
+	others   map[uint32]*keyspace
+}
+
+// A keyspace is what a transaction has done in one.
+type keyspace struct {
+	reads  readSet
+	writes overlay
+}
+
+func (t *Txn) in(id uint32) *keyspace {
+	if id == 0 {
+		return &t.first
+	}
+	k := t.others[id]
+	if k == nil {
+		k = &keyspace{
+			reads:  readSet{keyspace: id, next: t.first.reads.next},
+			writes: overlay{batch: &t.batch, keyspace: id, indexed: len(t.batch.Data), lastSeq: t.snapshot.Seq},
+		}
+		if t.others == nil {
+			t.others = map[uint32]*keyspace{}
+		}
+		t.others[id], t.first.reads.next = k, &k.reads
+	}
+	return k
 }
 
 // Begin starts a transaction.
@@ -51,7 +80,9 @@ func (m *Manager) begin(tail *commit.Tail) *Txn {
 	} else {
 		s = m.Tree.NewTxnSnapshot(tail.Memtable, tail.Seq)
 	}
-	return &Txn{manager: m, snapshot: s, reads: readSet{expiry: base.Never}, writes: overlay{lastSeq: s.Seq}}
+	t := &Txn{manager: m, snapshot: s, expiry: base.Never}
+	t.first.writes = overlay{batch: &t.batch, lastSeq: s.Seq}
+	return t
 }
 
 // Err returns ErrClosed once the transaction or its store has ended.
@@ -63,37 +94,62 @@ func (t *Txn) Err() error {
 }
 
 // Get appends the value of key to dst, and returns it with its expiry, or ErrNotFound.
-func (t *Txn) Get(dst, key []byte, keyOnly bool) ([]byte, int64, error) {
-	if err := t.Err(); err != nil {
+func (t *Txn) Get(dst []byte, keyspace uint32, key []byte, keyOnly bool) ([]byte, int64, error) {
+	if err := t.errIn(keyspace); err != nil {
 		return dst, 0, err
 	}
-	if e, written := t.writes.get(key); written {
-		if e.Kind == base.KindDelete || e.Expiry <= t.snapshot.Time {
-			return dst, 0, base.ErrNotFound
-		}
-		if !keyOnly {
-			dst = append(dst, e.Value...)
-		}
+	in, q := t.in(keyspace), read.Query{Keyspace: keyspace, Snapshot: t.snapshot, KeyOnly: keyOnly}
+	var found read.Result
+	var err error
+	e, chain, written := in.writes.get(key)
+	switch {
+	case chain != nil:
+		dst, found, err = t.manager.Reader.GetBelow(dst, key, q, chain)
+		written = !buildsOnStore(chain)
+	case !written:
+		dst, found, err = t.manager.Reader.Get(dst, key, q)
+	case e.Kind == base.KindDelete || e.Expiry <= t.snapshot.Time:
+		return dst, 0, base.ErrNotFound
+	case keyOnly:
 		return dst, e.Expiry, nil
+	default:
+		return append(dst, e.Value...), e.Expiry, nil
 	}
-	value, expiry, _, err := t.manager.Reader.Get(dst, key, read.Query{Snapshot: t.snapshot, KeyOnly: keyOnly})
-	if err == nil {
-		t.reads.expiry = min(t.reads.expiry, expiry)
-	} else if !errors.Is(err, base.ErrNotFound) {
-		return dst, 0, err
+	if written || err != nil && !errors.Is(err, base.ErrNotFound) && !errors.Is(err, operand.ErrMerge) {
+		return dst, found.Expiry, err
 	}
-	t.reads.addKey(key)
-	return value, expiry, err
+	if in.reads.addKey(key); err == nil {
+		t.expiry = min(t.expiry, found.Until)
+	}
+	return dst, found.Expiry, err
+}
+
+func buildsOnStore(chain iter.Seq[*base.Entry]) bool {
+	for e := range chain {
+		if e.Kind != base.KindMerge {
+			return false
+		}
+	}
+	return true
+}
+
+// errIn is Err, and also fails for a keyspace that has been dropped.
+func (t *Txn) errIn(keyspace uint32) error {
+	if err := t.Err(); err != nil {
+		return err
+	}
+	_, err := t.manager.Tree.Peek().Keyspace(keyspace)
+	return err
 }
 
 // GetMany returns the value of each key, or nil for one that is absent.
-func (t *Txn) GetMany(keys [][]byte) ([][]byte, error) {
-	if err := t.Err(); err != nil {
+func (t *Txn) GetMany(keyspace uint32, keys [][]byte) ([][]byte, error) {
+	if err := t.errIn(keyspace); err != nil {
 		return nil, err
 	}
 	values := make([][]byte, len(keys))
 	for i, key := range keys {
-		if value, _, err := t.Get([]byte{}, key, false); err == nil {
+		if value, _, err := t.Get([]byte{}, keyspace, key, false); err == nil {
 			values[i] = value
 		} else if !errors.Is(err, base.ErrNotFound) {
 			return nil, err
@@ -103,8 +159,8 @@ func (t *Txn) GetMany(keys [][]byte) ([][]byte, error) {
 }
 
 // NewIterator returns an iterator over span that sees the transaction's writes so far.
-func (t *Txn) NewIterator(span base.Range) (*read.Iterator, error) {
-	return t.manager.Reader.NewIterator(span, t.snapshot, &scan{txn: t, span: span.Clone()})
+func (t *Txn) NewIterator(keyspace uint32, span base.Range) (*read.Iterator, error) {
+	return t.manager.Reader.NewIterator(keyspace, span, t.snapshot, &scan{txn: t, in: t.in(keyspace), span: span.Clone()})
 }
 
 // Add adds an operation. One that breaks a limit is refused, and the transaction goes on without it.
@@ -112,18 +168,19 @@ func (t *Txn) Add(op base.Entry) error {
 	if err := t.Err(); err != nil {
 		return err
 	}
-	if err := t.manager.Committer.Writable(); err != nil {
+	if err := t.manager.Committer.Check(&op); err != nil {
 		return err
 	}
 	if op.Expiry == base.KeepExpiry {
 		var err error
-		if _, op.Expiry, err = t.Get(nil, op.Key, true); errors.Is(err, base.ErrNotFound) {
+		if _, op.Expiry, err = t.Get(nil, op.Keyspace, op.Key, true); errors.Is(err, base.ErrNotFound) {
 			op.Expiry = base.Never
 		} else if err != nil {
 			return err
 		}
 	}
-	return t.writes.batch.Add(&op)
+	t.in(op.Keyspace).writes.written = true
+	return t.batch.Add(&op)
 }
 
 // Commit applies the writes, or returns ErrConflict. It ends the transaction either way.
@@ -137,11 +194,11 @@ func (t *Txn) Commit() error {
 }
 
 func (t *Txn) commit(ctx context.Context, claim *commit.Claim) error {
-	if err := t.Err(); err != nil || t.writes.batch.Count == 0 {
+	if err := t.Err(); err != nil || t.batch.Count == 0 {
 		return err
 	}
-	check := validation{manager: t.manager, reads: &t.reads, since: t.snapshot.Seq, snapshot: t.snapshot}
-	err := check.commit(ctx, nil, t.writes.batch, claim)
+	check := validation{manager: t.manager, reads: &t.first.reads, expiry: t.expiry, since: t.snapshot.Seq, snapshot: t.snapshot}
+	err := check.commit(ctx, nil, &t.batch, claim)
 	if errors.Is(err, base.ErrConflict) {
 		t.manager.Counters.Conflicts.Add(1)
 	}
@@ -156,6 +213,5 @@ func (m *Manager) awaitWinner() {
 // Rollback ends the transaction, if it has not ended.
 func (t *Txn) Rollback() {
 	t.snapshot.Close()
-	t.reads = readSet{}
-	t.writes = overlay{}
+	t.batch, t.first, t.others = batch.Batch{}, keyspace{}, nil
 }

@@ -79,7 +79,7 @@ func (u *update) attempt(ctx context.Context, fn func(*Txn) error) (lost bool, e
 			m.contended.Store(true)
 			u.lose(t, began)
 			return true, nil
-		case err == nil && t.writes.batch.Count > 0, errors.Is(err, work.ErrDetached):
+		case err == nil && t.batch.Count > 0, errors.Is(err, work.ErrDetached):
 			return false, err
 		}
 	}
@@ -119,7 +119,7 @@ func (u *update) lose(t *Txn, began time.Time) {
 		u.patience += 2 * (took - u.patience)
 	}
 	u.patience = min(u.patience, commit.MaxYield)
-	u.disputed = commit.NewKeys(append(u.disputed.Ranges(), t.reads.ranges(u.losses+1 >= claimSpansAfter)...))
+	u.disputed = u.disputed.With(t.first.reads.allRanges(u.losses+1 >= claimSpansAfter))
 }
 
 // endOf returns nil until ctx ends, and then an error that is both its error and its cause.

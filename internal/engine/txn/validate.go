@@ -20,6 +20,7 @@ import (
 type validation struct {
 	manager  *Manager
 	reads    *readSet
+	expiry   int64 // when the first thing that was found changes by itself
 	since    uint64
 	snapshot *tree.Snapshot // if nil, tables keep no trace of a write, and a flush counts as a conflict
 
@@ -27,14 +28,14 @@ type validation struct {
 	watch      *commit.Watch
 }
 
-func (v *validation) commit(ctx context.Context, op *base.Entry, b batch.Batch, claim *commit.Claim) error {
+func (v *validation) commit(ctx context.Context, op *base.Entry, b *batch.Batch, claim *commit.Claim) error {
 	defer func() { v.watch.End() }()
 	return v.manager.Committer.Commit(ctx, op, b, v, claim)
 }
 
 // Prepare implements commit.Precondition.
 func (v *validation) Prepare(ctx context.Context) (err error) {
-	if v.reads.expiry != base.Never && v.reads.expiry <= v.manager.Tree.Clock.Now() {
+	if v.expiry != base.Never && v.expiry <= v.manager.Tree.Clock.Now() {
 		return base.ErrConflict
 	}
 	if !v.needsWatch {
@@ -42,7 +43,7 @@ func (v *validation) Prepare(ctx context.Context) (err error) {
 	}
 	v.needsWatch = false
 	v.watch.End()
-	keys := commit.NewKeys(v.reads.ranges(false))
+	keys := commit.Keys{}.With(v.reads.allRanges(false))
 	if v.watch, err = v.manager.Committer.Watch(ctx, keys); err != nil {
 		return err
 	}
@@ -52,27 +53,39 @@ func (v *validation) Prepare(ctx context.Context) (err error) {
 // Check implements commit.Precondition.
 func (v *validation) Check(lastSeq uint64) error {
 	t := v.manager.Tree
+	var keys, spans int
+	for r := range v.reads.all() {
+		if _, err := t.Peek().Keyspace(r.keyspace); err != nil {
+			return err
+		}
+		keys, spans = keys+len(r.keys), spans+len(r.spans)
+	}
 	switch {
-	case v.reads.expiry <= t.Clock.Latest() || v.snapshot != nil && v.snapshot.Lost():
+	case v.expiry <= t.Clock.Latest() || v.snapshot != nil && v.snapshot.Lost():
 		return base.ErrConflict
 	case v.watch != nil:
 		err := v.watch.Check()
 		v.needsWatch = err != nil
 		return err
-	case v.since == lastSeq || len(v.reads.keys)+len(v.reads.spans) == 0:
+	case v.since == lastSeq || keys+spans == 0:
 		return nil
 	}
 	pin := t.Pins.Enter()
 	defer pin.Leave()
 	view := t.Peek()
-	if v.since < view.FlushedSeq || len(v.reads.keys) > fewKeys || len(v.reads.spans) > 0 {
+	if v.since < view.FlushedSeq || keys > fewKeys || spans > 0 {
 		if v.snapshot == nil {
 			return base.ErrConflict
 		}
 		v.needsWatch = true
 		return commit.ErrPrepareAgain
 	}
-	return v.checkMemtables(view, nil, lastSeq)
+	for r := range v.reads.all() {
+		if err := v.checkMemtables(view, r, nil, lastSeq); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkUpTo checks the writes up to the one numbered last, wherever they are by now.
@@ -83,33 +96,50 @@ func (v *validation) checkUpTo(last uint64) error {
 		return err
 	}
 	defer t.Release(ref)
-	scanned := readSet{spans: v.reads.spans}
-	spans := commit.NewKeys(scanned.ranges(false)).Ranges()
-	if err := v.checkMemtables(ref.View, spans, last); err != nil || v.since >= ref.View.FlushedSeq {
-		return err
-	}
-	for _, run := range ref.View.Version.Runs {
-		if err := v.checkRun(run, spans); err != nil {
+	for r := range v.reads.all() {
+		if err := v.checkKeyspace(ref.View, r, last); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *validation) checkMemtables(view *tree.View, spans []base.Range, last uint64) error {
+func (v *validation) checkKeyspace(view *tree.View, reads *readSet, last uint64) error {
+	k, err := view.Keyspace(reads.keyspace)
+	if err != nil {
+		return err
+	}
+	scanned := readSet{spans: reads.spans}
+	var spans []base.Range
+	for _, piece := range (commit.Keys{}).With(scanned.allRanges(false))[scanned.keyspace] {
+		spans = append(spans, piece.Range)
+	}
+	if err := v.checkMemtables(view, reads, spans, last); err != nil || v.since >= view.FlushedSeq {
+		return err
+	}
+	for _, run := range k.Version.Runs {
+		if err := v.checkRun(run, reads.keys, spans); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *validation) checkMemtables(view *tree.View, reads *readSet, spans []base.Range, last uint64) error {
 	var e base.Entry
 	for _, m := range view.Mems {
-		upTo, tombstones := min(last, m.LastSeq()), m.Tombstones()
-		if upTo <= max(v.since, m.After) {
+		upTo, t := min(last, m.LastSeq()), m.In(reads.keyspace)
+		if t == nil || upTo <= max(v.since, m.After) {
 			continue
 		}
-		for _, key := range v.reads.keys {
-			if m.Get(key, memtable.Hash(key), upTo, &e) && e.Seq > v.since || v.deletedLater(tombstones, key, upTo) {
+		tombstones := t.Tombstones()
+		for _, key := range reads.keys {
+			if t.Get(key, memtable.HashIn(reads.keyspace, key), upTo, &e) && e.Seq > v.since || v.deletedLater(tombstones, key, upTo) {
 				return base.ErrConflict
 			}
 		}
 		deleted := func(span base.Range) bool { return tombstones.NewerIn(span, v.since) }
-		if slices.ContainsFunc(spans, deleted) || m.ChangedIn(spans, v.since, upTo) {
+		if slices.ContainsFunc(spans, deleted) || t.ChangedIn(spans, v.since, upTo) {
 			return base.ErrConflict
 		}
 	}
@@ -121,9 +151,9 @@ func (v *validation) deletedLater(tombstones *base.Tombstones, key []byte, upTo 
 	return t != nil && t.Seq > v.since
 }
 
-func (v *validation) checkRun(run *manifest.Run, spans []base.Range) error {
+func (v *validation) checkRun(run *manifest.Run, keys [][]byte, spans []base.Range) error {
 	var it sstable.Iterator
-	for _, key := range v.reads.keys {
+	for _, key := range keys {
 		if t := run.Find(key); t != nil && t.LastSeq() > v.since {
 			if err := v.checkKey(&it, t, key); err != nil {
 				return err
