@@ -26,6 +26,9 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache-dependency-path: "**/go.sum"
+      - uses: mamba-org/setup-micromamba@v2 # for the S3 server and the linter
+        with:
+          init-shell: none
       - run: .ci/run
 
   test:

@@ -1,5 +1,5 @@
-// Package cli is the winnow command. Apart from inspect, which reads single
-// files, it reaches the store only through its public API.
+// Package cli is the winnow command. Apart from inspect and check, which read
+// single files, it reaches the store only through its public API.
 package cli
 
 import (
@@ -103,7 +103,8 @@ Commands that only read work beside a running application. The exit status is
 		return usageError(cmd, err)
 	})
 	addGroup(root, "Keys:", a.getCommand(), a.putCommand(), a.deleteCommand(), a.scanCommand())
-	addGroup(root, "Moving data:", a.importCommand(), a.exportCommand(), a.backupCommand(), a.restoreCommand(), a.checkpointCommand())
+	addGroup(root, "Moving data:", a.importCommand(), a.exportCommand(), a.checkpointCommand())
+	addGroup(root, "Backups and changes:", a.backupCommands()...)
 	addGroup(root, "Looking inside:", a.statsCommand(), a.explainCommand(), a.inspectCommand())
 	addGroup(root, "Upkeep:", a.checkCommand(), a.repairCommand(), a.compactCommand(), a.upgradeCommand())
 	return root
@@ -142,7 +143,7 @@ func checkArgs(cmd *cobra.Command, args []string) error {
 }
 
 func isPath(param string) bool {
-	return strings.HasSuffix(param, "DIR") || strings.Contains(param, "FILE")
+	return strings.HasSuffix(param, "DIR") || strings.Contains(param, "FILE") || param == "PLACE"
 }
 
 func completeArgs(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": statusCmd, "bytes": bytesCmd, "fill": fillCmd, "hold": holdCmd,
-			"find": findCmd, "damage": damageCmd,
+			"find": findCmd, "damage": damageCmd, "capture": captureCmd,
 		},
 	})
 }
@@ -99,4 +100,13 @@ func damageCmd(ts *testscript.TestScript, _ bool, args []string) {
 	data := []byte(ts.ReadFile(args[0]))
 	data[offset] ^= 0xFF
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), data, 0o666))
+}
+
+// capture VARIABLE REGEXP sets a variable to the first group of a match in the last output.
+func captureCmd(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("no match for %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
 }

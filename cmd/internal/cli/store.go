@@ -58,6 +58,9 @@ func isAbsence(err error) bool {
 }
 
 func noStore(dir string) error {
+	if isRemote(dir) || holdsBackups(dir) {
+		return withHint(fmt.Errorf("%s is a place for backups, not a store", dir), "Use backups, verify or restore on it. Where a command takes both, the store comes first.")
+	}
 	return withHint(fmt.Errorf("there is no store in %s", dir), "Check the path. Only put, import and restore create a store.")
 }
 

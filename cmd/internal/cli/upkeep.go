@@ -16,12 +16,18 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "check DIR",
-		Short: "Read the whole store and verify it",
+		Use:   "check DIR|FILE",
+		Short: "Read a whole store or backup file, and verify it",
 		Long: `Read the whole store and verify every checksum, the order of the keys, and that
-each key passes its table's filter. Damage is reported by file and offset.`,
-		Example: `  winnow check ./store`,
+each key passes its table's filter. Damage is reported by file and offset.
+
+A FILE is one that backup wrote, or standard input if it is -.`,
+		Example: `  winnow check ./store
+  winnow check monday.backup`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if info, err := os.Stat(args[0]); err == nil && !info.IsDir() || args[0] == standardStream {
+				return a.checkBackupFile(cmd.Context(), args[0])
+			}
 			return reading(args[0], func(db *winnow.DB) error {
 				size := byteSize(db.Stats().DiskBytes)
 				err := a.working("Checking "+size, func() error { return db.Check(cmd.Context()) })

@@ -25,8 +25,9 @@ var rows = [][]string{
 	{"internal/engine/commit"},
 	{"internal/engine/txn", "internal/engine/load", "internal/engine/admin"},
 	{"internal/engine"},
-	{"internal/testhook"},
+	{"internal/testhook", "internal/bridge"},
 	{"."},
+	{"backup"},
 	{"internal/storetest"},
 	{"cmd/internal/buildinfo", "cmd/internal/pipe", "cmd/internal/textio", "internal/workload"},
 	{"cmd/internal/records"},
@@ -115,7 +116,7 @@ func TestTheLibraryCompilesFewDependencies(t *testing.T) {
 	// The store's filters are in internal/bloom. The standalone kinds and the test disks stay out.
 	barred := []string{"/filter/", "/internal/vfs/faultfs"}
 	for _, platform := range [][]string{{"GOOS=linux", "GOARCH=amd64"}, {"GOOS=darwin", "GOARCH=arm64"}, {"GOOS=windows", "GOARCH=amd64"}} {
-		list := goTool(t, ".", platform, "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./filter/...")
+		list := goTool(t, ".", platform, "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./filter/...", "./backup")
 		for module := range strings.FieldsSeq(list) {
 			if !slices.Contains(allowed, module) {
 				t.Errorf("with %s, the library compiles %s", platform, module)
@@ -126,6 +127,14 @@ func TestTheLibraryCompilesFewDependencies(t *testing.T) {
 			if strings.Contains(store, modulePath+prefix) {
 				t.Errorf("with %s, the store compiles %s", platform, prefix)
 			}
+		}
+	}
+}
+
+func TestOnlyPackageS3ImportsItsClient(t *testing.T) {
+	for _, name := range find(t, "*.go") {
+		if !strings.HasSuffix(name, "_test.go") && !under(name, "backup/s3") && strings.Contains(read(t, name), `"github.com/minio/`) {
+			t.Errorf("%s imports minio-go", name)
 		}
 	}
 }

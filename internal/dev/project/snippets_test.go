@@ -42,7 +42,7 @@ var (
 var implied = append(
 	strings.Fields(`bufio bytes cmp context crypto/rand encoding/binary encoding/json errors expvar fmt io io/fs iter log
 		log/slog maps math net net/http os path/filepath slices strconv strings sync sync/atomic syscall time`),
-	modulePath, modulePath+"/filter", modulePath+"/filter/classic", modulePath+"/filter/counting",
+	modulePath, modulePath+"/backup", modulePath+"/backup/s3", modulePath+"/filter", modulePath+"/filter/classic", modulePath+"/filter/counting",
 	modulePath+"/filter/cuckoo", modulePath+"/filter/fuse", modulePath+"/filter/rotating", modulePath+"/filter/scalable",
 )
 
