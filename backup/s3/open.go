@@ -70,7 +70,8 @@ func open(location string, o Options, patience time.Duration) (*bucket, error) {
 		}
 		return impatientConn{conn, patience}, nil
 	}
-	b.client, err = minio.New(endpoint.Host, &minio.Options{
+	b.partSize = defaultPartSize
+	b.client, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: creds, Secure: secure, Transport: transport,
 		Region: cmp.Or(o.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 	})

@@ -62,7 +62,7 @@ func (d *download) open() error {
 			return err
 		}
 	}
-	body, info, header, err := minio.Core{Client: d.bucket.client}.GetObject(d.ctx, d.bucket.name, d.key, opts)
+	body, info, header, err := d.bucket.client.GetObject(d.ctx, d.bucket.name, d.key, opts)
 	if err != nil {
 		return d.bucket.explain(d.ctx, err)
 	}

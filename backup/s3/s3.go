@@ -21,10 +21,10 @@ import (
 )
 
 type bucket struct {
-	client       *minio.Client
+	client       *minio.Core
 	name, prefix string // the prefix is empty, or ends in a slash
-	partSize     uint64 // 0 for the client's choice, 16 MiB or more
-	pageSize     int    // 0 for the server's choice
+	partSize     int64
+	pageSize     int // 0 for the server's choice
 
 	unconditional atomic.Bool // the server refuses If-None-Match
 }
@@ -49,15 +49,9 @@ func (b *bucket) Put(ctx context.Context, name string, content *io.SectionReader
 	return b.explain(ctx, err)
 }
 
-// put has the server check each part's MD5. The client then also reads content on this goroutine
-// alone, and so never after the call.
 func (b *bucket) put(ctx context.Context, name string, content *io.SectionReader, ifAbsent bool) error {
-	opts := minio.PutObjectOptions{PartSize: b.partSize, SendContentMd5: true, DisableContentSha256: true}
-	if ifAbsent {
-		opts.SetMatchETagExcept("*")
-	}
 	for tries := new(backoff); ; {
-		_, err := b.client.PutObject(ctx, b.name, b.prefix+name, io.NewSectionReader(content, 0, content.Size()), content.Size(), opts)
+		err := b.upload(ctx, b.prefix+name, content, ifAbsent)
 		// The first means a rival that may yet fail. The second follows a completion whose answer was lost.
 		code := response(err).Code
 		if code != "ConditionalRequestConflict" && code != minio.NoSuchUpload || !tries.wait(ctx) {
