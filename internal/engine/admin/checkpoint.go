@@ -27,9 +27,7 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 		return err
 	}
 	defer s.Tree.Release(ref)
-	state := manifest.State{Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: ref.Seq, Keyspaces: ref.View.Keyspaces}
-	state.LastKeyspace = state.Keyspaces.All[len(state.Keyspaces.All)-1].ID
-	return build(ctx, to, state, func(b *builder) error {
+	return build(ctx, to, s.stateOf(ref.ReadState), func(b *builder) error {
 		for f := range ref.View.Keyspaces.Files() {
 			if err := context.Cause(ctx); err != nil {
 				return err
@@ -44,6 +42,15 @@ func (s *Store) Checkpoint(ctx context.Context, to Place) error {
 		}
 		return b.writeMemtables(ctx, ref.ReadState)
 	})
+}
+
+// stateOf returns the state of a copy that has the tables of from, and is to get its memtables.
+func (s *Store) stateOf(from tree.ReadState) manifest.State {
+	all := from.View.Keyspaces
+	return manifest.State{
+		Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: from.Seq,
+		Keyspaces: all, LastKeyspace: all.All[len(all.All)-1].ID,
+	}
 }
 
 func (b *builder) writeMemtables(ctx context.Context, state tree.ReadState) error {
