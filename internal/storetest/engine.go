@@ -73,6 +73,9 @@ func Tick(db *winnow.DB) { private.Engine(db).Tick() }
 // Version returns the present tables of the default keyspace.
 func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Keyspaces().Find(0).Version }
 
+// Keyspaces returns the present tables of all keyspaces.
+func Keyspaces(db *winnow.DB) *manifest.Keyspaces { return private.Engine(db).Keyspaces() }
+
 // Work returns how many entries the store's scans have come to, and how many bytes its reads have decoded.
 func Work(db *winnow.DB) (steps, decoded int64) {
 	reads := private.Engine(db).Stats().Reads

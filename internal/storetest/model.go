@@ -13,7 +13,7 @@ import (
 // Epoch is the time of the stores whose clock stands still, and the start of a FakeClock.
 var Epoch = time.UnixMilli(1e12)
 
-// Readable is the reads that DB, Snapshot and Txn share.
+// Readable is the reads that DB, Keyspace, Snapshot and Txn share.
 type Readable interface {
 	Get(key []byte) ([]byte, error)
 	GetAppend(dst, key []byte) ([]byte, error)
@@ -24,9 +24,10 @@ type Readable interface {
 	Scan(r winnow.Range, opts ...winnow.IterOption) iter.Seq2[winnow.Entry, error]
 }
 
-// Writable is the writes that DB, Txn and BatchWriter share.
+// Writable is the writes that DB, Keyspace, Txn and BatchWriter share.
 type Writable interface {
 	Put(key, value []byte, opts ...winnow.PutOption) error
+	Merge(key, operand []byte, opts ...winnow.PutOption) error
 	Delete(key []byte) error
 	DeleteRange(r winnow.Range) error
 }
@@ -34,6 +35,8 @@ type Writable interface {
 // Perform makes the call that op describes.
 func Perform(w Writable, op winnow.Op, opts ...winnow.PutOption) error {
 	switch op.Kind {
+	case winnow.OpMerge:
+		return w.Merge(op.Key, op.Value, opts...)
 	case winnow.OpDelete:
 		return w.Delete(op.Key)
 	case winnow.OpDeleteRange:
@@ -48,6 +51,12 @@ type BatchWriter struct{ *winnow.Batch }
 // Put adds a put, and returns the batch's error.
 func (b BatchWriter) Put(k, v []byte, o ...winnow.PutOption) error {
 	b.Batch.Put(k, v, o...)
+	return b.Err()
+}
+
+// Merge adds a merge, and returns the batch's error.
+func (b BatchWriter) Merge(k, v []byte, o ...winnow.PutOption) error {
+	b.Batch.Merge(k, v, o...)
 	return b.Err()
 }
 
@@ -69,13 +78,16 @@ func (m Model) Get(key []byte, now time.Time) (winnow.Entry, bool) {
 	return e, true
 }
 
-// Apply changes the model as op changes a store.
+// Apply changes the model as op changes a store. A merge must be under Concat, and expire with its key.
 func (m Model) Apply(op winnow.Op, now time.Time) {
 	switch op.Kind {
-	case winnow.OpPut:
+	case winnow.OpPut, winnow.OpMerge:
+		old, _ := m.Get(op.Key, now)
 		if op.KeepTTL {
-			old, _ := m.Get(op.Key, now)
 			op.Expiry = old.Expiry
+		}
+		if op.Kind == winnow.OpMerge {
+			op.Value = slices.Concat(old.Value, op.Value)
 		}
 		m[string(op.Key)] = winnow.Entry{Key: bytes.Clone(op.Key), Value: bytes.Clone(op.Value), Expiry: op.Expiry}
 	case winnow.OpDelete:

@@ -64,7 +64,9 @@ func (r *Reader) GetBelow(dst, key []byte, q Query, own iter.Seq[*base.Entry]) (
 		return dst, Result{}, err
 	}
 	outcome, err := l.resolve(key, own)
-	return l.end(dst, outcome, err)
+	dst, found, err := l.end(dst, outcome, err)
+	found.Until = l.until // the expiry of its own writes is nothing that a transaction has read
+	return dst, found, err
 }
 
 // begin takes the state to read. If timed is set, it also takes a time at which that was the present.

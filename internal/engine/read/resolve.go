@@ -57,7 +57,7 @@ func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry]) (Outcome, error)
 		memo, newest = l.recall(key)
 	}
 	if plain && memo.seq == l.entry.Seq {
-		return l.found(memo), nil
+		return l.found(memo, false), nil
 	}
 	r := l.resolverFor(key)
 	r.memo, r.merged = memo, merged{expiry: math.MinInt64, from: math.MinInt64, until: base.Never}
@@ -77,12 +77,12 @@ func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry]) (Outcome, error)
 		r.merged.length += uint64(r.walked)
 		r.remember(newest)
 	}
-	return l.found(r.merged), nil
+	return l.found(r.merged, own != nil), nil
 }
 
-func (l *lookup) found(m merged) Outcome {
+func (l *lookup) found(m merged, hasOwn bool) Outcome {
 	l.entry.Kind, l.entry.Value, l.entry.Expiry = base.KindPut, m.value, m.expiry
-	if !l.query.KeyOnly {
+	if !l.query.KeyOnly || hasOwn {
 		l.until = m.until
 	}
 	return Found

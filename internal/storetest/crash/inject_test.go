@@ -117,7 +117,7 @@ func (j *injection) afterStep(err error) {
 		j.wantCause(err)
 		j.tally[tallyUnhealthy]++
 	}
-	entries, err := ScanAll(j.db.Scan(winnow.Range{}))
+	entries, err := scanStore(j.db)
 	if err != nil && !j.ended && j.affects(faultfs.OpOpen) {
 		j.wantCause(err)
 		j.tally[tallyFailedReads]++
@@ -146,7 +146,7 @@ func (j *injection) wantRecovery() {
 	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"] > 0 {
 		leftovers = append(leftovers, "*.log")
 	}
-	j.wantOnly(j.disk, Version(j.db), leftovers...)
+	j.wantOnly(j.disk, Keyspaces(j.db), leftovers...)
 	j.ledger.doubtful = nil
 	j.ledger.synced()
 	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()), simDir)
@@ -162,7 +162,7 @@ func (j *injection) finish() {
 	j.wantRecovery()
 	Must(j, j.db.Check(context.Background()))
 	Must(j, j.db.Flush())
-	version := Version(j.db)
+	version := Keyspaces(j.db)
 	Must(j, j.perform(simAction{name: "Close", do: (*simulation).close}))
 	j.wantOnly(j.disk, version)
 	if used := j.fsys.Stats(); used.Descriptors != 0 || used.Mappings != 0 {
@@ -172,7 +172,7 @@ func (j *injection) finish() {
 
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
-	s := newSimulation(seed, faultfs.Options{})
+	s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
 	at := 0
 	s.hook = func(op faultfs.Op) error {
 		for _, c := range injectCauses {
@@ -198,7 +198,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
 			j := &all[i]
-			j.simulation = newSimulation(seed, faultfs.Options{})
+			j.simulation = newSimulation(seed, faultfs.Options{}).withKeyspaces()
 			j.reseedChecks(uint64(i))
 			if err := j.try(j.run); err != nil {
 				t.Errorf("%v: %v", j, err)
@@ -210,7 +210,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 	})
 	total.want(t, scale(20, 200, 10_000), tallyFaults)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
-	for _, a := range simActions {
+	for _, a := range slices.Concat(simActions, keyspaceActions) {
 		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {
 			total.want(t, 1, tallyFailedPrefix+a.name)
 		}

@@ -75,17 +75,17 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 }
 
 // deckSteps is enough for one deck of actions, and the Opens among them.
-const deckSteps = 56
+const deckSteps = 60
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
 	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {
-		s := newSimulation(seed, faultfs.Options{})
+		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
 		Must(t, s.try(func() { s.crashEverywhere(deckSteps) }))
 		return s.tally
 	})
 	total.want(t, scale(500, 3000, 100_000), tallyCrashes)
-	for _, a := range simActions {
+	for _, a := range slices.Concat(simActions, keyspaceActions) {
 		total.want(t, 1, a.name)
 	}
 	total.want(t, 1, string(keptPrefix), string(keptDoubtful), tallyHalfCopy, tallyRollOver, tallyMapped)
@@ -94,7 +94,7 @@ func TestCrashAtEveryOperation(t *testing.T) {
 
 func TestCrashSimulationReplays(t *testing.T) {
 	trace := func(seed uint64) (ops []faultfs.Op) {
-		s := newSimulation(seed, faultfs.Options{})
+		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
 		s.hook = func(op faultfs.Op) error {
 			if op.Kind.Mutates() {
 				ops = append(ops, op)

@@ -24,14 +24,15 @@ var simDir = filepath.Join("data", "store")
 // synced, and keeps a ledger of what the store has promised. It is its own tester, so that a
 // test can expect it to fail.
 type simulation struct {
-	seed    uint64
-	sync    bool
-	rng     *rand.Rand // for the workload
-	dice    *rand.Rand // for the checks, so that they leave the workload as it is
-	clock   FakeClock
-	hook    faultfs.Hook
-	tally   simTally
-	failure error
+	seed      uint64
+	sync      bool
+	keyspaces bool       // and merges
+	rng       *rand.Rand // for the workload
+	dice      *rand.Rand // for the checks, so that they leave the workload as it is
+	clock     FakeClock
+	hook      faultfs.Hook
+	tally     simTally
+	failure   error
 	// nesting is how many recoveries deep a crash may be.
 	nesting int
 
@@ -176,8 +177,12 @@ func (s *simulation) openOn(fsys vfs.FS, dir string, readOnly bool) (*winnow.DB,
 	opts.Sync = s.sync
 	opts.ReadOnly = readOnly
 	opts.Filter.Uniform = true // sharing out bits would take a sixth of the time
+	if s.keyspaces {
+		opts.Merge = winnow.Concat()
+		opts.MemtableSize = 12 << 10 // each keyspace takes a part
+	}
 	minBlobSize := []int{2048, 2048, 250}[s.seed/2%3]
-	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize))
+	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize), PartSize(4<<10))
 }
 
 // readOnly returns the content of the store in dir, and insists that reading changes nothing.
@@ -193,7 +198,7 @@ func (s *simulation) readOnly(disk *faultfs.Disk, dir string) ([]winnow.Entry, e
 	if err != nil {
 		return nil, err
 	}
-	entries, err := ScanAll(db.Scan(winnow.Range{}))
+	entries, err := scanStore(db)
 	Must(s, errors.Join(err, db.Close()))
 	return entries, nil
 }
@@ -239,7 +244,7 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 	db, err := s.openOn(fsys, simDir, false)
 	Must(s, err)
 	fsys.SetHook(nil)
-	recovered, err := ScanAll(db.Scan(winnow.Range{}))
+	recovered, err := scanStore(db)
 	Must(s, err)
 	WantEntries(s, recovered, seen)
 	if s.dice.IntN(8) == 0 {
@@ -258,7 +263,7 @@ func (s *simulation) carryOn(db *winnow.DB, image *faultfs.Disk, entries []winno
 	}
 	Must(s, db.Check(context.Background()))
 	s.drain(db)
-	s.wantOnly(image, Version(db))
+	s.wantOnly(image, Keyspaces(db))
 	wantAfterPowerLoss(entries)
 	last := winnow.Entry{Key: Key(simKeys), Value: []byte("after the crash")}
 	Must(s, errors.Join(db.Put(last.Key, last.Value), db.Sync()))
@@ -267,7 +272,7 @@ func (s *simulation) carryOn(db *winnow.DB, image *faultfs.Disk, entries []winno
 
 // wantOnly insists that beside the manifest, the lock and the files of v, the directory holds at most
 // one file for each of the patterns.
-func (s *simulation) wantOnly(disk *faultfs.Disk, v *manifest.Version, patterns ...string) {
+func (s *simulation) wantOnly(disk *faultfs.Disk, v *manifest.Keyspaces, patterns ...string) {
 	names, err := disk.List(simDir)
 	Must(s, err)
 	patterns = append(patterns, manifest.FileName, manifest.LockName)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -34,7 +35,7 @@ var simActions = []simAction{
 	{"load with ReplaceAll", 1, func(s *simulation) error { return s.load(winnow.ReplaceAll()) }},
 	{"Sync", 2, func(s *simulation) error { return s.durably(s.db.Sync()) }},
 	{"Flush", 1, func(s *simulation) error { return s.durably(s.db.Flush()) }},
-	{"Compact", 1, func(s *simulation) error { return s.durably(s.db.Compact(context.Background(), winnow.Range{})) }},
+	{"Compact", 1, func(s *simulation) error { return s.compact(Key(s.rng.IntN(simKeys))) }},
 	{"garbage in a blob file", 1, (*simulation).leaveGarbage},
 	{"a log of large values", 1, (*simulation).keepLog},
 	{"background work", 6, (*simulation).background},
@@ -52,7 +53,11 @@ func (s *simulation) deal() simAction {
 		return simAction{name: "Open", do: (*simulation).open}
 	}
 	if len(s.deck) == 0 {
-		for _, a := range simActions {
+		actions := simActions
+		if s.keyspaces {
+			actions = slices.Concat(actions, keyspaceActions)
+		}
+		for _, a := range actions {
 			for range a.weight {
 				s.deck = append(s.deck, a)
 			}
@@ -90,21 +95,26 @@ func simNoise(rng *rand.Rand, size int) []byte {
 func (s *simulation) randomOp() (winnow.Op, []winnow.PutOption) {
 	switch k := s.rng.IntN(simKeys); s.rng.IntN(16) {
 	case 0:
-		return winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: Key(k), End: Key(k + 1 + s.rng.IntN(6))}}, nil
+		end := slices.MinFunc([][]byte{Key(k + 1 + s.rng.IntN(6)), s.homeOf(Key(k)).keys.End}, bytes.Compare)
+		return winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: Key(k), End: end}}, nil
 	case 1, 2:
 		return winnow.Op{Kind: winnow.OpDelete, Key: Key(k)}, nil
 	case 3:
-		return winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 40), KeepTTL: true}, []winnow.PutOption{winnow.KeepTTL()}
+		op := winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 40), KeepTTL: true}
+		if s.keyspaces && k%2 == 0 {
+			op.Kind = winnow.OpMerge
+		}
+		return op, []winnow.PutOption{winnow.KeepTTL()}
 	}
 	return s.randomPut()
 }
 
-// randomOps adds some operations to w, and returns them.
-func (s *simulation) randomOps(w Writable) (ops []winnow.Op, err error) {
+// randomOps adds some operations to what in gives, and returns them.
+func (s *simulation) randomOps(in func(*winnow.Keyspace) Writable) (ops []winnow.Op, err error) {
 	for range 2 + s.rng.IntN(8) {
 		op, opts := s.randomOp()
 		ops = append(ops, op)
-		err = errors.Join(err, Perform(w, op, opts...))
+		err = errors.Join(err, s.performIn(in, op, opts...))
 	}
 	return ops, err
 }
@@ -131,13 +141,15 @@ func (s *simulation) durably(err error) error {
 
 func (s *simulation) single() error {
 	op, opts := s.randomOp()
-	return s.commit(func() error { return Perform(s.db, op, opts...) }, op)
+	return s.commit(func() error { return s.performIn(directly, op, opts...) }, op)
 }
 
 func (s *simulation) batch() error {
 	var b winnow.Batch
-	ops, err := s.randomOps(BatchWriter{Batch: &b})
-	Must(s, err)
+	ops, err := s.randomOps(func(k *winnow.Keyspace) Writable { return BatchWriter{Batch: b.In(k)} })
+	if err != nil {
+		return err
+	}
 	return s.commit(func() error { return s.db.Write(&b) }, ops...)
 }
 
@@ -147,7 +159,7 @@ func (s *simulation) transaction() error {
 	if _, err := txn.Has(Key(s.rng.IntN(simKeys))); err != nil {
 		return err
 	}
-	ops, err := s.randomOps(txn)
+	ops, err := s.randomOps(func(k *winnow.Keyspace) Writable { return txn.In(k) })
 	if err != nil {
 		return err
 	}
@@ -157,18 +169,22 @@ func (s *simulation) transaction() error {
 func (s *simulation) putIfAbsent() error {
 	op, opts := s.randomPut()
 	_, present := s.ledger.present.Get(op.Key, s.clock.Now())
-	return s.conditional(op, !present, func() (bool, error) { return s.db.PutIfAbsent(op.Key, op.Value, opts...) })
+	return s.conditional(op, !present, func(k *winnow.Keyspace) (bool, error) { return k.PutIfAbsent(op.Key, op.Value, opts...) })
 }
 
 func (s *simulation) compareAndSwap() error {
 	op, opts := s.randomPut()
 	old, present := s.ledger.present.Get(op.Key, s.clock.Now())
-	return s.conditional(op, present, func() (bool, error) { return s.db.CompareAndSwap(op.Key, old.Value, op.Value, opts...) })
+	return s.conditional(op, present, func(k *winnow.Keyspace) (bool, error) { return k.CompareAndSwap(op.Key, old.Value, op.Value, opts...) })
 }
 
-func (s *simulation) conditional(op winnow.Op, want bool, try func() (bool, error)) error {
+func (s *simulation) conditional(op winnow.Op, want bool, try func(*winnow.Keyspace) (bool, error)) error {
+	k, err := s.in(op.Key)
+	if err != nil {
+		return err
+	}
 	do := func() error {
-		done, err := try()
+		done, err := try(k)
 		if done != (want && err == nil) {
 			s.Fatalf("a conditional put of %s returned %v, %v", op.Key, done, err)
 		}
@@ -181,14 +197,22 @@ func (s *simulation) conditional(op winnow.Op, want bool, try func() (bool, erro
 }
 
 func (s *simulation) load(opts ...winnow.LoadOption) error {
-	l := s.db.NewLoader(opts...)
+	home := s.homeOf(Key(s.rng.IntN(simKeys)))
+	k, err := s.in(home.keys.Start)
+	if err != nil {
+		return err
+	}
+	l := k.NewLoader(opts...)
 	defer l.Close()
 	var ops []winnow.Op
 	if len(opts) > 0 {
-		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange})
+		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange, Range: home.keys})
 	}
 	for range 1 + s.rng.IntN(24) {
 		op, putOpts := s.randomPut()
+		for !InRange(home.keys, string(op.Key)) {
+			op.Key = Key(s.rng.IntN(simKeys))
+		}
 		if err := l.Put(op.Key, op.Value, putOpts...); err != nil {
 			return err
 		}
@@ -201,7 +225,7 @@ func (s *simulation) load(opts ...winnow.LoadOption) error {
 func (s *simulation) leaveGarbage() error {
 	var b winnow.Batch
 	var puts []winnow.Op
-	for _, k := range s.rng.Perm(simKeys)[:2] {
+	for _, k := range s.rng.Perm(simKeys / 2)[:2] {
 		op := winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 3<<10)}
 		b.Put(op.Key, op.Value)
 		puts = append(puts, op)
@@ -216,7 +240,16 @@ func (s *simulation) leaveGarbage() error {
 	if err := s.commit(func() error { return s.db.Delete(dead.Key) }, dead); err != nil {
 		return err
 	}
-	return s.durably(s.db.Compact(context.Background(), winnow.Range{}))
+	return s.compact(dead.Key)
+}
+
+// compact compacts the keyspace of key.
+func (s *simulation) compact(key []byte) error {
+	k, err := s.in(key)
+	if err != nil {
+		return err
+	}
+	return s.durably(k.Compact(context.Background(), winnow.Range{}))
 }
 
 // keepLog flushes a memtable with nothing but large values, whose log becomes a blob file.
@@ -225,7 +258,7 @@ func (s *simulation) keepLog() error {
 		return err
 	}
 	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(simKeys)), Value: simNoise(s.rng, 16<<10+s.rng.IntN(4000))}
-	if err := s.commit(func() error { return s.db.Put(op.Key, op.Value) }, op); err != nil {
+	if err := s.commit(func() error { return s.performIn(directly, op) }, op); err != nil {
 		return err
 	}
 	return s.durably(s.db.Flush())

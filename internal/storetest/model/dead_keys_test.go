@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -21,20 +20,20 @@ func TestStoreMatchesModelAmongDeadKeys(t *testing.T) {
 	seedRapid(t, "40", "120")
 	var trims trimCounter
 	rapid.Check(t, func(rt *rapid.T) {
-		m := &machine{fsys: vfs.NewMem(), model: Model{}, tweaks: []Tweak{
+		m := newMachine(vfs.NewMem(), nil,
 			Memory(rapid.SampledFrom([]int64{4 << 10, 16 << 10, 128 << 10}).Draw(rt, "memtable"), rapid.SampledFrom([]int64{4 << 10, 32 << 10, 1 << 20}).Draw(rt, "cache")),
 			LogTo(slog.New(slog.NewTextHandler(&trims, &slog.HandlerOptions{Level: slog.LevelDebug}))),
-		}}
+		)
 		m.open(rt)
 		defer func() { Must(rt, m.db.Close()) }()
 		rt.Repeat(map[string]func(*rapid.T){
 			"Fill": m.Fill, "Write": m.Write, "Load": m.Load, "Drain": m.drain, "Revive": m.revive,
 			"Transact": m.Transact, "Pop": m.popInTxn, "Snapshot": m.Snapshot, "Scan": m.Scan, "Iterate": m.Iterate,
-			"ScanAll":    func(t *rapid.T) { m.compareAll(t, m.drawSight(t)) },
-			"Maintain":   m.Maintain,
+			"ScanAll":  func(t *rapid.T) { m.compareAll(t, m.drawSight(t)) },
+			"Maintain": m.Maintain, "Switch": m.Switch,
 			"Background": func(t *rapid.T) { Tick(m.db); m.Background(t) },
 		})
-		m.compareAll(rt, m.present())
+		m.compareStore(rt, m.db)
 		Must(rt, m.db.Check(context.Background()))
 	})
 	if trims == 0 {
@@ -65,8 +64,8 @@ func (m *machine) drain(t *rapid.T) {
 		if ttl >= 0 {
 			op = winnow.Op{Kind: winnow.OpPut, Key: e.Key, Value: e.Value, Expiry: m.clock.Now().Add(ttl)}
 		}
-		Must(t, Perform(m.db, op, winnow.WithExpiry(op.Expiry)))
-		m.applied(op)
+		Must(t, Perform(m.space, op, winnow.WithExpiry(op.Expiry)))
+		m.applied(m.space, op)
 		m.drained = append(m.drained, e.Key)
 	}
 	compareRange(t, m.present(), winnow.Range{})
@@ -78,14 +77,18 @@ func (m *machine) revive(t *rapid.T) {
 		t.Skip()
 	}
 	op := winnow.Op{Kind: winnow.OpPut, Key: rapid.SampledFrom(m.drained).Draw(t, "key"), Value: drawValue(t)}
-	if rapid.IntRange(0, 3).Draw(t, "how") == 3 {
-		l := m.db.NewLoader()
+	how := rapid.IntRange(0, 3).Draw(t, "how")
+	if how == 2 && m.canMerge {
+		op.Kind = winnow.OpMerge
+	}
+	if how == 3 {
+		l := m.space.NewLoader()
 		Must(t, l.Put(op.Key, op.Value))
 		Must(t, l.Commit(context.Background()))
 	} else {
-		Must(t, Perform(m.db, op))
+		Must(t, Perform(m.space, op))
 	}
-	m.applied(op)
+	m.applied(m.space, op)
 	compareRange(t, m.present(), winnow.Range{})
 }
 
@@ -93,13 +96,13 @@ func (m *machine) revive(t *rapid.T) {
 // takes it from there.
 func (m *machine) popInTxn(t *rapid.T) {
 	if len(m.txns) < 3 {
-		txn := m.db.Begin()
-		m.txns = append(m.txns, &trackedTxn{Txn: txn, sight: sight{txn, maps.Clone(m.model), m.clock.Now()}})
+		m.begin()
 	}
-	x := rapid.SampledFrom(m.txns).Draw(t, "txn")
+	x := rapid.SampledFrom(m.txns).Draw(t, "txn").in[m.space]
 	write := func(op winnow.Op) {
 		Must(t, Perform(x.Txn, op))
-		x.model.Apply(op, x.time)
+		x.model.apply(op, x.time, true)
+		x.used = true
 		x.ops = append(x.ops, op)
 	}
 	popped := drawNeighbours(t, x.sight)

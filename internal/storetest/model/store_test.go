@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -38,11 +37,11 @@ func TestStoreMatchesModel(t *testing.T) {
 	seedRapid(t, "120", "150") // rapid does a fifth of the checks under -short
 	deepest := 0
 	rapid.Check(t, func(rt *rapid.T) {
-		m := &machine{fsys: vfs.NewMem(), model: Model{}, scratch: t.TempDir}
+		m := newMachine(vfs.NewMem(), t.TempDir)
 		m.open(rt)
 		defer func() { Must(rt, m.db.Close()) }()
 		rt.Repeat(rapid.StateMachineActions(m))
-		m.compareAll(rt, m.present())
+		m.compareStore(rt, m.db)
 		Must(rt, m.db.Check(context.Background()))
 		deepest = max(deepest, m.deepest)
 	})
@@ -57,8 +56,11 @@ type machine struct {
 	scratch   func() string
 	clock     FakeClock
 	db        *winnow.DB
-	model     Model
-	snapshots []sight
+	space     *space // that the next action uses
+	spaces    []*space
+	canMerge  bool
+	merging   bool // few keys, and many merges
+	snapshots []trackedSnapshot
 	cursors   []*cursor
 	txns      []*trackedTxn
 	deepest   int
@@ -66,19 +68,31 @@ type machine struct {
 	drained   [][]byte
 }
 
-// A sight is a way to read the store, and what it should show.
+func newMachine(fsys vfs.FS, scratch func() string, tweaks ...Tweak) *machine {
+	first := &space{model: newChains(winnow.Concat())}
+	return &machine{fsys: fsys, scratch: scratch, tweaks: tweaks, space: first, spaces: []*space{first}}
+}
+
+// A sight is a way to read a keyspace, and what it should show.
 type sight struct {
 	Readable
-	model Model
+	model chains
 	time  time.Time
 }
 
-func (m *machine) present() sight { return sight{m.db, m.model, m.clock.Now()} }
+func (m *machine) present() sight { return sight{m.space.Keyspace, m.space.model, m.clock.Now()} }
 
 var keyParts = []string{"", "\x00", "\xff", "a", "b", "c/", "/", "\x00\x00", "\xff\xff", strings.Repeat("long/prefix", 12)}
 
 func drawKey(t *rapid.T) []byte {
 	return []byte(strings.Join(rapid.SliceOfN(rapid.SampledFrom(keyParts), 0, 3).Draw(t, "key"), ""))
+}
+
+func (m *machine) drawKey(t *rapid.T) []byte {
+	if m.merging {
+		return []byte(rapid.SampledFrom(keyParts).Draw(t, "key"))
+	}
+	return drawKey(t)
 }
 
 func drawValue(t *rapid.T) []byte {
@@ -98,7 +112,7 @@ func drawRange(t *rapid.T) winnow.Range {
 
 // drawPut returns a put as the model takes it, and the options that ask for it.
 func (m *machine) drawPut(t *rapid.T) (winnow.Op, []winnow.PutOption) {
-	op := winnow.Op{Kind: winnow.OpPut, Key: drawKey(t), Value: drawValue(t)}
+	op := winnow.Op{Kind: winnow.OpPut, Key: m.drawKey(t), Value: drawValue(t)}
 	ttl := time.Duration(rapid.IntRange(-1, 20).Draw(t, "ttl")) * time.Millisecond
 	switch rapid.IntRange(0, 7).Draw(t, "expiry") {
 	case 5:
@@ -117,31 +131,54 @@ func (m *machine) drawPut(t *rapid.T) (winnow.Op, []winnow.PutOption) {
 }
 
 func (m *machine) drawOp(t *rapid.T) (winnow.Op, []winnow.PutOption) {
-	switch rapid.IntRange(0, 11).Draw(t, "op") {
+	kind := rapid.IntRange(0, 11).Draw(t, "op")
+	switch kind {
 	case 9, 10:
-		return winnow.Op{Kind: winnow.OpDelete, Key: drawKey(t)}, nil
+		return winnow.Op{Kind: winnow.OpDelete, Key: m.drawKey(t)}, nil
 	case 11:
 		return winnow.Op{Kind: winnow.OpDeleteRange, Range: drawRange(t)}, nil
 	}
-	return m.drawPut(t)
+	op, opts := m.drawPut(t)
+	if m.canMerge && (kind >= 7 || m.merging && kind >= 2) {
+		op.Kind = winnow.OpMerge
+	}
+	return op, opts
+}
+
+func drawCompression(t *rapid.T) winnow.Compression {
+	return rapid.SampledFrom([]winnow.Compression{winnow.S2, winnow.NoCompression, winnow.NoCompression, winnow.Zstd}).Draw(t, "compression")
+}
+
+func drawFilter(t *rapid.T) winnow.FilterOptions {
+	return rapid.SampledFrom([]winnow.FilterOptions{
+		{}, {Keyed: true}, {Disabled: true}, {BitsPerKey: 1, Uniform: true}, {WastedReadsPerMiss: 0.01},
+		{Prefix: winnow.FixedPrefix(1)}, {Prefix: winnow.FixedPrefix(2), Keyed: true}, {Prefix: winnow.DelimitedPrefix('/', 1)},
+	}).Draw(t, "filter")
 }
 
 func (m *machine) open(t *rapid.T) {
 	opts := Tiny()
 	opts.Now = m.clock.Now
 	opts.Sync = rapid.Bool().Draw(t, "sync")
-	opts.Compression = rapid.SampledFrom([]winnow.Compression{winnow.S2, winnow.NoCompression, winnow.NoCompression, winnow.Zstd}).Draw(t, "compression")
-	opts.Filter = rapid.SampledFrom([]winnow.FilterOptions{
-		{}, {Keyed: true}, {Disabled: true}, {BitsPerKey: 1, Uniform: true}, {WastedReadsPerMiss: 0.01},
-		{Prefix: winnow.FixedPrefix(1)}, {Prefix: winnow.FixedPrefix(2), Keyed: true}, {Prefix: winnow.DelimitedPrefix('/', 1)},
-	}).Draw(t, "filter")
-	opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format")
+	opts.Compression, opts.Filter = drawCompression(t), drawFilter(t)
+	if opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format"); m.merging {
+		opts.Format = 2
+	}
+	if opts.Format == 2 {
+		opts.Merge, m.canMerge = winnow.Concat(), true
+	}
 	opts.Filter.Dense = opts.Format == 2 && rapid.Bool().Draw(t, "dense")
 	minBlobSize := rapid.SampledFrom([]int{2048, 2048, 40, 1}).Draw(t, "least size of a blob")
 	tweaks := []Tweak{OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize)}
+	if rapid.Bool().Draw(t, "jobs in parts") {
+		tweaks = append(tweaks, PartSize(600))
+	}
 	db, err := TryOpen("store", opts, append(tweaks, m.tweaks...)...)
 	Must(t, err)
 	m.db = db
+	for _, s := range m.spaces {
+		s.Keyspace = handleOf(t, db, s)
+	}
 }
 
 func (m *machine) Check(*rapid.T) {
@@ -155,16 +192,16 @@ func (m *machine) Check(*rapid.T) {
 func (m *machine) Write(t *rapid.T) {
 	for range rapid.IntRange(1, 6).Draw(t, "writes") {
 		op, opts := m.drawOp(t)
-		Must(t, Perform(m.db, op, opts...))
-		m.applied(op)
+		Must(t, Perform(m.space, op, opts...))
+		m.applied(m.space, op)
 	}
 }
 
 // applied brings the model up to date with a committed operation.
-func (m *machine) applied(op winnow.Op) {
-	m.model.Apply(op, m.clock.Now())
+func (m *machine) applied(s *space, op winnow.Op) {
+	s.model.apply(op, m.clock.Now(), false)
 	for _, txn := range m.txns {
-		txn.missed = append(txn.missed, op)
+		txn.in[s].missed = append(txn.in[s].missed, op)
 	}
 }
 
@@ -179,45 +216,47 @@ func (m *machine) Fill(t *rapid.T) {
 		for i := range op.Value {
 			op.Value[i] = byte(r.Uint32())
 		}
-		Must(t, Perform(m.db, op))
-		m.applied(op)
+		Must(t, Perform(m.space, op))
+		m.applied(m.space, op)
 	}
 }
 
 func (m *machine) WriteBatch(t *rapid.T) {
 	var b winnow.Batch
 	var ops []winnow.Op
+	var spaces []*space
 	for range rapid.IntRange(0, 12).Draw(t, "ops") {
 		op, opts := m.drawOp(t)
-		Must(t, Perform(BatchWriter{Batch: &b}, op, opts...))
-		ops = append(ops, op)
+		s := rapid.SampledFrom(m.spaces).Draw(t, "keyspace")
+		Must(t, Perform(BatchWriter{Batch: b.In(s.Keyspace)}, op, opts...))
+		ops, spaces = append(ops, op), append(spaces, s)
 	}
 	for range rapid.IntRange(1, 2).Draw(t, "times") {
 		Must(t, m.db.Write(&b))
-		for _, op := range ops {
-			m.applied(op)
+		for i, op := range ops {
+			m.applied(spaces[i], op)
 		}
 	}
 }
 
 func (m *machine) Conditional(t *rapid.T) {
 	op, opts := m.drawPut(t)
-	old, present := m.model.Get(op.Key, m.clock.Now())
+	old, present := m.space.model.Get(op.Key, m.clock.Now())
 	var done, want bool
 	var err error
 	if rapid.Bool().Draw(t, "swap") {
 		guess := rapid.SampledFrom([][]byte{old.Value, nil, []byte("other")}).Draw(t, "old")
-		done, err = m.db.CompareAndSwap(op.Key, guess, op.Value, opts...)
+		done, err = m.space.CompareAndSwap(op.Key, guess, op.Value, opts...)
 		want = present && bytes.Equal(guess, old.Value)
 	} else {
-		done, err = m.db.PutIfAbsent(op.Key, op.Value, opts...)
+		done, err = m.space.PutIfAbsent(op.Key, op.Value, opts...)
 		want = !present
 	}
 	if Must(t, err); done != want {
 		t.Fatalf("conditional put of %q returned %v", op.Key, done)
 	}
 	if done {
-		m.applied(op)
+		m.applied(m.space, op)
 	}
 }
 
@@ -228,7 +267,7 @@ func (m *machine) Load(t *rapid.T) {
 		opts = append(opts, winnow.ReplaceAll())
 		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange})
 	}
-	l := m.db.NewLoader(opts...)
+	l := m.space.NewLoader(opts...)
 	distinct := map[string]bool{}
 	puts := 0
 	defer l.Close()
@@ -247,7 +286,7 @@ func (m *machine) Load(t *rapid.T) {
 		t.Fatalf("%d duplicates, want %d", l.Duplicates(), puts-len(distinct))
 	}
 	for _, op := range ops {
-		m.applied(op)
+		m.applied(m.space, op)
 	}
 }
 
@@ -256,7 +295,7 @@ func (m *machine) Maintain(t *rapid.T) {
 	case 0, 1:
 		Must(t, m.db.Flush())
 	case 2:
-		Must(t, m.db.Compact(context.Background(), drawRange(t)))
+		Must(t, m.space.Compact(context.Background(), drawRange(t)))
 	case 3:
 		Must(t, m.db.Sync())
 	case 4:
@@ -282,7 +321,7 @@ func (m *machine) Reopen(t *rapid.T) {
 	m.cursors = nil
 	m.txns = nil
 	m.open(t)
-	m.compareAll(t, m.present())
+	m.compareStore(t, m.db)
 }
 
 // Copy compares a second reader, a checkpoint or a restored backup with the model.
@@ -290,8 +329,19 @@ func (m *machine) Copy(t *rapid.T) {
 	ctx := context.Background()
 	dir := "store"
 	fsys := m.fsys
-	want := m.present()
-	switch rapid.IntRange(0, 30).Draw(t, "how") {
+	switch rapid.IntRange(14, 30).Draw(t, "how") {
+	case 27, 28:
+		dir, fsys = "copy", vfs.NewMem()
+		Must(t, CheckpointOn(ctx, m.db, fsys, dir))
+		if rapid.Bool().Draw(t, "repair") {
+			dir = "repaired"
+			if report, err := RepairOn(ctx, fsys, "copy", dir); err != nil || len(report.Losses) > 0 {
+				t.Fatalf("repair of a whole store: %v, %v", report, err)
+			}
+		}
+	case 26:
+		dir, fsys = "copy", vfs.NewMem()
+		Must(t, RestoreOn(ctx, fsys, dir, Tiny(), bytes.NewReader(BackupOf(t, m.db))))
 	case 29:
 		dir = filepath.Join(m.scratch(), "checkpoint")
 		fsys = vfs.OS
@@ -306,31 +356,51 @@ func (m *machine) Copy(t *rapid.T) {
 	}
 	db, err := TryOpen(dir, &winnow.Options{ReadOnly: true, Now: m.clock.Now, MemtableSize: 8 << 10}, OnFS(fsys))
 	Must(t, err)
-	m.compareAll(t, sight{db, want.model, want.time})
+	m.compareStore(t, db)
 	Must(t, db.Close())
+}
+
+// A trackedSnapshot is an open snapshot, and what it should show.
+type trackedSnapshot struct {
+	*winnow.Snapshot
+	models map[*space]chains
+	time   time.Time
+}
+
+func (s trackedSnapshot) sight(in *space) sight {
+	return sight{s.In(in.Keyspace), s.models[in], s.time}
 }
 
 func (m *machine) Snapshot(t *rapid.T) {
 	if len(m.snapshots) < 5 && rapid.Bool().Draw(t, "new") {
-		m.snapshots = append(m.snapshots, sight{m.db.NewSnapshot(), maps.Clone(m.model), m.clock.Now()})
+		snapshot := trackedSnapshot{m.db.NewSnapshot(), map[*space]chains{}, m.clock.Now()}
+		for _, s := range m.spaces {
+			snapshot.models[s] = s.model.clone()
+		}
+		m.snapshots = append(m.snapshots, snapshot)
 	} else if len(m.snapshots) > 0 {
 		i := rapid.IntRange(0, len(m.snapshots)-1).Draw(t, "snapshot")
-		m.compareAll(t, m.snapshots[i])
-		Must(t, m.snapshots[i].Readable.(*winnow.Snapshot).Close())
+		for _, s := range m.spaces {
+			m.compareAll(t, m.snapshots[i].sight(s))
+		}
+		Must(t, m.snapshots[i].Close())
 		m.snapshots = slices.Delete(m.snapshots, i, i+1)
 	}
 }
 
 func (m *machine) drawSight(t *rapid.T) sight {
-	return rapid.SampledFrom(append([]sight{m.present()}, m.snapshots...)).Draw(t, "sight")
+	if i := rapid.IntRange(0, len(m.snapshots)).Draw(t, "sight"); i > 0 {
+		return m.snapshots[i-1].sight(m.space)
+	}
+	return m.present()
 }
 
 func (m *machine) Lookup(t *rapid.T) {
 	s := m.drawSight(t)
-	compareKeys(t, s, rapid.SliceOfN(rapid.Custom(drawKey), 0, 20).Draw(t, "keys"))
-	key := drawKey(t)
-	trace, err := m.db.Explain(key)
-	if _, want := m.model.Get(key, m.clock.Now()); err != nil || trace.Found != want {
+	compareKeys(t, s, rapid.SliceOfN(rapid.Custom(m.drawKey), 0, 20).Draw(t, "keys"))
+	key := m.drawKey(t)
+	trace, err := m.space.Explain(key)
+	if _, want := m.space.model.Get(key, m.clock.Now()); err != nil || trace.Found != want {
 		t.Fatalf("Explain: %v, %v", trace, err)
 	}
 }
@@ -363,9 +433,9 @@ func compareKeys(t *rapid.T, s sight, keys [][]byte) {
 func (m *machine) Scan(t *rapid.T) {
 	r := drawRange(t)
 	compareRange(t, m.drawSight(t), r)
-	entries, err := ScanAll(m.db.Scan(r))
+	entries, err := ScanAll(m.space.Scan(r))
 	Must(t, err)
-	if trace, err := m.db.ExplainRange(r); err != nil || trace.Keys != int64(len(entries)) {
+	if trace, err := m.space.ExplainRange(r); err != nil || trace.Keys != int64(len(entries)) {
 		t.Fatalf("ExplainRange of %d keys: %v, %v", len(entries), trace, err)
 	}
 }
@@ -379,12 +449,18 @@ func compareRange(t *rapid.T, s sight, r winnow.Range) {
 	Must(t, err)
 	slices.Reverse(got)
 	WantEntries(t, got, want)
+	got, err = ScanAll(s.Scan(r, winnow.KeysOnly()))
+	Must(t, err)
+	for i := range want {
+		want[i].Value = nil
+	}
+	WantEntries(t, got, want)
 }
 
 func (m *machine) compareAll(t *rapid.T, s sight) {
 	compareRange(t, s, winnow.Range{})
 	var keys [][]byte
-	for k := range s.model {
+	for k := range s.model.parts {
 		keys = append(keys, []byte(k))
 	}
 	many, err := s.GetMany(keys)
@@ -393,81 +469,5 @@ func (m *machine) compareAll(t *rapid.T, s sight) {
 		if want, present := s.model.Get(key, s.time); (many[i] != nil) != present || !bytes.Equal(many[i], want.Value) {
 			t.Fatalf("%q is %.20q, want %.20q", key, many[i], want.Value)
 		}
-	}
-}
-
-// A cursor is an open iterator and the entries that it should go over.
-type cursor struct {
-	*winnow.Iterator
-	entries []winnow.Entry
-	at      int
-	step    int // -1 under Reverse
-	moved   bool
-}
-
-func newCursor(t *rapid.T, s sight, r winnow.Range) *cursor {
-	if rapid.Bool().Draw(t, "reverse") {
-		return &cursor{s.NewIterator(r, winnow.Reverse()), s.model.Scan(r, s.time), -1, -1, false}
-	}
-	return &cursor{s.NewIterator(r), s.model.Scan(r, s.time), -1, +1, false}
-}
-
-func (c *cursor) valid() bool { return c.at >= 0 && c.at < len(c.entries) }
-
-func (c *cursor) move(t *rapid.T) {
-	ends := map[int]int{+1: 0, -1: len(c.entries) - 1}
-	seek := func(key []byte) int {
-		i, _ := slices.BinarySearchFunc(c.entries, key, func(e winnow.Entry, k []byte) int { return bytes.Compare(e.Key, k) })
-		return i
-	}
-	var ok bool
-	switch move := rapid.IntRange(0, 9).Draw(t, "move"); {
-	case move == 6:
-		ok = c.First()
-		c.at = ends[c.step]
-	case move == 7:
-		ok = c.Last()
-		c.at = ends[-c.step]
-	case move == 8 || !c.valid() && move < 3:
-		key := drawKey(t)
-		ok = c.SeekGE(key)
-		c.at = seek(key)
-	case move == 9 || !c.valid() && move < 5:
-		key := drawKey(t)
-		ok = c.SeekLT(key)
-		c.at = seek(key) - 1
-	case !c.moved && move == 5:
-		ok = c.Next()
-		c.at = ends[c.step]
-	case !c.valid():
-		ok = c.Next() || c.Prev()
-	case move%2 == 0:
-		ok = c.Next()
-		c.at += c.step
-	default:
-		ok = c.Prev()
-		c.at -= c.step
-	}
-	c.moved = true
-	if Must(t, c.Err()); ok != c.valid() || ok != c.Valid() {
-		t.Fatalf("the move returned %v at %d of %d", ok, c.at, len(c.entries))
-	}
-	if ok {
-		WantEntries(t, []winnow.Entry{{Key: c.Key(), Value: c.Value(), Expiry: c.Expiry()}}, c.entries[c.at:c.at+1])
-	}
-}
-
-func (m *machine) Iterate(t *rapid.T) {
-	if len(m.cursors) == 0 || rapid.IntRange(0, 2).Draw(t, "new") == 0 {
-		r := rapid.SampledFrom([]winnow.Range{{}, drawRange(t)}).Draw(t, "range")
-		m.cursors = append(m.cursors, newCursor(t, m.drawSight(t), r))
-	}
-	c := rapid.SampledFrom(m.cursors).Draw(t, "cursor")
-	for range rapid.IntRange(1, 25).Draw(t, "moves") {
-		c.move(t)
-	}
-	if len(m.cursors) > 3 {
-		Must(t, m.cursors[0].Close())
-		m.cursors = m.cursors[1:]
 	}
 }

@@ -2,7 +2,6 @@ package model
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,27 +11,58 @@ import (
 	. "github.com/winnow/winnow/internal/storetest"
 )
 
-// A trackedTxn is an open transaction, with what it has read and what was written past it.
+// A trackedTxn is an open transaction.
 type trackedTxn struct {
 	*winnow.Txn
+	time time.Time
+	in   map[*space]*txnSpace
+}
+
+// A txnSpace is what a transaction has done in one keyspace, and what was written past it there.
+type txnSpace struct {
+	*winnow.Txn
 	sight
-	ops      []winnow.Op
-	missed   []winnow.Op
-	read     []winnow.Range
-	expiries []time.Time
+	used   bool
+	ops    []winnow.Op
+	missed []winnow.Op
+	read   []winnow.Range
+	// It conflicts once one of expiries has passed, and may once one of doubtful has.
+	expiries, doubtful []time.Time
+}
+
+func (m *machine) begin() {
+	x := &trackedTxn{m.db.Begin(), m.clock.Now(), map[*space]*txnSpace{}}
+	for _, s := range m.spaces {
+		x.add(s)
+	}
+	m.txns = append(m.txns, x)
+}
+
+func (x *trackedTxn) add(s *space) {
+	txn := x.In(s.Keyspace)
+	x.in[s] = &txnSpace{Txn: txn, sight: sight{txn, s.model.clone(), x.time}}
 }
 
 func keyRange(key []byte) winnow.Range {
 	return winnow.Range{Start: key, End: append(slices.Clone(key), 0)}
 }
 
-// readKey notes a lookup, which reaches the store only if the transaction has not written the key.
-func (x *trackedTxn) readKey(key []byte) {
-	if !slices.ContainsFunc(x.ops, func(op winnow.Op) bool { return touches(op, keyRange(key)) }) {
-		e, _ := x.model.Get(key, x.time)
+// readKey notes a lookup, which reaches the store only if the transaction has at most merged into the key.
+func (x *txnSpace) readKey(key []byte) (reached bool) {
+	if reached = !slices.ContainsFunc(x.ops, func(op winnow.Op) bool { return op.Kind != winnow.OpMerge && touches(op, keyRange(key)) }); reached {
 		x.read = append(x.read, keyRange(key))
-		x.expiries = append(x.expiries, e.Expiry)
 	}
+	return reached
+}
+
+// expiriesOf returns those of the store's parts of a key's value.
+func (x *txnSpace) expiriesOf(key []byte) (all []time.Time) {
+	for _, p := range x.model.live(key, x.time) {
+		if !p.own {
+			all = append(all, p.expiry)
+		}
+	}
+	return all
 }
 
 func touches(op winnow.Op, r winnow.Range) bool {
@@ -46,46 +76,51 @@ func touches(op winnow.Op, r winnow.Range) bool {
 // Transact takes one of a few open transactions a step further.
 func (m *machine) Transact(t *rapid.T) {
 	if len(m.txns) == 0 || len(m.txns) < 3 && rapid.Bool().Draw(t, "begin") {
-		txn := m.db.Begin()
-		m.txns = append(m.txns, &trackedTxn{Txn: txn, sight: sight{txn, maps.Clone(m.model), m.clock.Now()}})
+		m.begin()
 	}
 	i := rapid.IntRange(0, len(m.txns)-1).Draw(t, "txn")
-	x := m.txns[i]
+	txn := m.txns[i]
+	x := txn.in[m.space]
 	for range rapid.IntRange(0, 4).Draw(t, "steps") {
+		x.used = true
 		switch rapid.IntRange(0, 3).Draw(t, "step") {
 		case 0, 1:
 			m.writeIn(t, x)
 		case 2:
-			key := drawKey(t)
+			key := m.drawKey(t)
 			compareKeys(t, x.sight, [][]byte{key})
 			x.readKey(key)
+			x.expiries = append(x.expiries, x.expiriesOf(key)...)
 		default:
 			x.scanSome(t)
 		}
 	}
 	if rapid.Bool().Draw(t, "commit") {
 		m.txns = slices.Delete(m.txns, i, i+1)
-		m.commit(t, x)
+		m.commit(t, txn)
 	}
 }
 
-func (m *machine) writeIn(t *rapid.T, x *trackedTxn) {
+func (m *machine) writeIn(t *rapid.T, x *txnSpace) {
 	op, opts := m.drawOp(t)
 	Must(t, Perform(x.Txn, op, opts...))
 	if op.KeepTTL {
-		x.readKey(op.Key)
 		old, _ := x.model.Get(op.Key, x.time)
+		if x.readKey(op.Key) && len(x.model.parts[string(op.Key)]) == 1 {
+			x.expiries = append(x.expiries, x.expiriesOf(op.Key)...)
+		}
+		x.doubtful = append(x.doubtful, x.expiriesOf(op.Key)...) // only the last decides the key's expiry
 		op.KeepTTL = false
 		op.Expiry = old.Expiry
 	}
-	if x.model.Apply(op, x.time); op.Kind != winnow.OpDeleteRange || touches(op, winnow.Range{}) {
+	if x.model.apply(op, x.time, true); op.Kind != winnow.OpDeleteRange || touches(op, winnow.Range{}) {
 		x.ops = append(x.ops, op)
 	}
 }
 
 // scanSome reads the first few entries of a range from either end, which must count as
 // reading that far and no further.
-func (x *trackedTxn) scanSome(t *rapid.T) {
+func (x *txnSpace) scanSome(t *rapid.T) {
 	r := drawRange(t)
 	limit := rapid.IntRange(1, 4).Draw(t, "limit")
 	reverse := rapid.Bool().Draw(t, "reverse")
@@ -98,7 +133,7 @@ func (x *trackedTxn) scanSome(t *rapid.T) {
 	var got []winnow.Entry
 	for e, err := range x.Txn.Scan(r, opts...) {
 		Must(t, err)
-		if got, x.expiries = append(got, e), append(x.expiries, e.Expiry); len(got) < limit {
+		if got, x.expiries = append(got, e), append(x.expiries, x.expiriesOf(e.Key)...); len(got) < limit {
 			continue
 		}
 		if reverse {
@@ -113,18 +148,29 @@ func (x *trackedTxn) scanSome(t *rapid.T) {
 }
 
 // commit wants a conflict exactly when there is one.
-func (m *machine) commit(t *rapid.T, x *trackedTxn) {
-	conflict := slices.ContainsFunc(x.expiries, func(at time.Time) bool { return !at.IsZero() && !at.After(m.clock.Now()) })
-	for _, op := range x.missed {
-		conflict = conflict || slices.ContainsFunc(x.read, func(r winnow.Range) bool { return touches(op, r) })
+func (m *machine) commit(t *rapid.T, txn *trackedTxn) {
+	passed := func(at time.Time) bool { return !at.IsZero() && !at.After(m.clock.Now()) }
+	var conflict, mayConflict, wrote, dropped bool
+	for s, x := range txn.in {
+		conflict = conflict || slices.ContainsFunc(x.expiries, passed)
+		mayConflict = mayConflict || slices.ContainsFunc(x.doubtful, passed)
+		for _, op := range x.missed {
+			conflict = conflict || slices.ContainsFunc(x.read, func(r winnow.Range) bool { return touches(op, r) })
+		}
+		wrote, dropped = wrote || len(x.ops) > 0, dropped || x.used && !slices.Contains(m.spaces, s)
 	}
-	err := x.Commit()
-	if conflict && len(x.ops) > 0 {
+	switch err := txn.Commit(); {
+	case wrote && (conflict || mayConflict) && errors.Is(err, winnow.ErrConflict):
+	case wrote && dropped:
+		WantErr(t, err, winnow.ErrClosed)
+	case wrote && conflict:
 		WantErr(t, err, winnow.ErrConflict)
-		return
-	}
-	Must(t, errors.Join(err, x.Rollback()))
-	for _, op := range x.ops {
-		m.applied(op)
+	default:
+		Must(t, errors.Join(err, txn.Rollback()))
+		for _, s := range m.spaces {
+			for _, op := range txn.in[s].ops {
+				m.applied(s, op)
+			}
+		}
 	}
 }
