@@ -60,7 +60,7 @@ func (s *shared) growIndex() {
 
 // takeIndexes gives the memtable indexes of full size, and returns the empty hash index.
 func (s *shared) takeIndexes() hashIndex {
-	x := s.pool.takeIndexes(s.space.maxKeys)
+	x := s.fullIndexes()
 	old := *s.first.keys.Load()
 	copy(x.keys, old)
 	s.first.keys.Store(&x.keys)

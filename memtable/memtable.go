@@ -62,6 +62,7 @@ type Table struct {
 // shared is the part of a memtable that belongs to no keyspace.
 type shared struct {
 	pool      *Pool
+	loan      *loan // which the pool's lock guards
 	hashed    atomic.Pointer[hashIndex]
 	full      atomic.Bool // the indexes have their full size
 	first     *Table      // of the default keyspace
@@ -89,7 +90,7 @@ func (t *Table) Fullness() float64 {
 func (t *Table) Size() int64 { return t.space.used }
 
 // Held returns the memory that the table has taken, apart from B-trees. Only the writer may call it.
-func (t *Table) Held() int64 { return t.space.held + t.space.borrowed }
+func (t *Table) Held() int64 { return t.space.held }
 
 // Fits reports whether a batch of count operations and size bytes can be added.
 // Only the writer may call it.

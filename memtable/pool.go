@@ -1,6 +1,7 @@
 package memtable
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 
@@ -18,11 +19,33 @@ type Pool struct {
 	indexes   []indexes
 	sorting   []uint64
 	treeNodes *btree.FreeListG[item] // nil until a large table is scanned
-	live      int                    // tables that have not been released
 	// Readers can keep more than count tables alive. What is lent counts against what is
 	// kept, so that the surplus goes when they let go.
-	lentTables, lentChunks int
-	lentBytes              int64 // what tables hold apart from those: small chunks and indexes, long records, range tombstones
+	lent loan
+}
+
+// A loan is what memtables have of a pool.
+type loan struct {
+	tables, indexes, chunks int
+	bytes                   int64 // apart from those: small chunks and indexes, long records, range tombstones
+}
+
+// lend records that the memtable has taken more. It needs the pool's lock.
+func (s *shared) lend(more loan) {
+	s.loan.add(more, +1)
+	s.pool.lent.add(more, +1)
+}
+
+func (l *loan) add(o loan, sign int) {
+	*l = loan{l.tables + sign*o.tables, l.indexes + sign*o.indexes, l.chunks + sign*o.chunks, l.bytes + int64(sign)*o.bytes}
+}
+
+// forgive ends the loan of a memtable that was left to the collector, as those of a closed store are.
+// Other stores may go on using the pool.
+func (p *Pool) forgive(l *loan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lent.add(*l, -1)
 }
 
 // indexes are the parts of a table whose size follows from its limit on keys.
@@ -68,7 +91,7 @@ func (p *Pool) NewSmall(count, size int) *Table {
 	chunks := 2 + wordBits + limit/int64(words)
 	t := &Table{arena: make(arena, min(chunks, 1<<(32-wordBits)))}
 	t.shared = &shared{
-		pool: p, first: t, last: t, largeSize: int(max(minLargeSize, limit/maxLarge)),
+		pool: p, loan: new(loan), first: t, last: t, largeSize: int(max(minLargeSize, limit/maxLarge)),
 		space: space{limit: limit, maxKeys: keys, chunkWords: words, nextWords: min(firstWords, words), held: tableCost + chunks*24},
 	}
 	hashed := newHashIndex(0)
@@ -77,15 +100,17 @@ func (p *Pool) NewSmall(count, size int) *Table {
 	t.keys.Store(new([]ref))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.live++
+	t.lend(loan{tables: 1})
+	runtime.AddCleanup(t.shared, p.forgive, t.loan)
 	return t
 }
 
 func (p *Pool) usualKeys() int { return int(p.size / bytesPerKey) }
 
-func (p *Pool) takeIndexes(keys int) indexes {
+func (s *shared) fullIndexes() indexes {
+	p, keys := s.pool, s.space.maxKeys
 	if keys <= p.usualKeys() {
-		if x, ok := take(&p.mu, &p.indexes, &p.lentTables); ok {
+		if x, ok := take(s, &p.indexes, loan{indexes: 1}); ok {
 			return x
 		}
 	}
@@ -102,7 +127,7 @@ func (t *Table) takeChunk(words int) []uint64 {
 		return chunk[:words]
 	}
 	t.space.held += int64(words) * 8
-	if chunk, ok := take(&p.mu, &p.chunks, &p.lentChunks); ok {
+	if chunk, ok := take(t.shared, &p.chunks, loan{chunks: 1}); ok {
 		return chunk
 	}
 	return make([]uint64, words)
@@ -117,11 +142,11 @@ func (s *shared) charge(size int64) {
 // borrow records that the memtable holds size more bytes outside the pool's chunks. The pool
 // keeps that much less.
 func (s *shared) borrow(size int64) {
-	s.space.borrowed += size
+	s.space.held += size
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lentBytes += size
+	s.lend(loan{bytes: size})
 	if keep := p.chunksToKeep(); keep < len(p.chunks) {
 		p.chunks = slices.Delete(p.chunks, keep, len(p.chunks))
 	}
@@ -129,15 +154,15 @@ func (s *shared) borrow(size int64) {
 
 // chunksToKeep returns how many free chunks the pool has room for. It needs p.mu.
 func (p *Pool) chunksToKeep() int {
-	room := int64(p.count)*(p.size*15/16) - p.lentBytes // the indexes take the rest
-	return max(0, 1+int(room/8/int64(p.chunkWords))-p.lentChunks)
+	room := int64(p.count)*(p.size*15/16) - p.lent.bytes // the indexes take the rest
+	return max(0, 1+int(room/8/int64(p.chunkWords))-p.lent.chunks)
 }
 
 // take counts one more as lent, which the caller makes if the list is empty.
-func take[T any](mu *sync.Mutex, list *[]T, lent *int) (last T, ok bool) {
-	mu.Lock()
-	defer mu.Unlock()
-	*lent++
+func take[T any](s *shared, list *[]T, one loan) (last T, ok bool) {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.lend(one)
 	n := len(*list)
 	if n == 0 {
 		return last, false
@@ -162,20 +187,16 @@ func (t *Table) Release() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.live--
+	p.lent.add(*t.loan, -1)
+	*t.loan = loan{}
 	// A new table starts a moment before a flushed one is released, so there is room for
 	// one more index and one more chunk.
-	if pooled {
-		if p.lentTables--; p.lentTables+len(p.indexes) <= p.count {
-			p.indexes = append(p.indexes, x)
-		}
+	if pooled && p.lent.indexes+len(p.indexes) <= p.count {
+		p.indexes = append(p.indexes, x)
 	}
-	p.lentBytes -= t.space.borrowed
 	for _, chunk := range t.arena {
-		if len(chunk) == p.chunkWords {
-			if p.lentChunks--; len(p.chunks) < p.chunksToKeep() {
-				p.chunks = append(p.chunks, chunk)
-			}
+		if len(chunk) == p.chunkWords && len(p.chunks) < p.chunksToKeep() {
+			p.chunks = append(p.chunks, chunk)
 		}
 	}
 }
@@ -191,7 +212,7 @@ func (p *Pool) Close() {
 func (p *Pool) Trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.live == 0 {
+	if p.lent.tables == 0 {
 		p.drop()
 	}
 }
@@ -209,48 +230,6 @@ func (p *Pool) newTree(large bool) *btree.BTreeG[item] {
 		p.treeNodes = btree.NewFreeListG[item](p.usualKeys() / degree * p.count)
 	}
 	return btree.NewWithFreeListG(degree, less, p.treeNodes)
-}
-
-// space is the writer's account of a memtable's memory.
-type space struct {
-	used, limit int64
-	borrowed    int64 // the part of Pool.lentBytes that is this table's
-	held        int64 // the rest of its memory
-	keys        int   // in all keyspaces
-	indexed     int   // how many the hash index has room for
-	maxKeys     int
-	chunkWords  int
-	nextWords   int // of the next chunk; it doubles up to chunkWords
-	chunks      int // the number of the newest chunk
-	next        ref // the first free word of the chunk being filled
-	free        int // words from there on
-}
-
-// alloc returns room for a record. A long one gets a chunk to itself.
-func (t *Table) alloc(words int) ref {
-	s := &t.space
-	s.used += int64(words) * 8
-	if words > s.free {
-		if words > s.chunkWords/8 {
-			return t.addChunk(t.takeChunk(words))
-		}
-		for s.nextWords < 8*words && s.nextWords < s.chunkWords {
-			s.nextWords = min(2*s.nextWords, s.chunkWords)
-		}
-		chunk := t.takeChunk(s.nextWords)
-		s.nextWords = min(2*s.nextWords, s.chunkWords)
-		s.used += int64(s.free) * 8
-		s.next, s.free = t.addChunk(chunk), len(chunk)
-	}
-	r := s.next
-	s.next, s.free = r+ref(words), s.free-words
-	return r
-}
-
-func (t *Table) addChunk(chunk []uint64) ref {
-	t.space.chunks++
-	t.arena[t.space.chunks] = chunk
-	return ref(t.space.chunks) << wordBits
 }
 
 // borrowSortSpace returns n words, to be handed to returnSortSpace after use.

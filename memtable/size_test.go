@@ -109,8 +109,8 @@ func TestSizeAndFootprintBoundTheHeap(t *testing.T) {
 			t.Errorf("%s: the size is %d, with %d bytes of heap", name, table.Size(), heap)
 		}
 		table.Release()
-		if pool.lentBytes != 0 {
-			t.Errorf("%s: %d bytes are still lent", name, pool.lentBytes)
+		if pool.lent.bytes != 0 {
+			t.Errorf("%s: %d bytes are still lent", name, pool.lent.bytes)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (r *Reader) GetBelow(dst, key []byte, q Query, own iter.Seq[*base.Entry]) (
 	if err := l.begin(true); err != nil {
 		return dst, Result{}, err
 	}
-	outcome, err := l.resolve(key, own)
+	outcome, err := l.resolve(key, own, nil)
 	dst, found, err := l.end(dst, outcome, err)
 	found.Until = l.until // the expiry of its own writes is nothing that a transaction has read
 	return dst, found, err

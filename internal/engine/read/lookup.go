@@ -49,7 +49,7 @@ func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
 		outcome := l.judge(key, hit, NotThere, tombstones)
 		if outcome == Operand {
 			l.source = i
-			return l.resolve(key, nil)
+			return l.resolve(key, nil, nil)
 		}
 		if l.trace(Step{Outcome: outcome}); outcome.final() {
 			return outcome, nil
@@ -61,12 +61,12 @@ func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
 func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
 	var step Step
 	for i := from; i < len(l.keyspace.Version.Runs); i++ {
-		if _, err := l.askRun(key, p, i, &step); err != nil {
+		if err := l.askRun(key, p, i, &step); err != nil {
 			return NotThere, err
 		}
 		if step.Outcome == Operand {
 			l.source = len(l.View.Mems) + i
-			return l.resolve(key, nil)
+			return l.resolve(key, nil, &step)
 		}
 		if l.trace(step); step.Outcome.final() {
 			return step.Outcome, nil
@@ -76,19 +76,19 @@ func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
 }
 
 // askRun sets step to what the i'th run has of key.
-func (l *lookup) askRun(key []byte, p *probes, i int, step *Step) (*probe, error) {
+func (l *lookup) askRun(key []byte, p *probes, i int, step *Step) error {
 	run := l.keyspace.Version.Runs[i]
 	at, err := p.run(i, run, key)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	*step = Step{Run: run, Table: at.table, Outcome: OutOfRange}
-	if at.table != nil {
-		if err := l.findInTable(key, i, at, step); err != nil {
-			return nil, at.table.NoteError(err)
-		}
+	if *step = (Step{Run: run, Table: at.table, Outcome: OutOfRange}); at.table == nil {
+		return nil
 	}
-	return at, nil
+	if err := l.findInTable(key, i, at, step); err != nil {
+		return at.table.NoteError(err)
+	}
+	return nil
 }
 
 // findInTable asks the filter, and reads a block only if it has to.
@@ -174,19 +174,24 @@ func (l *lookup) record(step Step) {
 // blockReaders are the buffers that lookups decode blocks into.
 type blockReaders struct{ byRun []sstable.Iterator }
 
+// of returns the iterator for a run. Unless many is set, all runs have the same.
+func (b *blockReaders) of(run int, many bool) *sstable.Iterator {
+	if !many {
+		run = 0
+	}
+	for len(b.byRun) <= run {
+		b.byRun = append(b.byRun, sstable.Iterator{})
+	}
+	return &b.byRun[run]
+}
+
 var blockReaderPool = sync.Pool{New: func() any { return new(blockReaders) }}
 
 func (l *lookup) blockReader(run int, r *sstable.Reader) *sstable.Iterator {
 	if l.blocks == nil {
 		l.blocks = blockReaderPool.Get().(*blockReaders)
 	}
-	if !l.many {
-		run = 0
-	}
-	for len(l.blocks.byRun) <= run {
-		l.blocks.byRun = append(l.blocks.byRun, sstable.Iterator{})
-	}
-	it := &l.blocks.byRun[run]
+	it := l.blocks.of(run, l.many)
 	if it.Reader() != r {
 		it.Init(r, l.Seq)
 	}

@@ -34,7 +34,7 @@ func (it *Iterator) resolved(e *base.Entry) (live *base.Entry) {
 		return &it.operand
 	}
 	it.pinned(e, true, func(l *lookup, own iter.Seq[*base.Entry]) error {
-		outcome, err := l.resolve(e.Key, own)
+		outcome, err := l.resolve(e.Key, own, nil)
 		if outcome == Found {
 			it.operand.Expiry, live = l.entry.Expiry, &it.operand
 		}
@@ -46,7 +46,7 @@ func (it *Iterator) resolved(e *base.Entry) (live *base.Entry) {
 // readMerged appends the value of the current key, which has operands, to dst.
 func (it *Iterator) readMerged(dst []byte) []byte {
 	it.pinned(it.entry, false, func(l *lookup, own iter.Seq[*base.Entry]) error {
-		_, err := l.resolve(it.entry.Key, own)
+		_, err := l.resolve(it.entry.Key, own, nil)
 		if err != nil {
 			return err
 		}
@@ -79,19 +79,24 @@ func (it *Iterator) Parts() iter.Seq[*base.Entry] {
 
 // copyParts returns the parts as a batch without keys, since the caller must not run under a pin.
 func (it *Iterator) copyParts() []byte {
-	it.value, it.copied = it.value[:0], it.copied&^valueCopied
+	it.copied &^= valueCopied
 	it.pinned(it.entry, false, func(l *lookup, own iter.Seq[*base.Entry]) error {
 		r := l.resolverFor(it.entry.Key)
-		return r.walk(own, func(e *base.Entry, _ bool) bool {
-			if e.Expiry > it.time {
-				part := batch.Put(nil, r.valueOf(e), e.Expiry)
-				if e.Kind == base.KindMerge {
-					part.Kind = base.KindMerge
-				}
-				it.value = batch.Append(it.value, &part)
-			}
-			return r.err == nil
-		})
+		r.copying, r.copied = true, it.value[:0]
+		err := r.walk(own)
+		it.value = r.copied
+		return err
 	})
 	return it.value
+}
+
+func (r *resolver) copyPart(e *base.Entry) bool {
+	if e.Expiry > r.time {
+		part := batch.Put(nil, r.valueOf(e), e.Expiry)
+		if e.Kind == base.KindMerge {
+			part.Kind = base.KindMerge
+		}
+		r.copied = batch.Append(r.copied, &part)
+	}
+	return r.err == nil
 }

@@ -1,7 +1,6 @@
 package read
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"math"
@@ -9,8 +8,6 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/merge/operand"
-	"github.com/winnow/winnow/memtable"
-	"github.com/winnow/winnow/sstable"
 )
 
 // A resolver makes the value of a key whose newest entry is an operand. Every read uses it.
@@ -21,6 +18,7 @@ type resolver struct {
 	lookup
 	key    []byte
 	probes probes
+	first  Step // in which the lookup found the newest operand, if that was in a table
 	fold   operand.Fold
 	blob   []byte
 
@@ -30,6 +28,9 @@ type resolver struct {
 	walked    int  // entries of the store
 	needsTime bool // a part expires, and the lookup has no time
 	err       error
+
+	copying bool // the parts go to copied as they are, in place of fold
+	copied  []byte
 }
 
 // merged is a key's value as of one of its operands.
@@ -46,7 +47,8 @@ var resolverPool = sync.Pool{New: func() any { return new(resolver) }}
 
 // resolve follows the outcome Operand. It leaves in l.entry a put with the key's value, unless the
 // query is KeyOnly. If not nil, own yields a transaction's writes to key, which come first.
-func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry]) (Outcome, error) {
+// If not nil, first is the step in which a table gave the operand.
+func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry], first *Step) (Outcome, error) {
 	plain := own == nil && l.query.Trace == nil
 	if plain && l.query.KeyOnly && l.entry.Expiry == base.Never {
 		return Found, nil
@@ -62,7 +64,10 @@ func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry]) (Outcome, error)
 	r := l.resolverFor(key)
 	r.memo, r.merged = memo, merged{expiry: math.MinInt64, from: math.MinInt64, until: base.Never}
 	r.fold.Reset(l.keyspace.Operator)
-	err := r.walk(own, r.add)
+	if first != nil {
+		r.first, r.entry = *first, l.entry
+	}
+	err := r.walk(own)
 	if err == nil && r.parts > 0 && !r.needsTime && !l.query.KeyOnly {
 		r.merged.value, err = r.fold.Finish()
 	}
@@ -94,7 +99,7 @@ func (l *lookup) resolverFor(key []byte) *resolver {
 		l.resolver = resolverPool.Get().(*resolver)
 	}
 	r := l.resolver
-	if l.blocks != nil { // which may have the first operand's block
+	if l.blocks != nil { // which stand on the first operand
 		r.releaseBlocks()
 		r.blocks, l.blocks = l.blocks, nil
 	}
@@ -102,6 +107,7 @@ func (l *lookup) resolverFor(key []byte) *resolver {
 	r.time, r.timed, r.many, r.source = l.time, l.timed, l.many, l.source
 	r.key = append(r.key[:0], key...)
 	r.parts, r.walked, r.needsTime, r.err = 0, 0, false, nil
+	r.first, r.copying = Step{}, false
 	return r
 }
 
@@ -111,7 +117,7 @@ func (r *resolver) release() {
 	if cap(r.blob) > maxBuffer {
 		r.blob = nil
 	}
-	r.lookup, r.probes, r.merged, r.memo = lookup{}, probes{}, merged{}, merged{}
+	*r = resolver{key: r.key, fold: r.fold, blob: r.blob}
 	resolverPool.Put(r)
 }
 
@@ -168,79 +174,4 @@ func (r *resolver) valueOf(e *base.Entry) []byte {
 	r.stats.Blobs.Add(1)
 	r.blob, r.err = r.keyspace.Version.Blobs.Read(r.blob[:0], e.Value)
 	return r.blob
-}
-
-// walk gives visit the key's operands from newest to oldest, and then its put, if it has one. It
-// starts in r.source.
-func (r *resolver) walk(own iter.Seq[*base.Entry], visit func(e *base.Entry, own bool) bool) error {
-	// more reports whether the walk goes on after e, given the newest range deletion in its source.
-	more := func(e *base.Entry, own bool, deletedBefore uint64) bool {
-		return e.Seq >= deletedBefore && e.Kind != base.KindDelete && visit(e, own) && e.Kind == base.KindMerge
-	}
-	if own != nil {
-		for e := range own {
-			if !more(e, true, 0) {
-				return r.err
-			}
-		}
-	}
-	mems, runs := r.View.Mems, r.keyspace.Version.Runs
-	for i := r.source; i < len(mems); i++ {
-		if t := mems[i].In(r.keyspace.ID); t != nil && !r.walkMemtable(t, more) {
-			return r.err
-		}
-	}
-	first := max(r.source-len(mems), 0)
-	r.probes.hashes = sstable.Hashes{}
-	r.probes.locateRuns(runs, r.key, first)
-	for i := first; i < len(runs); i++ {
-		if goOn, err := r.walkRun(i, more); err != nil {
-			return err
-		} else if !goOn {
-			break
-		}
-	}
-	return r.err
-}
-
-func (r *resolver) deletedBefore(tombstones *base.Tombstones) uint64 {
-	if t := tombstones.Find(r.key, r.Seq); t != nil {
-		return t.Seq
-	}
-	return 0
-}
-
-func (r *resolver) walkMemtable(t *memtable.Table, more func(*base.Entry, bool, uint64) bool) bool {
-	hash, deletedBefore := memtable.HashIn(r.keyspace.ID, r.key), r.deletedBefore(t.Tombstones())
-	if r.query.Trace != nil {
-		r.trace(Step{Outcome: r.judge(r.key, t.Get(r.key, hash, r.Seq, &r.entry), NotThere, t.Tombstones())})
-	}
-	for e := range t.Versions(r.key, hash, r.Seq, &r.entry) {
-		if !more(e, false, deletedBefore) {
-			return false
-		}
-	}
-	return deletedBefore == 0
-}
-
-func (r *resolver) walkRun(i int, more func(*base.Entry, bool, uint64) bool) (bool, error) {
-	var step Step
-	at, err := r.askRun(r.key, &r.probes, i, &step)
-	if err != nil {
-		return false, err
-	}
-	if r.trace(step); !step.Outcome.final() || step.Outcome == Deleted {
-		return step.Outcome != Deleted, nil
-	}
-	it, deletedBefore := r.blockReader(i, at.reader), r.deletedBefore(at.reader.Tombstones())
-	defer r.stats.TakeReads(&it.Reads)
-	for e := &r.entry; e != nil && bytes.Equal(e.Key, r.key); e = it.Next() {
-		if !more(e, false, deletedBefore) {
-			return false, nil
-		}
-		if at.table.OldVersions == 0 {
-			break
-		}
-	}
-	return deletedBefore == 0, at.table.NoteError(it.Err())
 }

@@ -2,6 +2,7 @@ package cost
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,19 @@ var bystanders = slices.Concat(deadBystanders, []bystander{
 	{"long shared prefixes", func(s *scene, n int) {
 		s.each(n/10, func(key []byte) error {
 			return s.db.Put(slices.Concat(key[:2], []byte(strings.Repeat("p", 2<<10)), key), smallValue)
+		})
+	}},
+	{"keys of other keyspaces", func(s *scene, n int) {
+		for i := range 3 {
+			other := s.keyspace(fmt.Sprint("other ", i))
+			s.each(n, func(key []byte) error { return other.Put(slices.Concat(subjectKey(hotKey), key), key) })
+			Must(s, other.DeleteRange(subjectRange))
+		}
+	}},
+	{"operands of neighbours", func(s *scene, n int) {
+		s.needFormat2()
+		s.each(n, func(key []byte) error {
+			return s.db.Merge(key[:2], key, winnow.WithTTL(time.Duration(len(key)+n)*time.Hour))
 		})
 	}},
 	{"versions of a hot key", func(s *scene, n int) {

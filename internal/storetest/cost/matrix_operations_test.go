@@ -11,10 +11,11 @@ import (
 
 // An operation is a call on the subject, which checks its answer and leaves ten keys with the same values.
 type operation struct {
-	name  string
-	limit work
-	do    func(*scene)
-	once  bool // it cannot be repeated
+	name    string
+	limit   work
+	do      func(*scene)
+	once    bool // it cannot be repeated
+	format2 bool // it needs that
 }
 
 // The limits are the rows of the guide's table, for the five sources that a scene has at most.
@@ -132,6 +133,11 @@ func commitOld(s *scene) {
 
 var writes = []operation{
 	{name: "Put", limit: writeCost, do: func(s *scene) { Must(s, s.db.Put(subjectKey(s.head+hotKey), smallValue)) }},
+	{name: "Merge, and a Get", format2: true, limit: writeCost.plus(lookupCost, 1), do: func(s *scene) {
+		key := subjectKey(s.head + hotKey)
+		Must(s, s.db.Merge(key, nil))
+		WantValue(s, s.db, key, string(smallValue))
+	}},
 	{name: "Delete", limit: writeCost, do: func(s *scene) {
 		key := subjectKey(s.head + hotKey)
 		Must(s, errors.Join(s.db.Delete(key), s.db.Put(key, smallValue)))

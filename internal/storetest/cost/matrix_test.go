@@ -61,7 +61,11 @@ type scene struct {
 
 func newScene(t *testing.T, format int, l layout, sides []string, b bystander, n int) *scene {
 	s := &scene{T: t, layout: l, sides: sides}
-	s.db = MemStore(t, &winnow.Options{Format: format, MemoryBudget: 16 << 20, MemtableSize: 5 << 20, Now: s.clock.Now}, Stepped)
+	opts := &winnow.Options{Format: format, MemoryBudget: 16 << 20, MemtableSize: 5 << 20, Now: s.clock.Now}
+	if format > 1 {
+		opts.Merge = winnow.Concat()
+	}
+	s.db = MemStore(t, opts, Stepped)
 	s.putSubject()
 	l.afterSubject(s)
 	s.snapshot, s.txn, s.committing, s.conflicts = s.db.NewSnapshot(), s.db.Begin(), s.db.Begin(), false
@@ -72,6 +76,19 @@ func newScene(t *testing.T, format int, l layout, sides []string, b bystander, n
 	l.afterEach(s)
 	l.last(s)
 	return s
+}
+
+func (s *scene) needFormat2() {
+	if s.db.Stats().Format < 2 {
+		s.Skip("needs format 2")
+	}
+}
+
+func (s *scene) keyspace(name string) *winnow.Keyspace {
+	s.needFormat2()
+	k, err := s.db.Keyspace(name, nil)
+	Must(s, err)
+	return k
 }
 
 func (s *scene) putSubject() {
@@ -102,6 +119,9 @@ func cross(t *testing.T, layouts []layout, bystanders []bystander, sides []strin
 				t.Run(l.name+"/"+b.name, func(t *testing.T) {
 					few, many := newScene(t, format, l, sides, b, n), newScene(t, format, l, sides, b, 10*n)
 					for _, op := range operations {
+						if op.format2 && format < 2 {
+							continue
+						}
 						atN, at10N := measure(few, op), measure(many, op)
 						// A search may take a few more steps, and a block may end elsewhere.
 						if !atN.within(op.limit) || !at10N.within(op.limit) || !at10N.within(atN.plus(op.limit, 0.5)) {
@@ -152,7 +172,7 @@ func TestBackgroundWorkFollowsTheWritesThatCauseIt(t *testing.T) {
 	const flushes = 6 // enough for a compaction of level 0
 	var rounds []operation
 	for _, op := range writes {
-		rounds = append(rounds, operation{name: op.name, do: op.do, limit: work{written: flushes * 4 << 10}})
+		rounds = append(rounds, operation{name: op.name, do: op.do, format2: op.format2, limit: work{written: flushes * 4 << 10}})
 	}
 	cross(t, []layout{compacted}, bystanders, aroundSubject, rounds, func(s *scene, op operation) work {
 		return work{written: workOf(s.db, func() {
