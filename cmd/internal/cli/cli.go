@@ -102,7 +102,8 @@ Commands that only read work beside a running application. The exit status is
 		}
 		return usageError(cmd, err)
 	})
-	addGroup(root, "Keys:", a.getCommand(), a.putCommand(), a.deleteCommand(), a.scanCommand())
+	addGroup(root, "Keys:", a.getCommand(), a.putCommand(), a.mergeCommand(), a.deleteCommand(), a.scanCommand())
+	addGroup(root, "Keyspaces:", a.keyspacesCommand(), a.createCommand(), a.dropCommand())
 	addGroup(root, "Moving data:", a.importCommand(), a.exportCommand(), a.checkpointCommand())
 	addGroup(root, "Backups and changes:", a.backupCommands()...)
 	addGroup(root, "Looking inside:", a.statsCommand(), a.explainCommand(), a.inspectCommand())

@@ -17,8 +17,9 @@ import (
 
 type exportFlags struct {
 	rangeFlags
-	write records.WriteOptions
-	force bool
+	keyspace keyspaceFlag
+	write    records.WriteOptions
+	force    bool
 }
 
 func (a *app) exportCommand() *cobra.Command {
@@ -26,9 +27,10 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export DIR [FILE]",
 		Short: "Write keys and values as JSON Lines, CSV, TSV or a RocksDB dump",
-		Long: `Write one consistent view of the store to FILE or standard output. The default,
+		Long: `Write one consistent view of a keyspace to FILE or standard output. The default,
 JSON Lines, keeps every byte and expiry. The name of FILE can choose the format
-and compression, as in data.csv.gz or data.jsonl.zst.`,
+and compression, as in data.csv.gz or data.jsonl.zst. To copy all keyspaces, with
+their options and operands, use backup.`,
 		Example: `  winnow export ./store > all.jsonl
   winnow export ./store users.csv --prefix user:
   winnow export ./store --format ldb | ldb --db=/data/rocks load --hex --create_if_missing`,
@@ -42,6 +44,7 @@ and compression, as in data.csv.gz or data.jsonl.zst.`,
 			return a.export(cmd.Context(), args[0], path, f)
 		},
 	}
+	f.keyspace.add(cmd)
 	f.add(cmd)
 	addFormatFlag(cmd, &f.write.Format)
 	cmd.Flags().BoolVar(&f.write.AllowFormulas, "allow-formulas", false, "do not put ' before cells that begin like a formula")
@@ -60,9 +63,10 @@ func (a *app) export(ctx context.Context, dir, path string, f exportFlags) error
 	}
 	var summary records.Summary
 	var size int64
-	err = reading(dir, func(db *winnow.DB) error {
+	err = f.keyspace.reading(dir, func(s space) error {
+		a.noteOthers(f.keyspace, s.db, "exports")
 		size, err = a.produce("Exporting", destination{path: path, store: dir, overwrite: f.force}, compressedFor(path, func(w io.Writer) error {
-			summary, err = writeRecords(ctx, db, r, records.NewWriter(w, f.write))
+			summary, err = writeRecords(ctx, s, r, records.NewWriter(w, f.write))
 			return err
 		}))
 		return err
@@ -77,8 +81,8 @@ func (a *app) export(ctx context.Context, dir, path string, f exportFlags) error
 	return nil
 }
 
-func writeRecords(ctx context.Context, db *winnow.DB, r winnow.Range, w *records.Writer) (records.Summary, error) {
-	if err := walk(ctx, db, r, func(rec records.Record) (bool, error) { return true, w.Write(rec) }); err != nil {
+func writeRecords(ctx context.Context, s space, r winnow.Range, w *records.Writer) (records.Summary, error) {
+	if err := walk(ctx, s, r, func(rec records.Record) (bool, error) { return true, w.Write(rec) }); err != nil {
 		return records.Summary{}, err
 	}
 	return w.Finish()

@@ -22,6 +22,7 @@ type importer struct {
 	*app
 	read              records.ReadOptions
 	store             winnow.Options
+	keyspace          keyspaceFlag
 	ttl               time.Duration
 	replace, noQuotes bool
 	hex               hexFlag
@@ -36,10 +37,10 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import DIR FILE",
 		Short: "Load JSON Lines, CSV, TSV or a RocksDB dump",
 		Long: `Load JSON Lines, CSV, TSV or the output of RocksDB's "ldb dump", creating the
-store if need be. FILE may be - for standard input, and may be compressed with
-gzip or zstd. Format and delimiter are detected. Text is UTF-8, or else
-Windows-1252, unless --encoding or a byte-order mark says otherwise. Cells are
-stored as typed. Either every record is imported or none is.`,
+store and the keyspace if need be. FILE may be - for standard input, and may be
+compressed with gzip or zstd. Format and delimiter are detected. Text is UTF-8,
+or else Windows-1252, unless --encoding or a byte-order mark says otherwise.
+Cells are stored as typed. Either every record is imported or none is.`,
 		Example: `  winnow import ./store export.jsonl.zst
   winnow import ./store people.csv --key id
   winnow import ./store prices.tsv --key sku --value price --replace
@@ -65,11 +66,12 @@ stored as typed. Either every record is imported or none is.`,
 
 func (im *importer) addFlags(cmd *cobra.Command) {
 	o := &im.read
+	im.keyspace.addForWrites(cmd)
 	addFlag(cmd, &o.Key, "key", "COLUMN", "the column or field that holds the key", parseColumn)
 	addFlag(cmd, &o.Value, "value", "COLUMN", "the one that holds the value (default with --key: the row, as JSON)", parseColumn)
 	addFlag(cmd, &o.Expiry, "expiry", "COLUMN", "the one that holds the time at which the key expires", parseColumn)
 	addFlag(cmd, &im.ttl, "ttl", "DURATION", "expire records that have no expiry after this long", parseTTL)
-	cmd.Flags().BoolVar(&im.replace, "replace", false, "replace everything in the store, atomically")
+	cmd.Flags().BoolVar(&im.replace, "replace", false, "replace everything in the keyspace, atomically")
 	addFormatFlag(cmd, &o.Format)
 	addFlag(cmd, &o.Encoding, "encoding", "NAME", "such as utf-8, windows-1251, shift_jis or bytes", textio.ParseEncoding, "utf-8", "utf-16le", "windows-1252", "bytes")
 	addFlag(cmd, &o.Delimiter, "delimiter", "CHAR", "what separates cells", parseDelimiter, "tab")
@@ -110,7 +112,8 @@ func (im *importer) run(ctx context.Context, dir, path string) error {
 	if !isOccupied(dir) { // a store that exists keeps its mode
 		im.store.FileMode = in.storeMode()
 	}
-	if err := withStoreOrNew(dir, im.store, func(db *winnow.DB) error { return im.load(ctx, db, in) }); err != nil {
+	load := im.withinOrNew(im.keyspace, func(s space) error { return im.load(ctx, s, in) })
+	if err := withStoreOrNew(dir, im.store, load); err != nil {
 		return err
 	}
 	im.report("Imported %s from %s as %s, with %s.", records.Count(im.summary.Records, "record"), in.name,
@@ -139,12 +142,13 @@ func (a *app) reportNotes(s records.Summary) {
 	}
 }
 
-func (im *importer) load(ctx context.Context, db *winnow.DB, in *input) error {
+func (im *importer) load(ctx context.Context, s space, in *input) error {
 	var opts []winnow.LoadOption
 	if im.replace {
 		opts = append(opts, winnow.ReplaceAll())
+		im.noteOthers(im.keyspace, s.db, "replaces")
 	}
-	loader := db.NewLoader(opts...)
+	loader := s.NewLoader(opts...)
 	defer loader.Close()
 	err := im.consume("Reading", in, func(r io.Reader) (err error) {
 		im.summary, err = records.Read(ctx, r, im.read, im.putter(loader))

@@ -23,8 +23,9 @@ type inspector struct {
 	all   bool
 	limit int64 // of the lines in each listing
 
-	path string
-	size int64
+	path  string
+	size  int64
+	names map[uint32]string // of the keyspaces that are known, by number
 }
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -51,6 +52,7 @@ func (in *inspector) run(ctx context.Context, path string) error {
 		return err
 	}
 	in.path = path
+	in.names = make(map[uint32]string)
 	in.size = info.Size()
 	in.limit = 20
 	if in.all {
@@ -106,15 +108,19 @@ func (in *inspector) span(r base.Range) string {
 }
 
 func (in *inspector) entry(e *base.Entry) string {
+	form := "put %s = %s"
+	if e.Kind == base.KindMerge {
+		form = "merge %s with %s"
+	}
 	switch {
 	case e.Kind == base.KindDelete:
 		return "delete " + in.text(e.Key)
 	case e.Kind == base.KindDeleteRange:
 		return "delete range " + in.span(base.Range{Start: e.Key, End: e.Value})
 	case e.Expiry == base.Never:
-		return fmt.Sprintf("put %s = %s", in.text(e.Key), in.value(e))
+		return fmt.Sprintf(form, in.text(e.Key), in.value(e))
 	}
-	return fmt.Sprintf("put %s = %s, expires %s", in.text(e.Key), in.value(e), time.UnixMilli(e.Expiry).UTC().Format(time.RFC3339Nano))
+	return fmt.Sprintf(form+", expires %s", in.text(e.Key), in.value(e), time.UnixMilli(e.Expiry).UTC().Format(time.RFC3339Nano))
 }
 
 func (in *inspector) value(e *base.Entry) string {

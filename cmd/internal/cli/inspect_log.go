@@ -42,6 +42,7 @@ func (in *inspector) eachRecord(ctx context.Context, show func(offset int64, rec
 
 func (in *inspector) log(ctx context.Context) error {
 	in.title("Log")
+	in.learnNames(ctx)
 	in.out.printf("  %10s\n", "offset")
 	var count, writes int64
 	end, err := in.eachRecord(ctx, func(offset int64, record []byte) bool {
@@ -70,10 +71,18 @@ func (in *inspector) batch(offset int64, record []byte, writes *int64) bool {
 	for r := batch.NewReader(record); r.Next(&op); {
 		*writes++
 		if *writes <= in.limit {
-			in.out.printf("  %10d  %s\n", offset, in.entry(&op))
+			in.out.printf("  %10d  %s\n", offset, in.operation(&op))
 		}
 	}
 	return true
+}
+
+func (in *inspector) operation(op *base.Entry) string {
+	if op.Kind == base.KindDrop {
+		in.names[op.Keyspace] = string(op.Key)
+		return "drop " + in.keyspace(op.Keyspace)
+	}
+	return in.entry(op) + in.inKeyspace(op.Keyspace)
 }
 
 func (in *inspector) manifest(ctx context.Context) error {
@@ -113,11 +122,18 @@ func (in *inspector) edit(e *manifest.Edit) {
 	for _, number := range e.DropTables {
 		in.out.printf("  drop %s\n", manifest.Name(number, manifest.TableExt))
 	}
+	if e.LastKeyspace > 0 {
+		in.out.printf("  last keyspace number %d\n", e.LastKeyspace)
+	}
+	for _, k := range e.SetKeyspaces {
+		in.names[k.ID] = k.Name
+		in.out.printf("  set %s%s\n", in.keyspace(k.ID), describeOptions(k))
+	}
 	for _, u := range e.Blobs() {
 		in.out.printf("  refer to %s of %s: %s, keys %s\n", byteSize(u.Bytes), manifest.Name(u.Number, manifest.BlobExt), byteSize(u.Size), in.span(u.Bounds))
 	}
 	for _, t := range e.AddTables {
-		in.out.printf("  add %s to level %d: %s, entries %d, keys %s\n",
-			manifest.Name(t.Number, manifest.TableExt), t.Level, byteSize(t.Size), t.Entries, in.span(t.Bounds))
+		in.out.printf("  add %s to level %d: %s, entries %d, keys %s%s\n",
+			manifest.Name(t.Number, manifest.TableExt), t.Level, byteSize(t.Size), t.Entries, in.span(t.Bounds), in.inKeyspace(uint32(t.Keyspace)))
 	}
 }

@@ -34,17 +34,28 @@ func (in *inspector) table(ctx context.Context) error {
 }
 
 func (in *inspector) properties(p sstable.Properties) {
-	compression := map[sstable.Compression]string{sstable.None: "none", sstable.S2: "s2", sstable.Zstd: "zstd"}
+	if k, ok := manifest.ParseKeyspace(p.KeyspaceRecord); ok {
+		in.names[k.ID] = k.Name
+		in.out.printf("  belongs to   %s%s\n", in.keyspace(k.ID), describeOptions(k))
+	}
 	in.out.printf("  keys         %s\n", in.span(p.Bounds))
 	in.out.printf("  entries      %d, with %s and %s\n", p.Entries, records.Count(p.Deletions, "deletion"), records.Count(p.OldVersions, "old version"))
+	if p.Operands > 0 {
+		in.out.printf("  operands     %d of the entries\n", p.Operands)
+	}
 	in.out.printf("  raw size     %s\n", byteSize(p.RawBytes))
-	in.out.printf("  compression  %s\n", cmp.Or(compression[sstable.Compression(p.Compression)], "unknown"))
+	in.out.printf("  compression  %s\n", compressionName(sstable.Compression(p.Compression)))
 	in.out.printf("  format       %d\n", p.Format)
 	blobs, _ := manifest.DecodeBlobs(p.BlobFiles, new(manifest.TableSet).NewBlobFile)
 	for _, u := range blobs[:min(int64(len(blobs)), in.limit)] {
 		in.out.printf("  refers to    %s of %s\n", byteSize(u.Bytes), manifest.Name(u.Number, manifest.BlobExt))
 	}
 	in.omitted(int64(len(blobs)))
+}
+
+func compressionName(c sstable.Compression) string {
+	names := map[sstable.Compression]string{sstable.None: "none", sstable.S2: "s2", sstable.Zstd: "zstd"}
+	return cmp.Or(names[c], "unknown")
 }
 
 func (in *inspector) filter(p sstable.Properties, regions []sstable.Region) {

@@ -21,7 +21,8 @@ func notFound(keys ...string) error {
 
 func (a *app) getCommand() *cobra.Command {
 	var asHex hexFlag
-	var ttl bool
+	var keyspace keyspaceFlag
+	var ttl, asInt bool
 	cmd := &cobra.Command{
 		Use:   "get DIR KEY",
 		Short: "Print a key's value",
@@ -31,15 +32,17 @@ added. On a terminal, control bytes are escaped.`,
   winnow get ./store photo:1 > photo.jpg
   winnow get ./store --hex 00ff`,
 	}
+	keyspace.add(cmd)
 	asHex.add(cmd)
+	addIntFlag(cmd, &asInt)
 	cmd.Flags().BoolVar(&ttl, "ttl", false, "print the time until the key expires instead")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		key, err := asHex.key(args[1])
 		if err != nil {
 			return err
 		}
-		return reading(args[0], func(db *winnow.DB) error {
-			value, expiry, err := db.GetWithExpiry(key)
+		return keyspace.reading(args[0], func(s space) error {
+			value, expiry, err := s.GetWithExpiry(key)
 			switch {
 			case errors.Is(err, winnow.ErrNotFound):
 				return notFound(quote(key))
@@ -47,6 +50,12 @@ added. On a terminal, control bytes are escaped.`,
 				return err
 			case ttl:
 				a.stdout.printf("%s\n", timeLeft(expiry))
+			case asInt:
+				n, err := decodeInt(key, value)
+				if err != nil {
+					return err
+				}
+				a.stdout.printf("%d\n", n)
 			default:
 				a.printValue(value, bool(asHex))
 			}
@@ -67,28 +76,50 @@ func (a *app) printValue(value []byte, asHex bool) {
 	}
 }
 
-type putFlags struct {
-	hex     hexFlag
-	ttl     time.Duration
-	expiry  time.Time
-	keepTTL bool
+// writeFlags are those of put and merge.
+type writeFlags struct {
+	keyspace keyspaceFlag
+	hex      hexFlag
+	ttl      time.Duration
+	expiry   time.Time
+	keepTTL  bool
 }
 
-func (a *app) putCommand() *cobra.Command {
-	var f putFlags
-	cmd := &cobra.Command{
-		Use:   "put DIR KEY [VALUE]",
-		Short: "Set a key's value",
-		Long: `Set a key's value, creating the store if need be. Without VALUE, the value is
-the exact bytes of standard input. The write is on disk when the command ends.`,
-		Example: `  winnow put ./store user:1 Ada
-  winnow put ./store session:9 active --ttl 30m
-  winnow put ./store photo:1 < photo.jpg`,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.put(cmd.Context(), args, f) },
-	}
+func (f *writeFlags) add(cmd *cobra.Command) {
+	f.keyspace.addForWrites(cmd)
 	f.hex.add(cmd)
 	addFlag(cmd, &f.ttl, "ttl", "DURATION", "expire after this long, such as 90s, 12h or 7d", parseTTL)
 	addFlag(cmd, &f.expiry, "expiry", "TIME", "expire at this time, such as 2030-01-31T12:00:00Z", parseFutureTime)
+}
+
+func (f writeFlags) options() []winnow.PutOption {
+	switch {
+	case f.ttl > 0:
+		return []winnow.PutOption{winnow.WithTTL(f.ttl)}
+	case !f.expiry.IsZero():
+		return []winnow.PutOption{winnow.WithExpiry(f.expiry)}
+	case f.keepTTL:
+		return []winnow.PutOption{winnow.KeepTTL()}
+	}
+	return nil
+}
+
+func (a *app) putCommand() *cobra.Command {
+	var f writeFlags
+	var asInt bool
+	cmd := &cobra.Command{
+		Use:   "put DIR KEY [VALUE]",
+		Short: "Set a key's value",
+		Long: `Set a key's value, creating the store and the keyspace if need be. Without
+VALUE, the value is the exact bytes of standard input. The write is on disk when
+the command ends.`,
+		Example: `  winnow put ./store user:1 Ada
+  winnow put ./store session:9 active --ttl 30m
+  winnow put ./store photo:1 < photo.jpg`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.put(cmd.Context(), args, f, asInt) },
+	}
+	f.add(cmd)
+	addIntFlag(cmd, &asInt)
 	cmd.Flags().BoolVar(&f.keepTTL, "keep-ttl", false, "keep the key's present expiry")
 	cmd.MarkFlagsMutuallyExclusive("ttl", "expiry", "keep-ttl")
 	return cmd
@@ -102,30 +133,33 @@ func parseFutureTime(text string) (time.Time, error) {
 	return t, err
 }
 
-func (a *app) put(ctx context.Context, args []string, f putFlags) error {
+func (a *app) put(ctx context.Context, args []string, f writeFlags, asInt bool) error {
 	key, err := f.hex.key(args[1])
 	if err != nil {
 		return err
 	}
-	var value []byte
-	if len(args) > 2 {
-		value, err = f.hex.decode(args[2])
-	} else {
-		value, err = a.readValue(ctx, f.hex)
+	value, err := a.valueFrom(ctx, args[2:], f.hex && !hexFlag(asInt))
+	if err == nil && asInt {
+		value, err = encodeInt(value)
 	}
 	if err != nil {
 		return err
 	}
-	var opts []winnow.PutOption
-	switch {
-	case f.ttl > 0:
-		opts = append(opts, winnow.WithTTL(f.ttl))
-	case !f.expiry.IsZero():
-		opts = append(opts, winnow.WithExpiry(f.expiry))
-	case f.keepTTL:
-		opts = append(opts, winnow.KeepTTL())
+	return withStore(args[0], winnow.Options{}, a.withinOrNew(f.keyspace, func(s space) error {
+		err := s.Put(key, value, f.options()...)
+		if err == nil && len(value) != intSize && s.sums() {
+			a.report("Warning: %s sums counters, and cannot add to this value. To set a counter, use --int.", describeKeyspace(s.Name()))
+		}
+		return err
+	}))
+}
+
+// valueFrom returns the value in args or, if there is none, on standard input.
+func (a *app) valueFrom(ctx context.Context, args []string, asHex hexFlag) ([]byte, error) {
+	if len(args) > 0 {
+		return asHex.decode(args[0])
 	}
-	return withStore(args[0], winnow.Options{}, func(db *winnow.DB) error { return db.Put(key, value, opts...) })
+	return a.readValue(ctx, asHex)
 }
 
 // readValue reads standard input, and stops as soon as that is too long.
@@ -148,71 +182,4 @@ func (a *app) readValue(ctx context.Context, asHex hexFlag) (value []byte, err e
 		a.warnEmpty("the value is empty")
 	}
 	return value, err
-}
-
-func (a *app) deleteCommand() *cobra.Command {
-	var f rangeFlags
-	var all bool
-	cmd := &cobra.Command{
-		Use:   "delete DIR [KEY...]",
-		Short: "Delete keys, or a range of keys",
-		Long: `Delete keys, or a range of keys, in one atomic write. If a named key is not
-there, the others are deleted and the exit status is 1.`,
-		Example: `  winnow delete ./store user:1 user:2
-  winnow delete ./store --prefix session:
-  winnow delete ./store --start log:2023 --end log:2024`,
-	}
-	f.add(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "delete every key")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, keys := args[0], args[1:]
-		switch named, ranged := len(keys) > 0, f.given(); {
-		case named && !ranged && !all:
-			return deleteKeys(dir, keys, f.hex)
-		case !named && ranged != all:
-			return deleteRange(dir, f, all)
-		}
-		return usageError(cmd, errors.New("give one of: keys, a range (--prefix, --start, --end), or --all"))
-	}
-	return cmd
-}
-
-func deleteKeys(dir string, args []string, asHex hexFlag) error {
-	return withStore(dir, winnow.Options{MustExist: true}, func(db *winnow.DB) error {
-		var batch winnow.Batch
-		var absent []string
-		for _, arg := range args {
-			key, err := asHex.key(arg)
-			if err != nil {
-				return err
-			}
-			if found, err := db.Has(key); err != nil {
-				return err
-			} else if !found {
-				absent = append(absent, quote(key))
-			}
-			batch.Delete(key)
-		}
-		if err := db.Write(&batch); err != nil || len(absent) == 0 {
-			return err
-		}
-		return notFound(absent...)
-	})
-}
-
-func deleteRange(dir string, f rangeFlags, all bool) error {
-	r, err := f.keys()
-	if err != nil {
-		return err
-	}
-	// An unset shell variable must not widen the range.
-	for _, bound := range []*string{f.prefix, f.start} {
-		if bound != nil && *bound == "" {
-			return errors.New("--prefix or --start is empty, which matches every key; leave it out, or give --all")
-		}
-	}
-	if len(r.Start) == 0 && r.End == nil && !all {
-		return errors.New("the range holds every key; give --all to delete them")
-	}
-	return withStore(dir, winnow.Options{MustExist: true}, func(db *winnow.DB) error { return db.DeleteRange(r) })
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -87,6 +88,13 @@ func (o *output) printf(format string, args ...any) { _, _ = fmt.Fprintf(o, form
 // Like printf, its Flush leaves any error to the output.
 func (o *output) table() *tabwriter.Writer {
 	return tabwriter.NewWriter(o, 0, 0, 2, ' ', tabwriter.AlignRight)
+}
+
+// json writes one indented document.
+func (o *output) json(document any) error {
+	enc := json.NewEncoder(o)
+	enc.SetIndent("", "  ")
+	return enc.Encode(document)
 }
 
 // err returns the error that has stopped the output, if any.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +12,9 @@ import (
 
 type scanFlags struct {
 	rangeFlags
-	limit                         int // or -1
-	reverse, keysOnly, count, ttl bool
+	keyspace                             keyspaceFlag
+	limit                                int // or -1
+	reverse, keysOnly, count, ttl, asInt bool
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -31,10 +33,17 @@ On a terminal, control bytes are escaped. A pipe gets them as they are, so use
 			if err != nil {
 				return err
 			}
-			return reading(args[0], func(db *winnow.DB) error { return a.scan(cmd.Context(), db, r, f) })
+			return f.keyspace.reading(args[0], func(s space) error {
+				if !f.given() {
+					a.noteOthers(f.keyspace, s.db, "scans")
+				}
+				return a.scan(cmd.Context(), s, r, f)
+			})
 		},
 	}
+	f.keyspace.add(cmd)
 	f.add(cmd)
+	addIntFlag(cmd, &f.asInt)
 	cmd.Flags().BoolVarP(&f.reverse, "reverse", "r", false, "from the last key to the first")
 	addFlag(cmd, &f.limit, "limit", "N", "stop after this many keys", parseCount)
 	cmd.Flags().BoolVarP(&f.keysOnly, "keys-only", "k", false, "leave out the values")
@@ -43,7 +52,7 @@ On a terminal, control bytes are escaped. A pipe gets them as they are, so use
 	return cmd
 }
 
-func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFlags) error {
+func (a *app) scan(ctx context.Context, s space, r winnow.Range, f scanFlags) error {
 	var opts []winnow.IterOption
 	if f.reverse {
 		opts = append(opts, winnow.Reverse())
@@ -52,7 +61,7 @@ func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFla
 		opts = append(opts, winnow.KeysOnly())
 	}
 	var n int64
-	err := walk(ctx, db, r, func(rec records.Record) (more bool, err error) {
+	err := walk(ctx, s, r, func(rec records.Record) (more bool, err error) {
 		if f.limit == 0 {
 			return false, nil
 		}
@@ -71,6 +80,13 @@ func (a *app) scan(ctx context.Context, db *winnow.DB, r winnow.Range, f scanFla
 var tab, lineEnd = []byte("\t"), []byte("\n")
 
 func (a *app) printLine(rec records.Record, f scanFlags) error {
+	if f.asInt && !f.keysOnly {
+		n, err := decodeInt(rec.Key, rec.Value)
+		if err != nil {
+			return err
+		}
+		rec.Value = strconv.AppendInt(nil, n, 10)
+	}
 	out := a.stdout
 	out.field(rec.Key, bool(f.hex))
 	if f.ttl {
@@ -78,7 +94,7 @@ func (a *app) printLine(rec records.Record, f scanFlags) error {
 	}
 	if !f.keysOnly {
 		_, _ = out.Write(tab) // the last write repeats any error
-		out.field(rec.Value, bool(f.hex))
+		out.field(rec.Value, bool(f.hex) && !f.asInt)
 	}
 	_, err := out.Write(lineEnd)
 	return err

@@ -30,7 +30,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": statusCmd, "bytes": bytesCmd, "fill": fillCmd, "hold": holdCmd,
-			"find": findCmd, "damage": damageCmd, "capture": captureCmd,
+			"find": findCmd, "damage": damageCmd, "capture": captureCmd, "operands": operandsCmd, "holdspaces": holdSpacesCmd,
 		},
 	})
 }
@@ -79,6 +79,30 @@ func holdCmd(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Defer(func() { _ = db.Close() })
 	ts.Check(errors.Join(db.Put([]byte("live"), []byte("in the log")), db.Delete([]byte("gone")),
 		db.DeleteRange(winnow.Prefix([]byte("old"))), db.Sync()))
+}
+
+// holdspaces DIR is hold with a merge and a drop in the log.
+func holdSpacesCmd(ts *testscript.TestScript, _ bool, args []string) {
+	db, err := winnow.Open(ts.MkAbs(args[0]), nil)
+	ts.Check(err)
+	ts.Defer(func() { _ = db.Close() })
+	kept, err := db.Keyspace("kept", &winnow.KeyspaceOptions{Merge: winnow.Concat()})
+	ts.Check(err)
+	_, err = db.Keyspace("old", nil)
+	ts.Check(errors.Join(err, kept.Merge([]byte("k"), []byte("x"), winnow.WithTTL(day)), db.DropKeyspace("old")))
+}
+
+// operands DIR plays an application with an operator of its own: it leaves an operand of k in a
+// table of the keyspace own. The expiry keeps a flush from merging it.
+func operandsCmd(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(withStore(ts.MkAbs(args[0]), winnow.Options{}, func(db *winnow.DB) error {
+		ks, err := db.Keyspace("own", &winnow.KeyspaceOptions{Merge: &winnow.MergeOperator{Name: "app.Join", Merge: winnow.Concat().Merge}})
+		if err != nil {
+			return err
+		}
+		key := []byte("k")
+		return errors.Join(ks.Merge(key, []byte("x"), winnow.WithTTL(day)), ks.Merge(key, []byte("y")), db.Flush())
+	}))
 }
 
 // find VARIABLE PATTERN sets a variable to the first match; ! find PATTERN wants none.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,8 @@ type statsReport struct {
 	Levels         []levelReport `json:"levels"`
 	Filter         filterReport  `json:"filter"`
 	// WastedReads sums the rates of the filters that an absent key meets.
-	WastedReads float64 `json:"wasted_reads_per_miss"`
+	WastedReads float64          `json:"wasted_reads_per_miss"`
+	Keyspaces   []keyspaceReport `json:"keyspaces"`
 }
 
 type blobReport struct {
@@ -81,31 +81,50 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
 		r.WastedReads += float64(l.Runs) * (share + (1-share)*l.Filter.ExpectedRate)
 	}
+	for _, k := range s.Keyspaces {
+		r.Keyspaces = append(r.Keyspaces, newKeyspaceReport(k))
+	}
 	return r
 }
 
 func (a *app) statsCommand() *cobra.Command {
+	var f rangeFlags
+	var keyspace keyspaceFlag
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "stats DIR",
-		Short: "Show the levels, and what the filters cost and save",
+		Short: "Show the levels, keyspaces and filters, or the size of a range",
 		Long: `Show the levels, and what the filters cost and save. Entries include deletions
 and old versions; "scan --count" counts the live keys. False-positive rates are
-those that the filters' sizes predict.`,
+those that the filters' sizes predict.
+
+With a range or --keyspace it says how much that holds instead.`,
 		Example: `  winnow stats ./store
+  winnow stats ./store --prefix session:
   winnow stats ./store --json | jq .filter.bits_per_key`,
 	}
+	keyspace.define(cmd, "only this keyspace; '' is the default one", parseName)
+	f.add(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return reading(args[0], func(db *winnow.DB) error {
-			report := newStatsReport(db.Stats(), db.Tables())
-			if !asJSON {
-				a.printStats(report)
-				return nil
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := f.keys()
+		if err != nil {
+			return err
+		}
+		return keyspace.reading(args[0], func(s space) error {
+			if keyspace.given || f.given() {
+				a.noteOthers(keyspace, s.db, "measures")
+				return a.rangeStats(cmd.Context(), s, r, asJSON)
 			}
-			enc := json.NewEncoder(a.stdout)
-			enc.SetIndent("", "  ")
-			return enc.Encode(report)
+			report := newStatsReport(s.db.Stats(), s.db.Tables())
+			if asJSON {
+				return a.stdout.json(report)
+			}
+			a.printStats(report)
+			if len(report.Keyspaces) > 1 || report.Keyspaces[0].Operator != "" {
+				a.printKeyspaces(report.Keyspaces...)
+			}
+			return nil
 		})
 	}
 	return cmd

@@ -61,7 +61,7 @@ func noStore(dir string) error {
 	if isRemote(dir) || holdsBackups(dir) {
 		return withHint(fmt.Errorf("%s is a place for backups, not a store", dir), "Use backups, verify or restore on it. Where a command takes both, the store comes first.")
 	}
-	return withHint(fmt.Errorf("there is no store in %s", dir), "Check the path. Only put, import and restore create a store.")
+	return withHint(fmt.Errorf("there is no store in %s", dir), "Check the path. Only put, import, create and restore make a store.")
 }
 
 // isOccupied reports whether dir has more than a fresh volume, a placeholder
@@ -76,8 +76,8 @@ func isOccupied(dir string) bool {
 
 // walk calls visit for each key in r, until that returns false or an error.
 // The record's bytes hold only during the call.
-func walk(ctx context.Context, db *winnow.DB, r winnow.Range, visit func(records.Record) (more bool, err error), opts ...winnow.IterOption) error {
-	it := db.NewIterator(r, opts...)
+func walk(ctx context.Context, s space, r winnow.Range, visit func(records.Record) (more bool, err error), opts ...winnow.IterOption) error {
+	it := s.NewIterator(r, opts...)
 	defer it.Close()
 	for ok := it.First(); ok && ctx.Err() == nil; ok = it.Next() {
 		record := records.Record{Key: it.Key(), Value: it.Value(), Expiry: it.Expiry()}

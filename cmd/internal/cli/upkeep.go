@@ -69,11 +69,28 @@ func (a *app) repair(ctx context.Context, src, dst string) error {
 		a.report("%s. Nothing was lost.", saved)
 		return nil
 	}
+	hasOthers := true // the cautious wording, should the new store not open
+	_ = reading(dst, func(db *winnow.DB) error {
+		hasOthers = len(db.Stats().Keyspaces) > 1
+		return nil
+	})
 	a.report("%s. Keys in these ranges may be missing, out of date, or back after deletion:", saved)
 	for _, loss := range report.Losses {
-		a.report("  %s: %s", describeRange(loss.Range), cause(loss.Cause))
+		a.report("  %s: %s", describeLoss(loss, hasOthers), cause(loss.Cause))
 	}
 	return nil
+}
+
+// describeLoss says where a loss is. It speaks of the default keyspace only in a store that has others.
+func describeLoss(loss winnow.Loss, hasOthers bool) string {
+	keys := describeRange(loss.Range)
+	switch unbounded := len(loss.Range.Start) == 0 && loss.Range.End == nil; {
+	case loss.Keyspace == "" && !hasOthers:
+		return keys
+	case loss.Keyspace == "" && unbounded:
+		return keys + " of any keyspace"
+	}
+	return "in " + describeKeyspace(loss.Keyspace) + ", " + keys
 }
 
 func describeRange(r winnow.Range) string {
@@ -88,16 +105,19 @@ func describeRange(r winnow.Range) string {
 
 func (a *app) compactCommand() *cobra.Command {
 	var f rangeFlags
+	var keyspace keyspaceFlag
 	opts := winnow.Options{MustExist: true}
 	cmd := &cobra.Command{
 		Use:   "compact DIR",
 		Short: "Merge the tables, and rebuild their filters",
 		Long: `Merge the tables into the last level, which frees the space of deleted and
-expired keys. A store does not remember its options, so give the compression
-and filter flags that the application uses, or the defaults apply.`,
+expired keys. It covers every keyspace, unless one is named. A store does not
+remember its options, so give the compression and filter flags that the
+application uses, or the defaults apply. A keyspace's own options win over them.`,
 		Example: `  winnow compact ./store
   winnow compact ./store --prefix log: --compression zstd --filter-bits 16`,
 	}
+	keyspace.define(cmd, "only this keyspace; '' is the default one", parseName)
 	f.add(cmd)
 	addTableFlags(cmd, &opts)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -106,11 +126,16 @@ and filter flags that the application uses, or the defaults apply.`,
 			return err
 		}
 		var before, after int64
-		err = withStore(args[0], opts, func(db *winnow.DB) error {
-			before = db.Stats().DiskBytes
-			defer func() { after = db.Stats().DiskBytes }()
-			return a.working("Compacting "+byteSize(before), func() error { return db.Compact(cmd.Context(), r) })
-		})
+		err = withStore(args[0], opts, keyspace.within(func(s space) error {
+			before = s.db.Stats().DiskBytes
+			defer func() { after = s.db.Stats().DiskBytes }()
+			return a.working("Compacting "+byteSize(before), func() error {
+				if err := s.Compact(cmd.Context(), r); err != nil || keyspace.given {
+					return err
+				}
+				return compactNamed(cmd.Context(), s.db, r)
+			})
+		}))
 		if errors.Is(err, context.Canceled) {
 			return withHint(err, "The store is whole; run the command again to finish.")
 		} else if err == nil {
@@ -119,6 +144,24 @@ and filter flags that the application uses, or the defaults apply.`,
 		return err
 	}
 	return cmd
+}
+
+// compactNamed compacts r in every keyspace but the default one. It follows a compaction, which has
+// flushed the memtables, so a keyspace without tables is empty.
+func compactNamed(ctx context.Context, db *winnow.DB, r winnow.Range) error {
+	for _, k := range db.Stats().Keyspaces[1:] {
+		if k.Tables == 0 {
+			continue
+		}
+		ks, err := db.Keyspace(k.Name, nil)
+		if err == nil {
+			err = ks.Compact(ctx, r)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", describeKeyspace(k.Name), err)
+		}
+	}
+	return nil
 }
 
 func (a *app) upgradeCommand() *cobra.Command {
