@@ -55,6 +55,8 @@ func catalogue() []benchmark {
 		measured("fill100K", fills, fill100K, "write num/1000 random keys with values of 100,000 bytes"),
 		measured("overwrite", changes, writeRandom, "write random keys into the existing store"),
 		measured("updaterandom", changes|reads, updateRandom, "read and then write random keys"),
+		measured("mergerandom", changes, mergeRandom, "merge into random keys, by --merge_operator"),
+		measured("randomtransaction", changes|reads, randomTransaction, "add to one key of each of --transaction_sets, in a transaction"),
 		measured("deleteseq", changes, deleteSeq, "delete the keys in order"),
 		measured("deleterandom", changes, deleteRandom, "delete random keys"),
 

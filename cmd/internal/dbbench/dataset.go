@@ -21,12 +21,13 @@ func fillDataset(s *session) job {
 	j := s.datasetJob(int64(s.data.Len()), func(t *thread) func(int64) error {
 		t.call = writeCall
 		return func(n int64) (err error) {
+			t.setSpace(uint64(n))
 			t.key = s.data.AppendKey(t.key[:0], int(n))
 			if t.value, err = s.data.AppendValue(t.value[:0], int(n), t.key); err != nil {
 				return err
 			}
 			t.written += int64(len(t.key) + len(t.value))
-			return t.db.Put(t.key, t.value)
+			return t.space.Put(t.key, t.value)
 		}
 	})
 	j.values = s.newValues(s.valueSize)
@@ -42,6 +43,7 @@ func readDataset(s *session) job {
 		t.check = func(key, value []byte) (uint64, bool) { return 0, s.data.Check(record, key, value) }
 		return func(n int64) error {
 			record = int(shuffle.At(uint64(n)))
+			t.setSpace(uint64(record))
 			t.key = s.data.AppendKey(t.key[:0], record)
 			return t.get(mustExist)
 		}
@@ -57,6 +59,7 @@ func missDataset(s *session) job {
 	return s.datasetJob(count, func(t *thread) func(int64) error {
 		t.check = func(_, _ []byte) (uint64, bool) { return 0, false } // no value is right
 		return func(n int64) error {
+			t.setSpace(uint64(n))
 			t.key = s.data.AppendAbsent(t.key[:0], int64(shuffle.At(uint64(n))))
 			return t.get(mustNotExist)
 		}

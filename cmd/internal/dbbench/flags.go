@@ -27,6 +27,8 @@ type config struct {
 	useExisting, cold, sync, reverse, dense      bool
 	num, reads, writes, seconds, threads, seed   int64
 	keySize, valueSize, batchSize, seekNexts     int64
+	families, mergeKeys, sets                    int64
+	operator                                     string
 	readPercent, writeRate                       int64
 	compressionRatio, missPercent, bloomBits     float64
 	compression                                  string
@@ -76,11 +78,15 @@ func (c *config) options() []optionGroup {
 			{"reverse_iterator", "0", boolean(&c.reverse), "read those entries backwards"},
 			{"readwritepercent", "90", whole(&c.readPercent, 0, 100), "the share of reads in readrandomwriterandom"},
 			{"miss_percent", "0", number(&c.missPercent, 0, 100), "the share of lookups and seeks that ask for an absent key"},
+			{"merge_operator", putOperator, text(&c.operator), "put, uint64add or stringappend, for mergerandom"},
+			{"merge_keys", "-1", whole(&c.mergeKeys, -1, ycsb.MaxCount), "keys that mergerandom chooses from; -1 is --num"},
+			{"transaction_sets", "2", whole(&c.sets, 1, mostSets), "keys that each transaction changes"},
 			{"benchmark_write_rate_limit", "0", size(&c.writeRate, 0, maxMemory), "bytes a second for all writers; 0 is no limit"},
 			{"seed", "0", whole(&c.seed, math.MinInt64, math.MaxInt64), "the random seed; 0 takes the clock"},
 		}},
 		{"mixgraph", graphOptions(&c.graph)},
 		{"Store", []option{
+			{"num_column_families", "1", whole(&c.families, 1, winnow.MaxKeyspaces+1), "keyspaces to spread the keys over, with the default one"},
 			{"bloom_bits", "10", number(&c.bloomBits, -1, 40), "filter bits per key, from 1 to 40; 0 turns the filters off"},
 			{"use_ribbon_filter", "0", boolean(&c.dense), "give the last level dense filters"},
 			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
@@ -131,7 +137,7 @@ func parseFlags(args []string) (*config, error) {
 		return nil, fmt.Errorf("unexpected argument %q: flags are written --name=value", set.Arg(0))
 	}
 	set.Visit(func(f *flag.Flag) { c.given[f.Name] = true })
-	return c, cmp.Or(c.rocksDB.refusal(), c.completeGraph(set.Set))
+	return c, cmp.Or(c.rocksDB.refusal(c.families), c.completeGraph(set.Set))
 }
 
 func usage() string {

@@ -30,6 +30,10 @@ type contents struct {
 	Dataset          bool        `json:"dataset"` // the values are the user's, not generated
 	YCSB             ycsbRecords `json:"ycsb"`
 	YCSBInserts      int64       `json:"ycsb_inserts"`
+	Families         int64       `json:"column_families"`
+	Operator         string      `json:"merge_operator"`
+	Accumulated      bool        `json:"accumulated"`  // merges have added or appended to values, which then fit no pattern
+	Transactions     bool        `json:"transactions"` // the store may hold the keys of randomtransaction
 }
 
 // A home is the store's directory. db-bench deletes only the store's own files, and only in a

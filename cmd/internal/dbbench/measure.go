@@ -41,6 +41,10 @@ type job struct {
 	values   *workload.Values // what the job writes; nil if it only reads
 	slow     bool             // calls take so long that timing each one costs nothing
 	finished func()           // if set, notes what the store holds after a whole run
+
+	// If set, these run untimed, before the threads and after them, to check what those have written.
+	before func() error
+	audit  func([]*thread) error
 }
 
 // quota returns the operations that thread id has to do.
@@ -63,6 +67,11 @@ type measurement struct {
 }
 
 func (s *session) measure(name string, j job) (report.Result, error) {
+	if j.before != nil {
+		if err := j.before(); err != nil {
+			return report.Result{}, err
+		}
+	}
 	m := &measurement{job: j, every: sampleEvery}
 	if s.histogram || s.store.options.Sync || j.slow || j.count <= fewCalls || m.paced() {
 		m.every = 1
@@ -83,6 +92,15 @@ func (s *session) measure(name string, j job) (report.Result, error) {
 	result.Counters = s.store.counters().Minus(before)
 	result.Timeline = mon.timeline.end(result.Seconds, result.Operations)
 	result.Partial = s.ctx.Err() != nil
+	if err == nil && j.audit != nil && !result.Partial {
+		err = j.audit(m.threads)
+		if errors.Is(err, context.Canceled) { // the figures are whole all the same
+			err = nil
+		}
+	}
+	for _, t := range m.threads {
+		result.Checked += t.checked
+	}
 	return result, err
 }
 
@@ -168,7 +186,9 @@ func (m *measurement) result(name string) report.Result {
 		r.Operations += t.ops
 		r.Lookups += t.lookups
 		r.Found += t.found
-		r.Checked += t.checked
+		r.Merges += t.merges
+		r.Transactions += t.transactions
+		r.Aborts += t.aborts
 	}
 	r.Seconds = max(last-first, 1).Seconds()
 	r.OpsPerSec = float64(r.Operations) / r.Seconds

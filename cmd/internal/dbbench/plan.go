@@ -33,7 +33,7 @@ func newPlan(ctx context.Context, cfg *config) (*plan, error) {
 	if note := cfg.rocksDB.note(); note != "" {
 		p.warnings = append(p.warnings, note)
 	}
-	for _, step := range []func() error{p.checkFlags, p.chooseBenchmarks, p.readWorkload, p.inspectHome, p.checkOutputs} {
+	for _, step := range []func() error{p.checkFlags, p.chooseBenchmarks, p.readWorkload, p.inspectHome, p.chooseFamilies, p.chooseOperator, p.checkOutputs} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -200,6 +200,19 @@ func (p *plan) inspectHome() (err error) {
 		p.compressionRatio = stored
 	}
 	return nil
+}
+
+// chooseFamilies follows the store, whose keys would not be found among another number of keyspaces.
+func (p *plan) chooseFamilies() error {
+	if !p.useExisting || p.home.foreign {
+		return nil
+	}
+	stored := max(p.home.contents.Families, 1)
+	if p.given["num_column_families"] && p.families != stored {
+		return fmt.Errorf("%s was filled with --num_column_families=%d, not %d", p.dir, stored, p.families)
+	}
+	p.families = stored
+	return p.rocksDB.refusal(stored)
 }
 
 // fillInDefaults replaces the values that stand for a default.

@@ -29,7 +29,7 @@ func readMissing(s *session) job {
 		records := t.uniform(s.num)
 		return func() error {
 			t.ops++
-			t.key = t.keys.AppendMissing(t.key[:0], records.Next())
+			t.setMissingKey(records.Next())
 			return t.get(mustNotExist)
 		}
 	}))
@@ -43,8 +43,12 @@ func multiReadRandom(s *session) job {
 		return func() error {
 			n := min(s.batchSize, t.quota-t.ops)
 			t.ops += n
+			record := records.Next()
 			for i := range n {
-				wants[i] = t.pickKey(records.Next())
+				if i > 0 {
+					record = s.inFamilyOf(record, records.Next())
+				}
+				wants[i] = t.pickKey(record)
 				keys[i] = append(keys[i][:0], t.key...)
 			}
 			return t.getMany(keys[:n], wants)
@@ -54,9 +58,20 @@ func multiReadRandom(s *session) job {
 	return j
 }
 
+// inFamilyOf returns the record near another that is in the same column family as a given one, since
+// one call reads one keyspace.
+func (s *session) inFamilyOf(given, near uint64) uint64 {
+	families := uint64(s.families)
+	record := near - near%families + given%families
+	if record >= uint64(s.num) {
+		record -= families
+	}
+	return record
+}
+
 func (t *thread) getMany(keys [][]byte, wants []expectation) error {
 	t.beginRead()
-	values, err := t.db.GetMany(keys)
+	values, err := t.space.GetMany(keys)
 	for i := 0; err == nil && i < len(keys); i++ {
 		if err = t.tally(keys[i], values[i] != nil, wants[i]); err == nil && values[i] != nil {
 			err = t.verify(keys[i], values[i])
@@ -83,17 +98,24 @@ func seekRandom(s *session) job {
 func readSeq(s *session) job     { return s.scanJob((*winnow.Iterator).First, forwards) }
 func readReverse(s *session) job { return s.scanJob((*winnow.Iterator).Last, backwards) }
 
-// scanJob reads one entry a step, until --reads or the end of the store.
+// scanJob reads one entry a step, from one column family after another, until --reads or the end.
 func (s *session) scanJob(first, next direction) job {
 	return s.readJob(func(t *thread) step {
 		t.beginRead()
-		t.iterator = t.db.NewIterator(winnow.Range{})
-		it := t.iterator
+		t.iterator = t.spaces[0].NewIterator(winnow.Range{})
+		it, rest := t.iterator, t.spaces[1:]
 		move := first
 		return func() error {
-			if !move(it) {
-				t.quota = t.ops // closing the iterator reports an error, if that was the cause
-				return nil
+			for !move(it) {
+				if len(rest) == 0 || it.Err() != nil {
+					t.quota = t.ops // closing the iterator reports an error, if that was the cause
+					return nil
+				}
+				if err := it.Close(); err != nil {
+					return err
+				}
+				t.iterator = rest[0].NewIterator(winnow.Range{})
+				it, rest, move = t.iterator, rest[1:], first
 			}
 			t.ops++
 			move = next

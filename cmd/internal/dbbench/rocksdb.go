@@ -15,7 +15,7 @@ type rocksDBFlags map[string]string
 // define adds the flags to a set. Any of them may stand without a value, as a boolean does.
 func (r *rocksDBFlags) define(set *flag.FlagSet) {
 	*r = rocksDBFlags{}
-	for _, spelled := range strings.Fields(rocksDBWorkloadFlags + rocksDBTuningFlags) {
+	for _, spelled := range strings.Fields(rocksDBWorkloadFlags + rocksDBFamilyFlags + rocksDBTuningFlags) {
 		name, _, _ := strings.Cut(spelled, "=")
 		set.BoolFunc(name, "", func(value string) error {
 			(*r)[name] = value
@@ -25,9 +25,13 @@ func (r *rocksDBFlags) define(set *flag.FlagSet) {
 }
 
 // refusal names every flag that would change the workload, or returns nil.
-func (r rocksDBFlags) refusal() error {
+func (r rocksDBFlags) refusal(families int64) error {
+	flags := rocksDBWorkloadFlags
+	if families > 1 {
+		flags += rocksDBFamilyFlags
+	}
 	var refused []string
-	for _, spelled := range strings.Fields(rocksDBWorkloadFlags) {
+	for _, spelled := range strings.Fields(flags) {
 		name, neutral, _ := strings.Cut(spelled, "=")
 		if value, given := r[name]; given && !sameValue(value, neutral) {
 			refused = append(refused, "--"+name+"="+value)
@@ -56,6 +60,9 @@ func (r rocksDBFlags) note() string {
 	note := "these flags of RocksDB's are ignored: --" + strings.Join(slices.Sorted(maps.Keys(r)), " --")
 	if value, given := r["disable_wal"]; given && !sameValue(value, "0") {
 		note += "; Winnow writes its log all the same"
+	}
+	if value, given := r["transaction_db"]; given && !sameValue(value, "0") {
+		note += "; Winnow's transactions are optimistic all the same"
 	}
 	return note
 }

@@ -2,11 +2,11 @@ package dbbench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -35,7 +35,7 @@ func (p *plan) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	if p.json || p.benchstat {
 		s.text = stderr
 	}
-	s.store = &store{home: p.home, options: storeOptions(p.config)}
+	s.store = &store{home: p.home, families: p.families, options: storeOptions(p.config)}
 	defer func() { err = errors.Join(err, s.store.close(), p.home.release()) }()
 	if err := p.home.claim(p.useExisting); err != nil {
 		return refusal{err}
@@ -63,6 +63,9 @@ func (s *session) open() error {
 	s.forgetVersions()
 	s.store.options.MustExist = true
 	s.store.options.ReadOnly = s.home.foreign
+	if s.operator != s.home.contents.Operator { // it gets its first one now, and for good
+		return s.store.reopen(s.saveLayout)
+	}
 	return s.store.open()
 }
 
@@ -70,7 +73,13 @@ func (s *session) wipe() error {
 	s.empty = true
 	s.complete = false
 	s.forgetVersions()
-	return s.store.reopen(func() error { return s.home.wipe(s.compressionRatio) })
+	return s.store.reopen(func() error { return s.home.wipe(s.compressionRatio) }, s.saveLayout)
+}
+
+// saveLayout notes in the marker what a later run has to open the store with.
+func (s *session) saveLayout() error {
+	s.home.contents.Families, s.home.contents.Operator = s.families, s.operator
+	return s.home.save()
 }
 
 func (s *session) forgetVersions() {
@@ -204,7 +213,6 @@ func (s *session) print(text string) error {
 }
 
 func (s *session) flush() error             { return s.store.db.Flush() }
-func (s *session) compact() error           { return s.store.db.Compact(s.ctx, winnow.Range{}) }
 func (s *session) waitForCompaction() error { return s.store.db.WaitForCompaction(s.ctx) }
 func (s *session) reopen() error            { return s.store.reopen() }
 func (s *session) statsText() string        { return s.store.tree().StatsText(s.store.counters()) }
@@ -212,20 +220,56 @@ func (s *session) memoryText() string       { return s.store.tree().MemoryText()
 func (s *session) levelText() string        { return s.store.tree().LevelText() }
 func (s *session) tableText() string        { return s.store.tree().TableText() }
 
-// compactLevel0 compacts the range that the tables of level 0 span.
-func (s *session) compactLevel0() error {
-	tables := slices.DeleteFunc(s.store.db.Tables(), func(t winnow.TableInfo) bool { return t.Level > 0 })
-	if len(tables) == 0 {
-		return nil
+func (s *session) compact() error {
+	for _, k := range s.store.db.Stats().Keyspaces {
+		if err := s.compactRange(k.Name, winnow.Range{}); err != nil {
+			return err
+		}
 	}
-	span := tables[0].Range
-	for _, t := range tables {
-		if bytes.Compare(t.Range.Start, span.Start) < 0 {
+	return nil
+}
+
+func (s *session) compactRange(keyspace string, keys winnow.Range) error {
+	space, err := s.store.db.Keyspace(keyspace, nil)
+	if err != nil {
+		return err
+	}
+	return space.Compact(s.ctx, keys)
+}
+
+// compactLevel0 compacts, in each keyspace, the range that the tables of level 0 span.
+func (s *session) compactLevel0() error {
+	spans := make(map[string]winnow.Range)
+	for _, t := range s.store.db.Tables() {
+		if t.Level > 0 {
+			continue
+		}
+		span, ok := spans[t.Keyspace]
+		if !ok || bytes.Compare(t.Range.Start, span.Start) < 0 {
 			span.Start = t.Range.Start
 		}
-		if t.Range.End == nil || span.End != nil && bytes.Compare(t.Range.End, span.End) > 0 {
+		if !ok || t.Range.End == nil || span.End != nil && bytes.Compare(t.Range.End, span.End) > 0 {
 			span.End = t.Range.End
 		}
+		spans[t.Keyspace] = span
 	}
-	return s.store.db.Compact(s.ctx, span)
+	for keyspace, span := range spans {
+		if err := s.compactRange(keyspace, span); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// each visits a range outside any measurement.
+func (s *session) each(space *winnow.Keyspace, keys winnow.Range, visit func(key, value []byte) error) error {
+	for entry, err := range space.Scan(keys) {
+		if err == nil {
+			err = cmp.Or(visit(entry.Key, entry.Value), s.ctx.Err())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -19,6 +19,8 @@ func (s *session) setup() report.Setup {
 		Date: time.Now(), Args: s.args, Dir: s.home.dir, Seed: s.seed,
 		CompressionRatio: s.compressionRatio,
 		Compression:      compressionName(s.compression),
+		Families:         s.families,
+		Operator:         s.operator,
 		BloomBits:        s.bloomBits,
 		DenseFilters:     s.dense,
 		MemtableBytes:    s.store.options.MemtableSize,

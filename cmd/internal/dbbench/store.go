@@ -5,14 +5,17 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/dbbench/report"
+	"github.com/winnow/winnow/cmd/internal/textio"
 )
 
 // A store is the database under test, through all its wipes and reopenings.
 type store struct {
-	db      *winnow.DB // nil while closed
-	home    *home
-	options winnow.Options
-	earlier report.Counters // of the handles that are closed
+	db       *winnow.DB         // nil while closed
+	spaces   []*winnow.Keyspace // the column families, from the default one
+	families int64
+	home     *home
+	options  winnow.Options
+	earlier  report.Counters // of the handles that are closed
 }
 
 func storeOptions(c *config) winnow.Options {
@@ -21,6 +24,7 @@ func storeOptions(c *config) winnow.Options {
 		MemoryBudget: max(memtables*c.writeBufferSize+c.cacheSize, leastBudget),
 		MemtableSize: c.writeBufferSize,
 		Sync:         c.sync,
+		Merge:        operatorNamed(c.operator),
 		Compression:  winnow.S2,
 		Filter:       winnow.FilterOptions{BitsPerKey: c.bloomBits, Dense: c.dense, Disabled: c.bloomBits == 0},
 	}
@@ -49,7 +53,21 @@ func (s *store) open() (err error) {
 	if err := s.home.checkPath(); err != nil {
 		return err
 	}
-	s.db, err = winnow.Open(s.home.dir, &s.options)
+	if s.db, err = winnow.Open(s.home.dir, &s.options); err != nil {
+		return err
+	}
+	return s.openSpaces()
+}
+
+// openSpaces gives the column families the names that they have in RocksDB's db_bench.
+func (s *store) openSpaces() error {
+	first, err := s.db.Keyspace("", nil)
+	s.spaces = []*winnow.Keyspace{first}
+	for i := int64(1); i < s.families && err == nil; i++ {
+		var space *winnow.Keyspace
+		space, err = s.db.Keyspace(fmt.Sprintf("column_family_name_%06d", i), &winnow.KeyspaceOptions{Merge: s.options.Merge})
+		s.spaces = append(s.spaces, space)
+	}
 	return err
 }
 
@@ -120,7 +138,7 @@ func (s *store) tree() report.Tree {
 	}
 	for _, t := range s.db.Tables() {
 		tree.Tables = append(tree.Tables, report.Table{
-			File: t.File, Level: t.Level, Bytes: t.Bytes, Entries: t.Entries,
+			File: t.File, Keyspace: textio.Escape(t.Keyspace), Level: t.Level, Bytes: t.Bytes, Entries: t.Entries,
 			BitsPerKey: t.BitsPerKey, Start: t.Range.Start, End: t.Range.End,
 		})
 	}

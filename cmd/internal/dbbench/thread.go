@@ -27,9 +27,11 @@ const (
 	insertCall
 	scanCall
 	readModifyWriteCall
+	mergeCall
+	transactionCall
 )
 
-var callNames = [...]string{"read", "write", "update", "delete", "seek", "insert", "scan", "read-modify-write"}
+var callNames = [...]string{"read", "write", "update", "delete", "seek", "insert", "scan", "read-modify-write", "merge", "transaction"}
 
 // An expectation is what is known about a key before it is looked up.
 type expectation int
@@ -54,6 +56,8 @@ type valueCheck func(key, value []byte) (version uint64, ok bool)
 // A thread is the state of one goroutine of a job. Only published is shared while it runs.
 type thread struct {
 	db          *winnow.DB
+	spaces      []*winnow.Keyspace
+	space       *winnow.Keyspace // the one that key belongs to
 	id, quota   int64
 	rng         workload.Rand
 	keys        workload.Keys
@@ -70,19 +74,22 @@ type thread struct {
 	key, value []byte // reused by every step
 	iterator   *winnow.Iterator
 
-	call                    call // of the last step
-	ops, read, written      int64
-	lookups, found, checked int64
-	began, ended            time.Duration
-	latencies               [len(callNames)]*hdrhistogram.Histogram
-	published               atomic.Int64 // ops, a little behind
-	_                       cpu.CacheLinePad
+	call                         call // of the last step
+	ops, read, written           int64
+	lookups, found, checked      int64
+	merges, transactions, aborts int64
+	added                        uint64 // by those, as the job's audit counts it
+	began, ended                 time.Duration
+	latencies                    [len(callNames)]*hdrhistogram.Histogram
+	published                    atomic.Int64 // ops, a little behind
+	_                            cpu.CacheLinePad
 }
 
 func (s *session) newThread(id, quota int64, values *workload.Values, check valueCheck) *thread {
 	const room = 256 // enough that two threads' buffers do not share a cache line
 	t := &thread{
-		db: s.store.db, id: id, quota: quota, rng: workload.NewRand(s.seeds.Uint64()),
+		db: s.store.db, spaces: s.store.spaces, space: s.store.spaces[0],
+		id: id, quota: quota, rng: workload.NewRand(s.seeds.Uint64()),
 		keys: s.keys, values: values, check: check, missPercent: s.missPercent,
 		versions: s.versions, inherited: s.useExisting,
 		key: make([]byte, 0, room), value: make([]byte, 0, room),
@@ -96,7 +103,7 @@ func (s *session) newThread(id, quota int64, values *workload.Values, check valu
 // valueCheck returns the check for the generated values that the store may hold, or nil.
 func (s *session) valueCheck() valueCheck {
 	c := s.home.contents
-	if s.home.foreign || c.Dataset {
+	if s.home.foreign || c.Dataset || c.Accumulated {
 		return nil
 	}
 	values := workload.NewValues(int(min(c.LargestValue, winnow.MaxValueSize)), c.CompressionRatio)
@@ -104,7 +111,8 @@ func (s *session) valueCheck() valueCheck {
 		if len(value) == 0 {
 			return 0, c.EmptyValues
 		}
-		return values.Version(key, value)
+		version, ok := values.Version(key, value)
+		return version, ok || c.Transactions && isSetRecord(key, value)
 	}
 }
 
@@ -121,12 +129,28 @@ func (t *thread) uniform(n int64) *workload.Uniform {
 }
 
 // setKey makes t.key the key of a record.
-func (t *thread) setKey(record uint64) { t.key = t.keys.Append(t.key[:0], record) }
+func (t *thread) setKey(record uint64) {
+	t.setSpace(record)
+	t.key = t.keys.Append(t.key[:0], record)
+}
+
+// setMissingKey makes t.key the absent neighbour of a record's key.
+func (t *thread) setMissingKey(record uint64) {
+	t.setSpace(record)
+	t.key = t.keys.AppendMissing(t.key[:0], record)
+}
+
+// setSpace deals the records out to the column families, as RocksDB does.
+func (t *thread) setSpace(record uint64) {
+	if len(t.spaces) > 1 {
+		t.space = t.spaces[record%uint64(len(t.spaces))]
+	}
+}
 
 // pickKey makes t.key the key of a record or, for --miss_percent of the calls, its absent neighbour.
 func (t *thread) pickKey(record uint64) expectation {
 	if t.missPercent > 0 && t.rng.Float64()*100 < t.missPercent {
-		t.key = t.keys.AppendMissing(t.key[:0], record)
+		t.setMissingKey(record)
 		return mustNotExist
 	}
 	t.setKey(record)
@@ -138,7 +162,7 @@ func (t *thread) put() error { return t.putSized(t.values.Size()) }
 
 func (t *thread) putSized(size int) error {
 	t.beginPut(size)
-	return t.endWrite(t.db.Put(t.key, t.value))
+	return t.endWrite(t.space.Put(t.key, t.value))
 }
 
 // beginPut makes t.value the next value of t.key. Call endWrite once it is written.
@@ -178,7 +202,7 @@ func (t *thread) beginRead() { t.readBegan = t.versions.now() }
 // get looks up t.key and checks the answer.
 func (t *thread) get(want expectation) error {
 	t.beginRead()
-	value, err := t.db.GetAppend(t.value[:0], t.key)
+	value, err := t.space.GetAppend(t.value[:0], t.key)
 	if err != nil {
 		if !errors.Is(err, winnow.ErrNotFound) {
 			return err
@@ -229,7 +253,7 @@ func (t *thread) verify(key, value []byte) error {
 // seek opens an iterator, as db_bench does for each seek, and reads up to n entries from t.key on.
 func (t *thread) seek(want expectation, n int64, move direction) error {
 	t.beginRead()
-	it := t.db.NewIterator(winnow.Range{})
+	it := t.space.NewIterator(winnow.Range{})
 	valid := it.SeekGE(t.key)
 	err := t.tally(t.key, valid && bytes.Equal(it.Key(), t.key), want)
 	for ; valid && err == nil && n > 0; n-- {

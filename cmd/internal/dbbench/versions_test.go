@@ -67,6 +67,9 @@ func TestAStoreThatLosesAWriteIsCaught(t *testing.T) {
 				plan:  &plan{config: &config{}, home: &home{contents: contents{LargestValue: 100}}},
 				store: &store{db: db}, versions: newVersions(1000, 1),
 			}
+			if err := s.store.openSpaces(); err != nil {
+				t.Fatal(err)
+			}
 			th := s.newThread(0, 1, s.newValues(100), s.valueCheck())
 			th.key = sampledKey(s.versions)
 			err = errors.Join(c.first(th), th.get(mayExist))

@@ -44,7 +44,7 @@ func putChange(t *thread, b *winnow.Batch) error {
 		return t.put()
 	}
 	t.beginPut(t.values.Size())
-	b.Put(t.key, t.value)
+	b.In(t.space).Put(t.key, t.value)
 	return nil
 }
 
@@ -52,9 +52,9 @@ func deleteChange(t *thread, b *winnow.Batch) error {
 	t.call = deleteCall
 	t.beginDelete()
 	if b == nil {
-		return t.endWrite(t.db.Delete(t.key))
+		return t.endWrite(t.space.Delete(t.key))
 	}
-	b.Delete(t.key)
+	b.In(t.space).Delete(t.key)
 	return nil
 }
 

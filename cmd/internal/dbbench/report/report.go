@@ -34,6 +34,8 @@ type Setup struct {
 	KeySize          int64     `json:"key_size,omitempty"`
 	ValueSize        int64     `json:"value_size,omitempty"`
 	CompressionRatio float64   `json:"compression_ratio"`
+	Families         int64     `json:"column_families"`
+	Operator         string    `json:"merge_operator,omitempty"`
 	Compression      string    `json:"compression"`
 	BloomBits        float64   `json:"bloom_bits"`
 	DenseFilters     bool      `json:"use_ribbon_filter"`
@@ -46,22 +48,25 @@ type Setup struct {
 
 // A Result is one benchmark's figures.
 type Result struct {
-	Name        string    `json:"name"`
-	Threads     int       `json:"threads"`
-	Operations  int64     `json:"operations"`
-	Seconds     float64   `json:"seconds"`
-	MicrosPerOp float64   `json:"micros_per_op"` // the threads' time together, over Operations
-	OpsPerSec   float64   `json:"ops_per_sec"`
-	MBPerSec    float64   `json:"mb_per_sec"` // of 2^20 bytes
-	Lookups     int64     `json:"lookups"`
-	Found       int64     `json:"found"`
-	Checked     int64     `json:"values_checked"`
-	Counters    Counters  `json:"counters"`     // what the store did meanwhile, background work included
-	BitsPerKey  float64   `json:"bits_per_key"` // of the filters when the benchmark ended
-	Latencies   []Latency `json:"latencies,omitempty"`
-	Timeline    []Sample  `json:"timeline,omitempty"`
-	Maintenance bool      `json:"maintenance,omitempty"` // a single call, such as a flush
-	Partial     bool      `json:"partial,omitempty"`     // cut short by an interrupt
+	Name         string    `json:"name"`
+	Threads      int       `json:"threads"`
+	Operations   int64     `json:"operations"`
+	Seconds      float64   `json:"seconds"`
+	MicrosPerOp  float64   `json:"micros_per_op"` // the threads' time together, over Operations
+	OpsPerSec    float64   `json:"ops_per_sec"`
+	MBPerSec     float64   `json:"mb_per_sec"` // of 2^20 bytes
+	Lookups      int64     `json:"lookups"`
+	Found        int64     `json:"found"`
+	Checked      int64     `json:"values_checked"`
+	Merges       int64     `json:"merges,omitempty"`
+	Transactions int64     `json:"transactions,omitempty"`
+	Aborts       int64     `json:"aborts,omitempty"` // transactions that lost a conflict
+	Counters     Counters  `json:"counters"`         // what the store did meanwhile, background work included
+	BitsPerKey   float64   `json:"bits_per_key"`     // of the filters when the benchmark ended
+	Latencies    []Latency `json:"latencies,omitempty"`
+	Timeline     []Sample  `json:"timeline,omitempty"`
+	Maintenance  bool      `json:"maintenance,omitempty"` // a single call, such as a flush
+	Partial      bool      `json:"partial,omitempty"`     // cut short by an interrupt
 }
 
 // PerOp divides a count by the number of operations.
@@ -158,6 +163,7 @@ type Level struct {
 // A Table is one file of the tree. It holds keys from Start up to, but not including, End.
 type Table struct {
 	File       string  `json:"file"`
+	Keyspace   string  `json:"keyspace,omitempty"`
 	Level      int     `json:"level"`
 	Bytes      int64   `json:"bytes"`
 	Entries    int64   `json:"entries"`

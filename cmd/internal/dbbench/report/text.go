@@ -33,6 +33,12 @@ func (s Setup) Fields() []Field {
 		Field{"Filters", filters},
 		Field{"Memory", fmt.Sprintf("%s budget, %s memtable", Size(s.BudgetBytes), Size(s.MemtableBytes))},
 		Field{"Seed", fmt.Sprint(s.Seed)})
+	if s.Families > 1 {
+		fields = append(fields, Field{"Keyspaces", fmt.Sprint(s.Families)})
+	}
+	if s.Operator != "" {
+		fields = append(fields, Field{"Merge", s.Operator})
+	}
 	for _, warning := range s.Warnings {
 		fields = append(fields, Field{"WARNING", warning})
 	}
@@ -76,6 +82,12 @@ func (r Result) Text() string {
 	}
 	if r.Lookups > 0 {
 		fmt.Fprintf(&b, " (%d of %d found)", r.Found, r.Lookups)
+	}
+	if r.Merges > 0 {
+		fmt.Fprintf(&b, " ( updates:%d)", r.Merges)
+	}
+	if r.Transactions > 0 {
+		fmt.Fprintf(&b, " ( transactions:%d aborts:%d)", r.Transactions, r.Aborts)
 	}
 	b.WriteByte('\n')
 	if r.Partial {
@@ -172,8 +184,12 @@ func (t Tree) TableText() string {
 		fmt.Fprintf(&b, "--- level %d ---\n", l.Level)
 		for _, table := range t.Tables {
 			if table.Level == l.Level {
-				fmt.Fprintf(&b, " %s: %s, %s entries, %.1f bits per key ['%s' .. '%s')\n", table.File,
+				fmt.Fprintf(&b, " %s: %s, %s entries, %.1f bits per key ['%s' .. '%s')", table.File,
 					Size(table.Bytes), Count(table.Entries), table.BitsPerKey, Key(table.Start), Key(table.End))
+				if table.Keyspace != "" {
+					b.WriteString(" in " + table.Keyspace)
+				}
+				b.WriteByte('\n')
 			}
 		}
 	}
