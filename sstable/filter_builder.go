@@ -120,11 +120,12 @@ func (b *filterBuilder) plan() filterHeader {
 	rows := float64(b.prefixes.count + ribbon.SpareRows)
 	room := float64(h.keys)*b.opts.PrefixBits - 8*float64(len(encoded))
 	bits := min(rows*prefixes.Bits, room)
-	if bits > 0.75*room { // a prefix's last bit is worth more to the tables that will borrow it
-		bits = min(max(rows*(prefixes.Bits-1), 0.75*room), room)
+	if 2*b.keys.count >= 5*b.prefixes.count {
+		// It has whole groups of keys, so its last bits are worth more to the runs above, which borrow them.
+		bits = min(bits, max(rows*prefixes.LenderBits, 0.75*room))
 	}
 	// The finder has kept to the bits on average, so this fails only in a small table.
-	if b.prefixes.count > 0 && bits >= rows*(prefixes.MinBits-1) {
+	if b.prefixes.count > 0 && bits >= rows {
 		h.prefixes = ribbonsOf(bits)
 		h.regions = regions
 	}

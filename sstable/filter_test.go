@@ -97,7 +97,8 @@ func TestAutomaticPrefixesKeepToTheirBits(t *testing.T) {
 		{10, FilterOptions{BitsPerKey: 10, PrefixBits: 2}, 0, 0.02},
 		{10, FilterOptions{BitsPerKey: 10, PrefixBits: 2, Dense: true, Hasher: secret}, 0, 0.02},
 		{2, FilterOptions{BitsPerKey: 10, PrefixBits: 2}, 0.03, 0.1},
-		{2, FilterOptions{BitsPerKey: 10, PrefixBits: 1}, 1, 1},
+		{2, FilterOptions{BitsPerKey: 10, PrefixBits: 1}, 0.2, 0.35},
+		{2, FilterOptions{BitsPerKey: 10, PrefixBits: 0.5}, 1, 1},
 	} {
 		r := open(t, write(t, format2(c.filter), ownedRows(owners, c.rows)), ReaderOptions{Keyed: secret})
 		must(t, r.Verify(context.Background()))

@@ -10,8 +10,12 @@ import (
 const (
 	// Bits is what a prefix gets if there is room: about one empty range in a hundred then passes.
 	Bits = 7
-	// MinBits is the least that is worth giving it: one in seven passes.
+	// LenderBits is what it keeps in a table that leaves bits for others: one in twenty-five passes.
+	LenderBits = 5
+	// MinBits is the least that is worth giving it at the expense of others: one in seven passes.
 	MinBits = 3
+	// ScantBits is the least for the prefixes of keys that would otherwise have none: two in five pass.
+	ScantBits = 1.5
 
 	// minRepeats is how many keys of a window must repeat a prefix for its rule to be noticed.
 	minRepeats = 4
@@ -43,7 +47,9 @@ func (s *survey) choose(present []base.PrefixRule, adopted []candidate, budget i
 	}
 	chosen := found[:len(adopted)]
 	for _, c := range found[len(adopted):] {
-		if len(chosen) < maxRules && c.groups*MinBits <= budget && !slices.ContainsFunc(chosen, c.addsLittleTo) {
+		// Scant bits take all of the budget, which a few keys with a common prefix do not justify.
+		pays := c.groups*MinBits <= budget || 8*c.repeats >= c.groups && c.fits(budget, chosen)
+		if len(chosen) < maxRules && pays && !slices.ContainsFunc(chosen, c.addsLittleTo) {
 			chosen = append(chosen, c)
 			budget -= c.groups * Bits
 		}
@@ -72,12 +78,20 @@ func (s *survey) hinted(hint func(key []byte) []base.PrefixRule, budget int) []c
 	slices.SortStableFunc(all, func(a, b base.PrefixRule) int { return cmp.Compare(votes[b], votes[a]) })
 	s.adopted = s.adopted[:0]
 	for _, rule := range all {
-		if c := s.measure(rule); len(s.adopted) < maxRules && c.groups > 0 && c.groups*MinBits <= budget {
+		if c := s.measure(rule); len(s.adopted) < maxRules && c.groups > 0 && c.fits(budget, s.adopted) {
 			s.adopted = append(s.adopted, c)
 			budget -= c.groups * MinBits
 		}
 	}
 	return s.adopted
+}
+
+// fits reports whether the budget has enough bits for c, beside the rules that are chosen.
+func (c candidate) fits(budget int, chosen []candidate) bool {
+	if !slices.ContainsFunc(chosen, func(o candidate) bool { return o.groups > fewGroups }) {
+		return float64(c.groups)*ScantBits <= float64(budget)
+	}
+	return c.groups*MinBits <= budget
 }
 
 func includes(candidates []candidate, rule base.PrefixRule) bool {

@@ -58,6 +58,9 @@ func (f *Finder) Add(last, key []byte) {
 	if shared == len(key) { // it has no prefix that the last one lacks
 		return
 	}
+	if shared == 0 && f.window.oneShape() { // a window of two shapes would give each the other's rules too
+		f.endWindow()
+	}
 	if f.trusted > 0 {
 		if f.trusted--; f.trusted > 0 && shared >= f.shallowest {
 			if f.shared = shared; len(f.rules) > 0 {

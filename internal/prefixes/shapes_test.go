@@ -196,6 +196,20 @@ func TestShapesShareATable(t *testing.T) {
 	}
 }
 
+func TestAShapeDoesNotPayForTheRulesOfItsNeighbour(t *testing.T) {
+	const rows, each = 4, 400 // both shapes would fit in one window
+	var keys, empty [][]byte
+	for _, name := range []string{"id and hash", "slashes"} {
+		k, e := shapes[name].fill(each, func(*rand.Rand) int { return rows })
+		keys = append(keys, k...)
+		empty = append(empty, e...)
+	}
+	x := find(new(Finder), 8, keys)
+	if missed := x.missed(keys, empty); !(missed <= 0.03) || len(x.prefixes) > len(keys)/rows+2 {
+		t.Errorf("%.3f of the empty prefixes pass, with %d prefixes for %d groups under %v", missed, len(x.prefixes), len(keys)/rows, x.regions.Rules())
+	}
+}
+
 func TestEveryLevelOfRealPathsIsCovered(t *testing.T) {
 	var keys, empty [][]byte
 	err := fs.WalkDir(os.DirFS(build.Default.GOROOT), "src", func(path string, d fs.DirEntry, err error) error {

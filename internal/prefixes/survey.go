@@ -40,6 +40,9 @@ func (s *survey) hasNumbers() bool {
 	var controls uint32
 	for i := range sampleKeys {
 		key := s.sample(i)
+		if i == 0 && s.shared[1] == 0 { // it may be the last key of another shape
+			continue
+		}
 		for _, b := range key {
 			controls |= 1 << b
 		}

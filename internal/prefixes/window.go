@@ -27,6 +27,12 @@ func (w *window) key(i int) []byte { return w.data[w.ends[i]:w.ends[i+1]] }
 
 func (w *window) full() bool { return w.n == windowKeys || len(w.data) >= windowBytes }
 
+// oneShape reports whether the window has enough keys to be judged, and they begin alike.
+func (w *window) oneShape() bool {
+	const sameBytes = 3 // more than hashes share
+	return w.n >= windowKeys/16 && base.SharedLen(w.key(1), w.key(w.n-1)) >= sameBytes
+}
+
 func (w *window) clear() {
 	w.n = 0
 	w.data = w.data[:0]
