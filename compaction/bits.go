@@ -222,7 +222,7 @@ func (p *planner) filterFor(plan *Plan, outputKeys int64) sstable.FilterOptions 
 func (p *planner) filterWith(plan *Plan, outputKeys int64, bitsPerKey float64) sstable.FilterOptions {
 	return sstable.FilterOptions{
 		BitsPerKey: bitsPerKey, Budget: p.Filters.thousandths(), Dense: p.denseAt(plan.Output.Level),
-		PrefixBits: prefixShare*bitsPerKey + p.lentPrefixBits(plan, outputKeys),
+		PrefixBits: p.prefixBits(plan, outputKeys, bitsPerKey),
 	}
 }
 
@@ -230,10 +230,21 @@ func (p *planner) lastLevelFilter() sstable.FilterOptions {
 	return p.filterFor(&Plan{Output: manifest.Place{Level: lastLevel}}, max(p.MemtableSize, sum(p.Version.Runs, runEntries)))
 }
 
-// pickFilter brings the tree back within bounds, by rewriting the table that helps most for
-// its size. That table gets the best bits for the present shape, so none is rewritten twice.
+// pickFilter brings a tree that has settled back within the bounds on its filters.
 func (p *planner) pickFilter() *Plan {
-	if p.Filters.fixed() || len(p.Running) > 0 || p.MidManual {
+	if len(p.Running) > 0 || p.MidManual {
+		return nil
+	}
+	if plan := p.pickKeyFilter(); plan != nil {
+		return plan
+	}
+	return p.pickPrefixFilter()
+}
+
+// pickKeyFilter rewrites the table that helps most for its size. That table gets the best bits
+// for the present shape, so none is rewritten twice.
+func (p *planner) pickKeyFilter() *Plan {
+	if p.Filters.fixed() {
 		return nil
 	}
 	runs := p.budgeted()

@@ -11,6 +11,8 @@ import (
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/base"
 	. "github.com/winnow/winnow/internal/storetest"
+	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
 // ownerPrefixes are the shapes of key that share a store. Only even owners have rows.
@@ -40,11 +42,16 @@ func (s ownedStore) key(i int) []byte {
 	return fmt.Appendf(key, "item%d", row)
 }
 
-func (s ownedStore) put(numbers []int) {
+// flush leaves any compaction that is then due undone.
+func (s ownedStore) flush(numbers []int) {
 	for _, i := range numbers {
 		Must(s.t, s.Put(s.key(i), ownedValue))
 	}
 	Must(s.t, s.Flush())
+}
+
+func (s ownedStore) put(numbers []int) {
+	s.flush(numbers)
 	Must(s.t, s.WaitForCompaction(s.t.Context()))
 }
 
@@ -75,7 +82,7 @@ func TestEmptyPrefixesReadFewBlocksWithNoRule(t *testing.T) {
 	for _, c := range []struct {
 		rows             int
 		compacted, above float64 // the most blocks with one run, and with more
-	}{{2, 0.15, 0.7}, {4, 0.1, 0.35}, {8, 0.1, 0.1}, {50, 0.1, 0.1}} { // small groups use up the memory
+	}{{2, 0.15, 0.45}, {4, 0.1, 0.1}, {8, 0.1, 0.1}, {50, 0.1, 0.1}} { // small groups use up the memory
 		t.Run(fmt.Sprint(c.rows, " rows"), func(t *testing.T) {
 			opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: 256 << 10, Compression: winnow.NoCompression}
 			s := ownedStore{MemStore(t, opts, Stepped), t, 80_000 / c.rows, c.rows}
@@ -97,6 +104,57 @@ func TestEmptyPrefixesReadFewBlocksWithNoRule(t *testing.T) {
 			}
 			t.Error("the tree never had five runs")
 		})
+	}
+}
+
+// Each flush has a fifth of the keys, and so part of most groups. The fourth comes while the first
+// three are being merged, as it does when writes are fast.
+func TestEmptyPrefixesReadFewBlocksJustAfterARandomFill(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	for _, c := range []struct {
+		rows int
+		most float64
+	}{{2, 0.7}, {4, 0.35}, {8, 0.1}, {50, 0.1}} {
+		t.Run(fmt.Sprint(c.rows, " rows"), func(t *testing.T) {
+			opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: 2 << 20, Compression: winnow.NoCompression}
+			fsys := faultfs.Inject(vfs.NewMem(), nil)
+			s := ownedStore{MemStore(t, opts, Stepped, OnFS(fsys)), t, 32_000 / c.rows, c.rows}
+			fifths := slices.Collect(slices.Chunk(rand.New(rand.NewPCG(1, 2)).Perm(s.keys()), s.keys()/5))
+			s.put(fifths[0])
+			s.put(fifths[1])
+			s.flush(fifths[2])
+			fsys.SetHook(func(op faultfs.Op) error {
+				if faultfs.On("*.sst", faultfs.OpCreate)(op) {
+					fsys.SetHook(nil)
+					s.flush(fifths[3])
+				}
+				return nil
+			})
+			Must(t, s.WaitForCompaction(t.Context()))
+			s.flush(fifths[4]) // and no more, since these two may outweigh the rest
+			if v := Version(s.DB); len(v.Runs) != 3 || v.Runs[2].Entries != int64(3*s.keys()/5) {
+				t.Fatalf("%d runs, want the last two flushes above the first three", len(v.Runs))
+			}
+			s.wantSkips("filled at random", c.most)
+		})
+	}
+}
+
+// Keys that have lent their bits are overwritten, and then dropped.
+func TestPrefixesKeepToAFifthUnderOverwrites(t *testing.T) {
+	SkipIfShort(t)
+	t.Parallel()
+	opts := &winnow.Options{MemoryBudget: 16 << 20, MemtableSize: 512 << 10, Compression: winnow.NoCompression}
+	s := ownedStore{MemStore(t, opts, Stepped), t, 1000, 8}
+	rng := rand.New(rand.NewPCG(1, 2))
+	for pass := range 4 {
+		for some := range slices.Chunk(rng.Perm(s.keys()), s.keys()/8) {
+			s.put(some)
+			if f := s.Stats().Filter; f.PrefixBytes == 0 || 5*f.PrefixBytes > f.Bytes {
+				t.Fatalf("in pass %d the filters are %+v", pass, f)
+			}
+		}
 	}
 }
 
