@@ -31,7 +31,9 @@ func (l *Layout) AddAtomic(b *Block, h uint64) {
 
 // TestAndAddAtomic is TestAndAdd for a block that other goroutines are using. It returns false
 // only if it set the last of h's bits to be set, so at most one of any number of calls does.
-func (l *Layout) TestAndAddAtomic(b *Block, h uint64) bool {
+func (l *Layout) TestAndAddAtomic(b *Block, h uint64) bool { return testAndAddShared(l, b, h) }
+
+func testAndAddAtomic(l *Layout, b *Block, h uint64) bool {
 	x := h & xMask
 	segments := l.segments
 	w := words(b)

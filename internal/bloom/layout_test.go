@@ -3,6 +3,8 @@ package bloom
 import (
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -102,6 +104,56 @@ func testProbe(t *testing.T, mayContain func(*Layout, *Block, uint64) bool) {
 				}
 				if b[bit/8] ^= 1 << (bit % 8); mayContain(l, b, h) {
 					t.Fatalf("k=%d h=%#x: bit %d is not checked", k, h, bit)
+				}
+			}
+		}
+	}
+}
+
+var sharedTestAndAdds = map[string]func(*Layout, *Block, uint64) bool{
+	"chosen": (*Layout).TestAndAddAtomic, "portable": testAndAddAtomic,
+}
+
+func TestASharedTestAndAddSetsTheBitsOfAPlainOne(t *testing.T) {
+	for name, testAndAdd := range sharedTestAndAdds {
+		for k := 1; k <= MaxK; k++ {
+			l, b := LayoutFor(k), Alloc(3) // its neighbours must stay empty
+			var want Block
+			for i, h := range testHashes() {
+				if i%128 == 0 {
+					b[1], want = Block{}, Block{}
+				}
+				if testAndAdd(l, &b[1], h) != l.TestAndAdd(&want, h) || !slices.Equal(b, []Block{{}, want, {}}) {
+					t.Fatalf("%s, k=%d h=%#x: another answer, or bits %v instead of %v", name, k, h, setBits(&b[1]), setBits(&want))
+				}
+			}
+		}
+	}
+}
+
+// Each hash has a block of its own, so none is a false positive.
+func TestOneOfTheRacersWithAHashHearsThatItIsNew(t *testing.T) {
+	const racers, hashes = 2, 20_000
+	for name, testAndAdd := range sharedTestAndAdds {
+		for _, k := range []int{1, 7, MaxK} {
+			l, blocks := LayoutFor(k), Alloc(hashes)
+			heard := make([]atomic.Int32, hashes)
+			var next atomic.Int64 // which keeps the racers together
+			var wg sync.WaitGroup
+			for range racers {
+				wg.Go(func() {
+					for i := next.Load(); i < hashes; i = next.Load() {
+						if !testAndAdd(l, &blocks[i], uint64(i)*0x9E3779B97F4A7C15) {
+							heard[i].Add(1)
+						}
+						next.CompareAndSwap(i, i+1)
+					}
+				})
+			}
+			wg.Wait()
+			for i := range heard {
+				if n := heard[i].Load(); n != 1 {
+					t.Fatalf("%s, k=%d: %d heard that hash %d is new", name, k, n, i)
 				}
 			}
 		}

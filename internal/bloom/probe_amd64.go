@@ -49,3 +49,15 @@ func probe(l *Layout, b *Block, h uint64) bool
 //
 //go:noescape
 func probeShared(l *Layout, b *Block, h uint64) bool
+
+func testAndAddShared(l *Layout, b *Block, h uint64) bool {
+	if useAVX2 {
+		return testAndAddVector(l, b, h)
+	}
+	return testAndAddAtomic(l, b, h)
+}
+
+// testAndAddVector is testAndAddAtomic with AVX2. It sets the same bits, and the same one last.
+//
+//go:noescape
+func testAndAddVector(l *Layout, b *Block, h uint64) bool

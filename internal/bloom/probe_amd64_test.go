@@ -9,6 +9,7 @@ func TestProbeFallsBackWithoutAVX2(t *testing.T) {
 	useAVX2 = false
 	testProbe(t, (*Layout).MayContain)
 	testProbe(t, (*Layout).MayContainAtomic)
+	testProbe(t, (*Layout).TestAndAddAtomic)
 }
 
 func TestThePortableSharedProbeFindsTheSameBits(t *testing.T) { testProbe(t, probeAtomic) }

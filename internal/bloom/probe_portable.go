@@ -10,3 +10,5 @@ func makeVectors([]segment) vectors { return vectors{} }
 func probe(l *Layout, b *Block, h uint64) bool { return probePortable(l, b, h) }
 
 func probeShared(l *Layout, b *Block, h uint64) bool { return probeAtomic(l, b, h) }
+
+func testAndAddShared(l *Layout, b *Block, h uint64) bool { return testAndAddAtomic(l, b, h) }
