@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -132,16 +133,39 @@ func (r *Reader) askRibbons(in *ribbons, hash uint64) Verdict {
 // AskRange says whether the table may have an entry in span. The filter can answer if all of span
 // shares a prefix under a rule of the table's: the user's, or one that it chose for those keys.
 func (r *Reader) AskRange(span base.Range) Verdict {
-	f := &r.filter
-	if f.pieces == nil {
+	if r.filter.pieces == nil {
 		return Unfiltered
 	}
+	verdict := r.askPrefixes(span)
+	if verdict == Unfiltered {
+		return r.askCarried(span)
+	}
+	return verdict
+}
+
+// askCarried answers for a span from one number to the next where that carries, as from 01FF to
+// 0200. Besides the keys that begin with 01FF it has only 02, which the filter of keys knows.
+func (r *Reader) askCarried(span base.Range) Verdict {
+	const maxZeros = 8
+	end := bytes.TrimRight(span.End, "\x00")
+	if zeros := len(span.End) - len(end); zeros == 0 || zeros > maxZeros || bytes.Compare(span.Start, end) >= 0 {
+		return Unfiltered
+	}
+	verdict := r.askPrefixes(base.Range{Start: span.Start, End: end})
+	for n := len(end); n < len(span.End) && verdict == Absent; n++ {
+		verdict = r.pinAndAsk(r.filter.hasher.Sum(span.End[:n]), false)
+	}
+	return verdict
+}
+
+func (r *Reader) askPrefixes(span base.Range) Verdict {
+	f := &r.filter
 	if prefix := f.rule.OfRange(span); prefix != nil {
-		return r.askPrefix(prefix, false)
+		return r.pinAndAsk(prefixHash(f.hasher, prefix), false)
 	}
 	verdict := Unfiltered
 	for prefix := range f.regions.All(span) {
-		if verdict = r.askPrefix(prefix, true); verdict != Maybe {
+		if verdict = r.pinAndAsk(prefixHash(f.hasher, prefix), true); verdict != Maybe {
 			break
 		}
 	}
@@ -151,8 +175,8 @@ func (r *Reader) AskRange(span base.Range) Verdict {
 // PrefixRules returns the rules that the table chose for the keys around key. The caller must not change them.
 func (r *Reader) PrefixRules(key []byte) []base.PrefixRule { return r.filter.regions.At(key) }
 
-func (r *Reader) askPrefix(prefix []byte, automatic bool) Verdict {
-	hash := prefixHash(r.filter.hasher, prefix)
+// pinAndAsk asks the filter of automatic prefixes, or else that of keys, for a caller that holds no pin.
+func (r *Reader) pinAndAsk(hash uint64, automatic bool) Verdict {
 	pin, err := r.cache.Enter()
 	if err != nil {
 		return Unfiltered

@@ -3,6 +3,7 @@ package sstable
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -110,6 +111,42 @@ func TestAutomaticPrefixesKeepToTheirBits(t *testing.T) {
 		}
 		if p := r.props; float64(8*p.PrefixBytes) > c.filter.PrefixBits*float64(p.Entries) || p.FilterKeys != p.Entries {
 			t.Errorf("%+v: %d bytes of prefixes, and %d keys in the filter", c, p.PrefixBytes, p.FilterKeys)
+		}
+	}
+}
+
+func TestARangeFromOneNumberToTheNextIsFilteredWhereThatCarries(t *testing.T) {
+	const carries = 600
+	number := func(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
+	before := func(i int) base.Range { return base.Range{Start: number((i+1)<<16 - 1), End: number((i + 1) << 16)} }
+	var entries []base.Entry
+	for i := range carries {
+		var keys [][]byte
+		for row := range 24 { // in groups of 6
+			keys = append(keys, append(number(i<<16+5+row/6*2), number(row)...))
+		}
+		switch span := before(i); i % 6 { // half of the ranges have a key
+		case 0:
+			keys = append(keys, append(span.Start, number(1)...))
+		case 1:
+			keys = append(keys, span.End[:2])
+		case 2:
+			keys = append(keys, span.End[:3])
+		}
+		for _, key := range keys {
+			entries = append(entries, base.Entry{Key: key, Seq: 1, Kind: base.KindDelete, Expiry: base.Never})
+		}
+	}
+	for _, filter := range []FilterOptions{
+		{BitsPerKey: 10, PrefixBits: 2},
+		{BitsPerKey: 10, PrefixBits: 2, Dense: true},
+		{BitsPerKey: 10, Prefix: base.PrefixRule{Count: 4}},
+	} {
+		r := open(t, write(t, format2(filter), entries), ReaderOptions{})
+		stored := passing(carries/2, func(i int) Verdict { return r.AskRange(before(i/3*6 + i%3)) })
+		empty := passing(carries/2, func(i int) Verdict { return r.AskRange(before(i/3*6 + i%3 + 3)) })
+		if stored != 1 || empty > 0.1 {
+			t.Errorf("%+v: %.3f of the ranges with a key pass, and %.3f of the empty ones", filter, stored, empty)
 		}
 	}
 }
