@@ -15,7 +15,7 @@ const (
 	prefixShare = 0.2
 	// Even where the last level could use all of its fifth, this part of it saves more reads above.
 	reservedShare = 0.2
-	lentShare     = 0.75 // of what is left, since a lender may be rewritten and need more
+	lentShare     = 0.85 // of what is left, since a lender may be rewritten and need more
 	maxLentBits   = 1024 // enough for a table of two keys
 )
 
@@ -41,7 +41,7 @@ func (p *planner) lentPrefixBits(plan *Plan, outputKeys int64) float64 {
 	s := p.shapeAfter(plan, outputKeys)
 	sharing := s.runs[0].keys
 	for _, run := range s.coming {
-		sharing += run.keys
+		sharing += run.keys / 2 // it will be there for only part of the output's life
 	}
 	return min(max(lentShare*spare/sharing, 0), maxLentBits)
 }

@@ -78,7 +78,9 @@ func (s *survey) hinted(hint func(key []byte) []base.PrefixRule, budget int) []c
 	slices.SortStableFunc(all, func(a, b base.PrefixRule) int { return cmp.Compare(votes[b], votes[a]) })
 	s.adopted = s.adopted[:0]
 	for _, rule := range all {
-		if c := s.measure(rule); len(s.adopted) < maxRules && c.groups > 0 && c.fits(budget, s.adopted) {
+		c := s.measure(rule)
+		stray := votes[rule] == 1 && c.groups > fewGroups // it is for keys at the edge, and all would pay
+		if len(s.adopted) < maxRules && c.groups > 0 && !stray && c.fits(budget, s.adopted) {
 			s.adopted = append(s.adopted, c)
 			budget -= c.groups * MinBits
 		}

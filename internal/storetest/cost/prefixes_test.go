@@ -57,7 +57,7 @@ func (s ownedStore) put(numbers []int) {
 
 // wantSkips scans empty prefixes of each shape.
 func (s ownedStore) wantSkips(state string, most float64) {
-	const scans = 1000
+	const scans = 2000
 	worst, runs := 0.0, len(Version(s.DB).Runs)
 	for _, prefix := range ownerPrefixes {
 		before := s.Stats().BlocksRead
