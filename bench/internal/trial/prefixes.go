@@ -101,24 +101,42 @@ func (r *runner) listStoredGroups() error {
 	return err
 }
 
-// listEmptyGroups records, for the blocks that a scan reads, the worse of the two forms.
+// listEmptyGroups times both forms. Scans can set off a compaction, so the blocks that they read are
+// counted in the tree that the fill has left as well as after each row. The worst count is recorded.
 func (r *runner) listEmptyGroups() error {
-	worst := 0.0
-	subject, counted := r.store.(driver.Subject)
+	worst, err := r.blocksPerEmptyGroup()
+	if err != nil {
+		return err
+	}
 	for form, name := range [forms]string{textForm: "empty-text", binaryForm: "empty-binary"} {
 		if _, err := r.timeBoxed(name, taskGroup{size: 1, task: repeat(keyForm(form).listEmptyGroup)}, r.Duration); err != nil {
 			return err
 		}
-		if !counted {
-			continue
-		}
-		const scans = 2000
-		before := subject.BlocksRead()
-		if _, err := r.work(taskGroup{size: 1, task: times(scans, keyForm(form).listEmptyGroup)}, measureSeed, 0); err != nil {
+		blocks, err := r.blocksPerEmptyGroup()
+		if err != nil {
 			return err
 		}
-		worst = max(worst, float64(subject.BlocksRead()-before)/scans)
+		worst = max(worst, blocks)
+	}
+	if _, counted := r.store.(driver.Subject); counted {
 		r.record("empty-blocks", worst)
 	}
 	return nil
+}
+
+// blocksPerEmptyGroup returns the count for the worse of the two forms, or 0 if the engine keeps none.
+func (r *runner) blocksPerEmptyGroup() (worst float64, err error) {
+	const scans = 2000
+	subject, counted := r.store.(driver.Subject)
+	if !counted {
+		return 0, nil
+	}
+	for form := range keyForm(forms) {
+		before := subject.BlocksRead()
+		if _, err := r.work(taskGroup{size: 1, task: times(scans, form.listEmptyGroup)}, measureSeed, 0); err != nil {
+			return 0, err
+		}
+		worst = max(worst, float64(subject.BlocksRead()-before)/scans)
+	}
+	return worst, nil
 }
