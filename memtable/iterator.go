@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/winnow/winnow/internal/base"
 )
@@ -26,6 +27,7 @@ type Iterator struct {
 	want    int   // the length asked of run; a shorter one reached the end
 	skip    *node // where the last run ended
 	reverse bool
+	end     item // a forward scan stops at an item whose first 16 bytes are above these
 	collect func(item) bool
 	pivot   []uint64
 	entry   base.Entry
@@ -52,13 +54,24 @@ func (t *Table) keysToScan(seq uint64) uint32 {
 	return t.arrivedBy(seq, indexed, count)
 }
 
+// StopAt lets the iterator leave out keys above end, until its next Init. A nil end is no bound.
+func (it *Iterator) StopAt(end []byte) {
+	if end != nil {
+		it.end = item{high: base.Head(end), low: base.Head(end[min(8, len(end)):])}
+	}
+}
+
 func (it *Iterator) init(t *Table, seq uint64, keys uint32, placeholders bool) {
 	it.table = t
 	it.seq = seq
 	it.keys = keys
+	it.end = item{high: math.MaxUint64, low: math.MaxUint64}
 	it.placeholders = placeholders
 	if it.collect == nil {
 		it.collect = func(i item) bool {
+			if !it.reverse && (i.high > it.end.high || i.high == it.end.high && i.low > it.end.low) {
+				return false
+			}
 			if i.node != it.skip {
 				it.run = append(it.run, i.node)
 			}

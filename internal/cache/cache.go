@@ -47,6 +47,7 @@ type contents struct {
 	metadata clock
 	data     clock
 	charged  int64
+	floor    int64 // below which data does not make room for metadata; 0 until the first Keep
 	pages    pagePool
 }
 
@@ -57,8 +58,9 @@ func New(capacity int64) *Cache {
 	return &Cache{Pins: pins, owner: true, contents: &contents{capacity: capacity - spare, spare: spare, pages: pagePool{pins: pins, limit: spare}}}
 }
 
-// Share returns a cache with the same pages and pins, which can be closed by itself.
-func (c *Cache) Share() *Cache { return &Cache{Pins: c.Pins, contents: c.contents} }
+// Share returns a cache with the same pages, and with pins of its own. So it can be closed by itself,
+// and a slow reader of one delays nothing of another but the recycling of pages, which nobody waits for.
+func (c *Cache) Share() *Cache { return &Cache{Pins: c.Pins.Inner(), contents: c.contents} }
 
 // Enter pins the cache's pages and the tables' mappings, unless the cache is closed.
 func (c *Cache) Enter() (pin.Pin, error) {
@@ -128,7 +130,7 @@ func (c *Cache) balance() {
 
 // evict takes pages from slots until n more bytes fit or it has none left.
 func (c *Cache) evict(slots *clock, n int) {
-	for len(slots.ring) > 0 && c.excess(n) > 0 {
+	for len(slots.ring) > 0 && c.excess(n) > 0 && (slots != &c.data || slots.bytes > c.floor) {
 		c.pages.retire(slots.remove(slots.victim()))
 	}
 }
@@ -221,13 +223,16 @@ func holds(page *byte, table uint64, offset int64) bool {
 // first to go.
 func (c *Cache) AddBlock(table uint64, offset int64, block []byte) {
 	if blockHeader+len(block) <= MaxRecycled {
-		c.Keep(table, offset, block)
+		c.add(table, offset, block, false)
 	}
 }
 
 // Keep is AddBlock for bytes that were dear to make. They may be larger than a page that is
-// recycled, and they replace what the cache had for the place.
-func (c *Cache) Keep(table uint64, offset int64, block []byte) {
+// recycled, they replace what the cache had for the place, and they may take a sixteenth of it
+// from metadata.
+func (c *Cache) Keep(table uint64, offset int64, block []byte) { c.add(table, offset, block, true) }
+
+func (c *Cache) add(table uint64, offset int64, block []byte, dear bool) {
 	n := blockHeader + len(block)
 	if int64(n) > min(max(c.capacity/8, MaxRecycled), math.MaxInt32/2) || !c.mu.TryLock() {
 		return
@@ -248,7 +253,11 @@ func (c *Cache) Keep(table uint64, offset int64, block []byte) {
 		}
 	}
 	s := c.vacate(pair)
-	if c.evict(&c.data, len(page)); c.excess(len(page)) > 0 {
+	if c.evict(&c.data, len(page)); dear {
+		c.floor = c.capacity / 16
+		c.evict(&c.metadata, len(page))
+	}
+	if c.excess(len(page)) > 0 {
 		c.pages.retire(page)
 		return
 	}

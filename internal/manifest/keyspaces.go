@@ -10,9 +10,10 @@ import (
 
 // Keyspaces is the keyspaces of a store at one moment, and so all its tables. It never changes.
 type Keyspaces struct {
-	All  []*Keyspace // by ID, so the default one is first
-	ids  []uint32    // of All
-	refs atomic.Int32
+	All    []*Keyspace // by ID, so the default one is first
+	ids    []uint32    // of All
+	level0 []int32     // likewise: how many runs each has there
+	refs   atomic.Int32
 
 	// Level0Runs is the most that any of them has.
 	Level0Runs int
@@ -22,7 +23,7 @@ type Keyspaces struct {
 
 // NoKeyspaces returns those of a store that holds nothing.
 func NoKeyspaces() *Keyspaces {
-	return &Keyspaces{All: []*Keyspace{{Version: new(Version)}}, ids: []uint32{0}}
+	return &Keyspaces{All: []*Keyspace{{Version: new(Version)}}, ids: []uint32{0}, level0: []int32{0}}
 }
 
 // Find returns the keyspace with the given ID, or nil.
@@ -107,12 +108,13 @@ func (ks *Keyspaces) With(e *Edit) (*Keyspaces, error) {
 	if len(e.SetKeyspaces)+len(e.DropTables)+len(e.AddTables) == 0 && e.DropKeyspace == 0 {
 		return ks, nil
 	}
-	next := &Keyspaces{All: slices.Clone(ks.All), ids: slices.Clone(ks.ids)}
+	next := &Keyspaces{All: slices.Clone(ks.All), ids: slices.Clone(ks.ids), level0: slices.Clone(ks.level0), Weight: ks.Weight}
 	for _, k := range e.SetKeyspaces {
 		next.set(*k)
 	}
 	if i, found := slices.BinarySearch(next.ids, e.DropKeyspace); found && i > 0 {
-		next.All, next.ids = slices.Delete(next.All, i, i+1), slices.Delete(next.ids, i, i+1)
+		next.setVersion(i, new(Version))
+		next.All, next.ids, next.level0 = slices.Delete(next.All, i, i+1), slices.Delete(next.ids, i, i+1), slices.Delete(next.level0, i, i+1)
 	}
 	added := map[uint32][]Placed{}
 	if len(e.DropTables) > 0 {
@@ -126,20 +128,28 @@ func (ks *Keyspaces) With(e *Edit) (*Keyspaces, error) {
 		if !found {
 			return nil, fmt.Errorf("a table is in keyspace %d, which does not exist", id)
 		}
-		k := *next.All[i]
-		var err error
-		if k.Version, err = k.Version.With(e.DropTables, tables); err != nil {
+		v, err := next.All[i].Version.With(e.DropTables, tables)
+		if err != nil {
 			return nil, err
 		}
-		next.All[i] = &k
+		next.setVersion(i, v)
 	}
-	for _, k := range next.All {
-		next.Level0Runs = max(next.Level0Runs, len(k.Version.Level(0)))
-		for _, run := range k.Version.Runs {
-			next.Weight += run.Weight()
-		}
-	}
+	next.Level0Runs = int(slices.Max(next.level0))
 	return next, nil
+}
+
+func (ks *Keyspaces) setVersion(i int, v *Version) {
+	k := *ks.All[i]
+	ks.Weight += v.weight() - k.Version.weight()
+	k.Version = v
+	ks.All[i], ks.level0[i] = &k, int32(len(v.Level(0)))
+}
+
+func (v *Version) weight() (total int64) {
+	for _, run := range v.Runs {
+		total += run.Weight()
+	}
+	return total
 }
 
 // set adds k without tables, or gives it those of the keyspace that it replaces.
@@ -151,5 +161,5 @@ func (ks *Keyspaces) set(k Keyspace) {
 		return
 	}
 	k.Version = new(Version)
-	ks.All, ks.ids = slices.Insert(ks.All, i, &k), slices.Insert(ks.ids, i, k.ID)
+	ks.All, ks.ids, ks.level0 = slices.Insert(ks.All, i, &k), slices.Insert(ks.ids, i, k.ID), slices.Insert(ks.level0, i, 0)
 }

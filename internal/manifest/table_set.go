@@ -73,7 +73,6 @@ func (s *TableSet) readers() *OpenReaders { return cmp.Or(s.Readers, &s.own) }
 // pins of that time have ended. So one that is opened under a pin stays open until that ends, and
 // one that every lookup needs is never closed, however large it is.
 func (s *OpenReaders) addReader(t *Table, r *sstable.Reader) {
-	cache := t.set.Cache
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.used.Store(true)
@@ -81,14 +80,14 @@ func (s *OpenReaders) addReader(t *Table, r *sstable.Reader) {
 	t.queued = s.readers.PushBack(t)
 	s.readerBytes += r.Size()
 	for range 2 * s.readers.Len() {
-		if s.readerBytes <= cache.Capacity()/3*2 {
+		if s.readerBytes <= t.set.Cache.Capacity()/3*2 {
 			return
 		}
 		switch next := s.readers.Front().Value.(*Table); {
 		case next.used.Swap(false):
-			next.idleSince = cache.Pins.Epoch()
+			next.idleSince = next.set.Cache.Pins.Epoch()
 			s.readers.MoveToBack(next.queued)
-		case cache.Pins.Drained(next.idleSince):
+		case next.set.Cache.Pins.Drained(next.idleSince):
 			s.closeReaderLocked(next)
 		default:
 			return

@@ -37,7 +37,7 @@ func (g *Gate) Enter() Pin {
 			break
 		}
 	}
-	return Pin{count, i}
+	return Pin{count: count, Stripe: i}
 }
 
 func (g *Gate) opensSoon() bool {

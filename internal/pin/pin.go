@@ -19,6 +19,7 @@ type Set struct {
 	epoch   atomic.Uint64
 	stripes []stripe
 	shift   uint
+	outer   *Set // nil, or one that each pin of this set pins too
 }
 
 type stripe struct {
@@ -28,7 +29,7 @@ type stripe struct {
 
 // Pin is one reader's hold on an epoch. It should be short-lived.
 type Pin struct {
-	count *atomic.Int64
+	count, outer *atomic.Int64
 	// Stripe is below Set.Stripes, and seldom the same for two running goroutines.
 	Stripe int
 }
@@ -37,6 +38,11 @@ type Pin struct {
 func NewSet() *Set {
 	log := bits.Len(uint(max(64, 8*runtime.GOMAXPROCS(0)) - 1))
 	return &Set{stripes: make([]stripe, 1<<log), shift: uint(64 - log)}
+}
+
+// Inner returns a new set whose pins hold s too. Waiting for it does not wait for the other pins of s.
+func (s *Set) Inner() *Set {
+	return &Set{stripes: make([]stripe, len(s.stripes)), shift: s.shift, outer: s}
 }
 
 // Stripes returns the number of stripes.
@@ -50,19 +56,30 @@ func stripeOf(shift uint) int { return int(goroutineHint() * 0x9E3779B97F4A7C15 
 // Enter pins the present epoch.
 func (s *Set) Enter() Pin {
 	i := s.Stripe()
+	if s.outer != nil {
+		return Pin{s.enter(i), s.outer.enter(i), i}
+	}
+	return Pin{s.enter(i), nil, i}
+}
+
+func (s *Set) enter(stripe int) *atomic.Int64 {
 	for {
 		epoch := s.epoch.Load()
-		count := &s.stripes[i].pins[epoch&1]
+		count := &s.stripes[stripe].pins[epoch&1]
 		count.Add(1)
 		if s.epoch.Load() == epoch {
-			return Pin{count, i}
+			return count
 		}
 		count.Add(-1)
 	}
 }
 
 // Leave ends the pin.
-func (p Pin) Leave() { p.count.Add(-1) }
+func (p Pin) Leave() {
+	if p.count.Add(-1); p.outer != nil {
+		p.outer.Add(-1)
+	}
+}
 
 // Epoch returns the present epoch.
 func (s *Set) Epoch() uint64 { return s.epoch.Load() }

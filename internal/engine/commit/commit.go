@@ -279,7 +279,6 @@ func (c *Committer) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.freezeLocked()
-	c.idle.stop()
 	c.abandoned = nil
 	c.scratch = nil
 }

@@ -153,6 +153,7 @@ func (c *Committer) freezeLocked() {
 	c.busy = m.Fullness() >= 0.5
 	m.Freeze(c.lastSeq)
 	c.tail.Store(nil)
+	c.idle.stop() // or it would keep the memtable's memory
 	c.parts.Flusher.Worker.Kick()
 }
 

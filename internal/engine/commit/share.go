@@ -40,10 +40,13 @@ func (s *Share) update(c *Committer) (overdrawn bool) {
 		s.uses[c] = u
 	}
 	s.active, s.total = s.active-u.active, s.total-u.total
-	*u = use{asked: u.asked}
+	asked := u.asked
+	*u = use{}
 	for _, m := range c.parts.Tree.Peek().Mems {
 		held := m.Memory.Load()
-		if u.total += held; !m.Frozen() && m != u.asked {
+		if u.total += held; m == asked {
+			u.asked = m
+		} else if !m.Frozen() {
 			u.active, u.filling = held, m
 		}
 	}

@@ -12,6 +12,13 @@ import (
 // maxFullDisks is how often a write meets a full disk, and tries to free room, before it fails.
 const maxFullDisks = 4
 
+// A keyspace takes at least leastInMemtable bytes of a memtable. However little it has there, its table
+// needs roomForTable: blocks of the volume, and its place in a new manifest.
+const (
+	leastInMemtable = 2 << 10
+	roomForTable    = 8 << 10
+)
+
 // cover sizes the reserve for the store as it will be after a write of so many bytes, and after
 // those that follow before the next takes the slow path.
 func (c *Committer) cover(size int64) error {
@@ -21,7 +28,8 @@ func (c *Committer) cover(size int64) error {
 	}
 	view := t.Peek()
 	spare := size + t.Reserve.Slack()/8 // for its record, and perhaps a new log and manifest
-	return t.Reserve.Cover(view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), view.Keyspaces.Weight, spare)
+	tables := min(int64(len(view.Keyspaces.All)-1)*int64(len(view.Mems)+1), (view.MemtableBytes()+size)/leastInMemtable)
+	return t.Reserve.Cover(tables*roomForTable+view.MemtableBytes()+size+min(c.stride(), t.Reserve.Slack()), view.Keyspaces.Weight, spare)
 }
 
 // fitReserve sizes the reserve for the store as it is, as far as the volume allows. It fails unless

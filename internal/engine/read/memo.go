@@ -3,9 +3,7 @@ package read
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 
-	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/memtable"
 )
 
@@ -13,7 +11,7 @@ import (
 // A read that has walked at least this many entries leaves a memo of the value in the cache, and
 // the next merges only the operands since.
 //
-// A memo cannot go stale: it is the key's value as of one write, which nothing changes.
+// A memo is the key's value as of one write, so no later write makes it stale.
 const worthRemembering = 4
 
 // The newest memo is of no use to a reader that began before it. So a long chain has more places:
@@ -22,28 +20,32 @@ const (
 	newestPlace = 0
 	ringPlaces  = 4
 	oldPlace    = ringPlaces + 1
+	places      = oldPlace + 1 // those for a query that is KeyOnly follow
 	longChain   = 64
 	stretchBits = 12
 )
 
-// A memo is the numbers of merged, the keyspace, the length of the key, the key and the value.
-const memoHeader = 48
+// A memo is the numbers of merged, the clock's time, the keyspace, the length of the key, the key and the value.
+const memoHeader = 56
 
 var le = binary.LittleEndian
 
 func (l *lookup) memoAt(key []byte, place uint64) (file uint64, offset int64) {
+	if l.query.KeyOnly {
+		place += places
+	}
 	return l.reader.memos, int64(memtable.HashIn(l.keyspace.ID, key) + place)
 }
 
-// recall returns the key's newest memo that the lookup may use, and the seq of its newest of all.
-// A seq of 0 stands for none. The value is the cache's.
+// recall returns the key's newest memo that the lookup may use, as far as it knows its time, and the
+// seq of its newest of all. A seq of 0 stands for none. The value is the cache's.
 func (l *lookup) recall(key []byte) (memo merged, newest uint64) {
 	memo = l.memoIn(key, newestPlace)
 	if newest = memo.seq; newest <= l.Seq {
 		return memo, newest
 	}
 	memo = merged{}
-	for place := uint64(1); place <= oldPlace; place++ {
+	for place := uint64(1); place < places; place++ {
 		if m := l.memoIn(key, place); m.seq > memo.seq && m.seq <= l.Seq {
 			memo = m
 		}
@@ -53,17 +55,24 @@ func (l *lookup) recall(key []byte) (memo merged, newest uint64) {
 
 func (l *lookup) memoIn(key []byte, place uint64) merged {
 	b := l.reader.parts.Tree.Tables.Cache.Block(l.memoAt(key, place))
-	if b == nil || le.Uint32(b[40:]) != l.keyspace.ID || !bytes.Equal(b[memoHeader:][:le.Uint32(b[44:])], key) {
+	if b == nil || le.Uint32(b[48:]) != l.keyspace.ID || !bytes.Equal(b[memoHeader:][:le.Uint32(b[52:])], key) {
 		return merged{}
 	}
 	m := merged{
 		value: b[memoHeader+len(key):], seq: le.Uint64(b), length: le.Uint64(b[8:]),
 		expiry: int64(le.Uint64(b[16:])), from: int64(le.Uint64(b[24:])), until: int64(le.Uint64(b[32:])),
 	}
-	if timeless := m.from == math.MinInt64 && m.until == base.Never; timeless || l.timed && m.from <= l.time && l.time < m.until {
-		return m
+	if l.timed && (l.time < m.from || l.time >= m.until || l.time < int64(le.Uint64(b[40:])) && l.outdated()) {
+		return merged{}
 	}
-	return merged{}
+	return m
+}
+
+// outdated reports whether a compaction may have dropped, as expired, operands that the lookup still
+// counts. A later memo would know nothing of those. Only a snapshot's time is respected.
+func (l *lookup) outdated() bool {
+	s := l.query.Snapshot
+	return (s == nil || s.Err() != nil) && l.View.Keyspaces != l.reader.parts.Tree.Peek().Keyspaces
 }
 
 // remember keeps the resolver's value, given the seq of the key's newest memo.
@@ -73,7 +82,7 @@ func (r *resolver) remember(newest uint64) {
 	}
 	m := &r.merged
 	b := r.blob[:0]
-	for _, n := range [...]uint64{m.seq, m.length, uint64(m.expiry), uint64(m.from), uint64(m.until)} {
+	for _, n := range [...]uint64{m.seq, m.length, uint64(m.expiry), uint64(m.from), uint64(m.until), uint64(r.reader.parts.Tree.Clock.Latest())} {
 		b = le.AppendUint64(b, n)
 	}
 	b = le.AppendUint32(le.AppendUint32(b, r.keyspace.ID), uint32(len(r.key)))

@@ -13,7 +13,7 @@ import (
 // A resolver makes the value of a key whose newest entry is an operand. Every read uses it.
 //
 // The value is the merge of the key's parts: its last put and the operands since, as far as they
-// have not expired.
+// have not expired. For a query that is KeyOnly it finds only the latest expiry, which needs no time.
 type resolver struct {
 	lookup
 	key    []byte
@@ -23,10 +23,10 @@ type resolver struct {
 	blob   []byte
 
 	merged    merged
-	memo      merged // the last value that was remembered for the key
-	parts     int
-	walked    int  // entries of the store
-	needsTime bool // a part expires, and the lookup has no time
+	memo      merged // the last that was remembered for the key
+	walked    int    // entries of the store
+	stored    int64  // the latest expiry among those
+	needsTime bool   // a part expires, and the lookup has no time
 	err       error
 
 	copying bool // the parts go to copied as they are, in place of fold
@@ -43,6 +43,8 @@ type merged struct {
 	from, until int64
 }
 
+func (m *merged) timeless() bool { return m.from == math.MinInt64 && m.until == base.Never }
+
 var resolverPool = sync.Pool{New: func() any { return new(resolver) }}
 
 // resolve follows the outcome Operand. It leaves in l.entry a put with the key's value, unless the
@@ -58,17 +60,18 @@ func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry], first *Step) (Ou
 	if l.query.Trace == nil {
 		memo, newest = l.recall(key)
 	}
-	if plain && memo.seq == l.entry.Seq {
-		return l.found(memo, false), nil
+	switch {
+	case memo.seq != 0 && !memo.timeless() && !l.timed:
+		return needsTime, nil
+	case plain && memo.seq == l.entry.Seq:
+		return l.found(memo), nil
 	}
 	r := l.resolverFor(key)
-	r.memo, r.merged = memo, merged{expiry: math.MinInt64, from: math.MinInt64, until: base.Never}
-	r.fold.Reset(l.keyspace.Operator)
-	if first != nil {
+	if r.memo = memo; first != nil {
 		r.first, r.entry = *first, l.entry
 	}
 	err := r.walk(own)
-	if err == nil && r.parts > 0 && !r.needsTime && !l.query.KeyOnly {
+	if err == nil && !r.needsTime {
 		r.merged.value, err = r.fold.Finish()
 	}
 	switch {
@@ -76,19 +79,21 @@ func (l *lookup) resolve(key []byte, own iter.Seq[*base.Entry], first *Step) (Ou
 		return NotThere, fmt.Errorf("%w (key %.100q)", err, r.key)
 	case r.needsTime:
 		return needsTime, nil
-	case r.parts == 0:
-		return Expired, nil
-	case own == nil && !l.query.KeyOnly && r.walked >= worthRemembering:
+	case plain && r.walked >= worthRemembering:
 		r.merged.length += uint64(r.walked)
 		r.remember(newest)
 	}
-	return l.found(r.merged, own != nil), nil
+	outcome := l.found(r.merged)
+	if own != nil && l.query.KeyOnly && r.stored > l.time {
+		l.until = r.stored
+	}
+	return outcome, nil
 }
 
-func (l *lookup) found(m merged, hasOwn bool) Outcome {
-	l.entry.Kind, l.entry.Value, l.entry.Expiry = base.KindPut, m.value, m.expiry
-	if !l.query.KeyOnly || hasOwn {
-		l.until = m.until
+func (l *lookup) found(m merged) Outcome {
+	l.entry.Kind, l.entry.Value, l.entry.Expiry, l.until = base.KindPut, m.value, m.expiry, m.until
+	if m.expiry == math.MinInt64 || m.expiry != base.Never && m.expiry <= l.now() {
+		return Expired
 	}
 	return Found
 }
@@ -106,8 +111,10 @@ func (l *lookup) resolverFor(key []byte) *resolver {
 	r.ReadState, r.reader, r.keyspace, r.query, r.stats = l.ReadState, l.reader, l.keyspace, l.query, l.stats
 	r.time, r.timed, r.many, r.source = l.time, l.timed, l.many, l.source
 	r.key = append(r.key[:0], key...)
-	r.parts, r.walked, r.needsTime, r.err = 0, 0, false, nil
+	r.merged = merged{expiry: math.MinInt64, from: math.MinInt64, until: base.Never}
+	r.walked, r.stored, r.needsTime, r.err = 0, math.MinInt64, false, nil
 	r.first, r.copying = Step{}, false
+	r.fold.Reset(l.keyspace.Operator)
 	return r
 }
 
@@ -129,11 +136,14 @@ func (r *resolver) add(e *base.Entry, own bool) bool {
 			m.seq = e.Seq
 		}
 		if e.Kind == base.KindMerge && e.Seq == r.memo.seq {
-			m.from, m.until = max(m.from, r.memo.from), min(m.until, r.memo.until)
-			m.length = r.memo.length
-			r.addPart(r.memo.value, r.memo.expiry)
+			r.addMemo()
 			return false
 		}
+		r.stored = max(r.stored, e.Expiry)
+	}
+	if r.query.KeyOnly {
+		m.expiry = max(m.expiry, e.Expiry)
+		return e.Expiry != base.Never || r.query.Trace != nil
 	}
 	if e.Expiry != base.Never {
 		if r.needsTime = !r.timed; r.needsTime {
@@ -144,26 +154,23 @@ func (r *resolver) add(e *base.Entry, own bool) bool {
 			return true
 		}
 	}
-	if !own {
+	if m.expiry = max(m.expiry, e.Expiry); !own {
 		m.until = min(m.until, e.Expiry)
-	}
-	if r.query.KeyOnly {
-		r.addPart(nil, e.Expiry)
-		return e.Expiry != base.Never || r.query.Trace != nil
 	}
 	if e.Kind == base.KindMerge && !r.keyspace.Operator.Usable() {
 		r.err = r.keyspace.Operator.Err()
 	} else if value := r.valueOf(e); r.err == nil {
-		r.addPart(value, e.Expiry)
+		r.err = r.fold.Add(value, 0)
 	}
 	return r.err == nil
 }
 
-func (r *resolver) addPart(value []byte, expiry int64) {
-	r.parts++
-	r.merged.expiry = max(r.merged.expiry, expiry)
-	if !r.query.KeyOnly {
-		r.err = r.fold.Add(value, 0)
+func (r *resolver) addMemo() {
+	m, memo := &r.merged, &r.memo
+	m.from, m.until, m.length = max(m.from, memo.from), min(m.until, memo.until), memo.length
+	m.expiry, r.stored = max(m.expiry, memo.expiry), max(r.stored, memo.expiry)
+	if !r.query.KeyOnly && memo.expiry != math.MinInt64 { // or else it has no part
+		r.err = r.fold.Add(memo.value, 0)
 	}
 }
 

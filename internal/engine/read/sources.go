@@ -52,6 +52,7 @@ func (s *sources) addState(state tree.ReadState, k *manifest.Keyspace, span base
 		}
 		it := reuse(&s.mems, len(s.tables))
 		it.InitScan(t, state.Seq)
+		it.StopAt(span.End)
 		s.tables = append(s.tables, m)
 		s.add(it, t.Tombstones(), state.Seq)
 	}

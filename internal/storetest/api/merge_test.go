@@ -191,3 +191,22 @@ func TestExplainFollowsOperandsToTheirPut(t *testing.T) {
 		Must(t, db.Flush())
 	}
 }
+
+func TestAnIteratorCountsOperandsThatHaveSinceExpiredAndBeenDropped(t *testing.T) {
+	var clock FakeClock
+	db := MemStore(t, &winnow.Options{Merge: winnow.SumInt64(), Now: clock.Now}, Stepped)
+	Must(t, db.Merge(nil, Int64(1000), winnow.WithTTL(time.Second)))
+	for i := range 9 {
+		Must(t, db.Merge(nil, Int64(1), winnow.WithTTL(time.Hour+time.Duration(i)*time.Second)))
+	}
+	snapshot := db.NewSnapshot()
+	iterators := []*winnow.Iterator{db.NewIterator(winnow.Range{}), snapshot.NewIterator(winnow.Range{})}
+	clock.Advance(2 * time.Second)
+	Must(t, errors.Join(snapshot.Close(), db.Compact(t.Context(), winnow.Range{})))
+	for _, it := range iterators {
+		if now := CountOf(t, db, nil); now != 9 || !it.First() || !bytes.Equal(it.Value(), Int64(1009)) {
+			t.Errorf("the count is %d, and was %x", now, it.Value())
+		}
+		Must(t, it.Close())
+	}
+}

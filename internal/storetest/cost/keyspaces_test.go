@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
@@ -89,14 +90,18 @@ func TestAThousandKeyspacesStayWithinTheBudget(t *testing.T) {
 	wantHeapWithin(t, "with the files", before, budget)
 }
 
+func countingSum(calls *int) *winnow.MergeOperator {
+	sum := winnow.SumInt64().Merge
+	return &winnow.MergeOperator{Name: "counting", Merge: func(dst, older, newer []byte) ([]byte, error) {
+		*calls++
+		return sum(dst, older, newer)
+	}}
+}
+
 func TestAHotCounterIsMergedOnce(t *testing.T) {
 	const merges = 50_000
-	calls := 0
-	counting := &winnow.MergeOperator{Name: "counting", Merge: func(dst, older, newer []byte) ([]byte, error) {
-		calls++
-		return winnow.SumInt64().Merge(dst, older, newer)
-	}}
-	db := MemStore(t, &winnow.Options{Merge: counting}, Stepped)
+	var calls int
+	db := MemStore(t, &winnow.Options{Merge: countingSum(&calls)}, Stepped)
 	var old, recent *winnow.Snapshot
 	for i := range merges {
 		if i == merges/2 {
@@ -118,5 +123,46 @@ func TestAHotCounterIsMergedOnce(t *testing.T) {
 		if calls = 0; CountOf(t, r, nil) != want || calls > 3 {
 			t.Errorf("%d calls of the operator for a second read", calls)
 		}
+	}
+}
+
+func TestAChainThatExpiresIsWalkedOnce(t *testing.T) {
+	const merges = 2000
+	var calls int
+	var clock FakeClock
+	db := MemStore(t, &winnow.Options{Merge: countingSum(&calls), Now: clock.Now}, Stepped)
+	Must(t, db.Put(Key(0), Int64(0), winnow.WithTTL(time.Hour)))
+	for i := range merges {
+		Must(t, errors.Join(db.Merge(Key(0), Int64(1)), db.Merge(Key(1), Int64(1), winnow.WithTTL(time.Hour+time.Duration(i)*time.Second))))
+	}
+	CountOf(t, db, Key(0))
+	if calls = 0; CountOf(t, db, Key(0)) != merges || calls > 0 {
+		t.Errorf("%d calls of the operator for a second read", calls)
+	}
+	Must(t, db.Flush())
+	keep := func() { Must(t, db.Merge(Key(1), Int64(1), winnow.KeepTTL())) }
+	keep()
+	if got := workOf(db, keep); got.decoded > blockSize {
+		t.Errorf("a second merge with KeepTTL costs %+v", got)
+	}
+}
+
+func TestFiltersDoNotPushAHotCounterOutOfTheCache(t *testing.T) {
+	const keys = 60_000
+	var calls int
+	opts := &winnow.Options{Merge: countingSum(&calls), Filter: winnow.FilterOptions{BitsPerKey: 40}}
+	db := MemStore(t, opts, Stepped, Memory(1<<20, 128<<10))
+	load(t, db, keys*8, func(int) int { return 8 })
+	Must(t, db.Flush())
+	for range 1000 {
+		Must(t, db.Merge(nil, Int64(1)))
+	}
+	for i := range 2000 {
+		if Must(t, ErrorOf(db.Has(Key(i*7919%keys)))); i >= 1000 && i%50 == 0 {
+			CountOf(t, db, nil)
+		}
+	}
+	if calls > 2000 {
+		t.Errorf("%d calls of the operator for 20 reads of 1000 operands", calls)
 	}
 }

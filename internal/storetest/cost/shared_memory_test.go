@@ -74,6 +74,39 @@ func TestAStalledStoreHoldsUpNoOther(t *testing.T) {
 	Must(t, errors.Join(db.Flush(), db.Health()))
 }
 
+func TestASlowReadHoldsUpNoOtherStore(t *testing.T) {
+	opts, entered, resume := newMemory(t, 1<<20), make(chan struct{}), make(chan struct{})
+	slow := KeyspaceOf(t, MemStore(t, opts), "slow", &winnow.MergeOperator{Name: "slow", Merge: func(dst, _, _ []byte) ([]byte, error) {
+		select {
+		case entered <- struct{}{}:
+			<-resume
+		case <-resume:
+		}
+		return dst, nil
+	}})
+	Must(t, errors.Join(slow.Merge(nil, nil), slow.Merge(nil, nil)))
+	other := MemStore(t, opts)
+	Together(t, 2, func(id int) error {
+		if id == 0 {
+			return ErrorOf(slow.Get(nil))
+		}
+		<-entered
+		defer close(resume)
+		return errors.Join(other.Put(nil, nil), other.Flush(), other.Close())
+	})
+}
+
+func TestAFlushedMemtableIsGivenUpAtOnce(t *testing.T) {
+	const budget = 4 << 20
+	before, opts := liveHeap(), newMemory(t, budget)
+	for range 12 {
+		db := OpenStore(t, t.TempDir(), opts)
+		PutRange(t, db, 0, 700, 1, valueOf(0, 1000))
+		Must(t, db.Flush())
+	}
+	wantHeapWithin(t, "after the flushes", before, budget)
+}
+
 func TestAnIdleStoreWithOneKeyIsSmall(t *testing.T) {
 	const count = 20
 	OpenStore(t, t.TempDir(), nil) // what the process sets up once
