@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/winnow/winnow/internal/base"
@@ -60,7 +61,7 @@ func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manife
 		merged := new(merge.Iterator)
 		for _, run := range inputs {
 			if tables := slices.DeleteFunc(slices.Clone(run.Tables), filter.erases); len(tables) > 0 {
-				it := new(manifest.RunIterator)
+				it := iteratorPool.Get().(*manifest.RunIterator)
 				it.Init(part(run, tables...), base.Range{}, base.MaxSeq)
 				runs[i] = append(runs[i], it)
 				merged.Sources = append(merged.Sources, it)
@@ -70,9 +71,14 @@ func (j *Job) Merge(ctx context.Context, plan *Plan, readers Readers) ([]*manife
 	})
 	for _, it := range slices.Concat(runs...) {
 		_ = noteUnreadable(it.Current(), it.Err()) // the merge has returned it
+		it.Release()
+		iteratorPool.Put(it)
 	}
 	return tables, err
 }
+
+// iteratorPool keeps their buffers, which are large where inputs are read from the disk.
+var iteratorPool = sync.Pool{New: func() any { return new(manifest.RunIterator) }}
 
 // noteUnreadable marks t as damaged if err is how a bad sector shows, and returns err.
 func noteUnreadable(t *manifest.Table, err error) error {

@@ -1,6 +1,9 @@
 package symbols
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	maxSampleSize   = 256 << 10
@@ -40,8 +43,18 @@ func (s *sample) add(key, value []byte) {
 
 func (s *sample) append(key, value []byte) {
 	start := len(s.text)
+	s.text = roomFor(s.text, len(key)+len(value), maxSampleSize+keyTail+maxSampledValue)
 	s.text = append(append(s.text, key...), value...)
 	s.records = append(s.records, record{int32(start), int32(start + len(key)), int32(len(s.text))})
+}
+
+// roomFor returns list with room for n more. One that has outgrown a sixteenth of its usual size gets
+// all of that, since growing step by step would leave four times as much garbage.
+func roomFor[T any](list []T, n, usual int) []T {
+	if need := len(list) + n; need > cap(list) && need > usual/16 {
+		return slices.Grow(list, max(n, usual-len(list)))
+	}
+	return list
 }
 
 func (s *sample) halve() {

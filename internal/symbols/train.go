@@ -10,6 +10,9 @@ var roundStrides = [...]int{16, 8, 4, 2, 1}
 // A pair saves one code each time, and a symbol saves one or more.
 const pairWeight, symbolWeight = 3, 4
 
+// A full sample gives about so many.
+const usualPairs, usualCandidates = maxSampleSize / 2, 4 * maxSymbols
+
 // A trainer has the buffers of training.
 type trainer struct {
 	counts     [maxSymbols]int
@@ -40,6 +43,7 @@ func (t *trainer) train(e *encoder, s *sample) {
 func (t *trainer) count(codes []uint16) {
 	const none = codeMask
 	last := uint32(none)
+	t.pairs = roomFor(t.pairs, len(codes), usualPairs)
 	for i := 0; i < len(codes); i++ {
 		code := uint32(codes[i])
 		switch {
@@ -88,6 +92,7 @@ func (t *trainer) choose(m *matcher) {
 }
 
 func (t *trainer) propose(s symbol, weight int) {
+	t.ranks, t.candidates = roomFor(t.ranks, 1, usualCandidates), roomFor(t.candidates, 1, usualCandidates)
 	t.ranks = append(t.ranks, uint32(len(t.candidates)<<codeBits|(codeMask-min(weight, codeMask))))
 	t.candidates = append(t.candidates, s)
 }
@@ -101,7 +106,7 @@ func sortByCode(dst, src []uint32, shift uint) []uint32 {
 	for i := range codeMask {
 		starts[i+1] += starts[i]
 	}
-	dst = slices.Grow(dst[:0], len(src))[:len(src)]
+	dst = slices.Grow(roomFor(dst[:0], len(src), usualPairs), len(src))[:len(src)]
 	for _, x := range src {
 		next := &starts[x>>shift&codeMask]
 		dst[*next] = x
