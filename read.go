@@ -96,10 +96,11 @@ func (r *reader) Scan(rng Range, opts ...IterOption) iter.Seq2[Entry, error] {
 		for ok := it.First(); ok; ok = it.Next() {
 			e := Entry{Key: copies.of(it.Key()), Expiry: it.Expiry()}
 			if !mode.keysOnly {
-				if e.Value = it.inner.NewLateValue(); it.Err() != nil {
-					break
-				} else if e.Value == nil {
+				if e.Value = it.inner.NewLateValue(); e.Value == nil {
 					e.Value = copies.of(it.Value())
+				}
+				if it.Err() != nil {
+					break
 				}
 			}
 			if !yield(e, nil) {

@@ -3,11 +3,12 @@ package memtable
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 )
 
-// An iterator copies firstRun nodes out of the tree after a seek, and more each
+// An iterator copies firstRun nodes out of the index after a seek, and more each
 // time that it runs out.
 const (
 	firstRun = 8
@@ -22,15 +23,17 @@ type Iterator struct {
 	keys         uint32 // how many keys the tree must hold
 	placeholders bool   // set by InitScan
 
-	run     []*node // in the order of travel
-	at      int
-	want    int   // the length asked of run; a shorter one reached the end
-	skip    *node // where the last run ended
-	reverse bool
-	end     item // a forward scan stops at an item whose first 16 bytes are above these
-	collect func(item) bool
-	pivot   []uint64
-	entry   base.Entry
+	run      []*node // in the order of travel
+	at       int
+	want     int   // the length asked of run; a shorter one reached the end
+	skip     *node // where the last run ended
+	reverse  bool
+	end      item // a forward scan stops at an item whose first 16 bytes are above these
+	endKey   []byte
+	fromTree []*node
+	collect  func(item) bool
+	pivot    []uint64
+	entry    base.Entry
 }
 
 // Init points the iterator at t, keeping its buffers. Every write up to seq must be in t.
@@ -56,7 +59,7 @@ func (t *Table) keysToScan(seq uint64) uint32 {
 
 // StopAt lets the iterator leave out keys above end, until its next Init. A nil end is no bound.
 func (it *Iterator) StopAt(end []byte) {
-	if end != nil {
+	if it.endKey = end; end != nil {
 		it.end = item{high: base.Head(end), low: base.Head(end[min(8, len(end)):])}
 	}
 }
@@ -65,6 +68,7 @@ func (it *Iterator) init(t *Table, seq uint64, keys uint32, placeholders bool) {
 	it.table = t
 	it.seq = seq
 	it.keys = keys
+	it.endKey = nil
 	it.end = item{high: math.MaxUint64, low: math.MaxUint64}
 	it.placeholders = placeholders
 	if it.collect == nil {
@@ -83,7 +87,8 @@ func (it *Iterator) init(t *Table, seq uint64, keys uint32, placeholders bool) {
 // Release drops the iterator's pointers into its table.
 func (it *Iterator) Release() {
 	clear(it.run[:cap(it.run)])
-	it.table = nil
+	clear(it.fromTree[:cap(it.fromTree)])
+	it.table, it.endKey = nil, nil
 	it.skip = nil
 	it.entry = base.Entry{}
 }
@@ -135,7 +140,48 @@ func (it *Iterator) fill(pivot *node) {
 	default:
 		o.tree.AscendGreaterOrEqual(newItem(pivot), it.collect)
 	}
+	sorted := o.run.Load()
 	inside.Leave()
+	if sorted != nil {
+		it.mergeIn(sorted, pivot)
+	}
+}
+
+// mergeIn adds the nodes of sorted to those that fill has taken from the tree.
+func (it *Iterator) mergeIn(sorted *sortedRun, pivot *node) {
+	a, all := sorted.arena, sorted.levels[0]
+	from, to := 0, len(all)
+	if pivot != nil && !it.reverse {
+		if from = sorted.search(pivot.key()); from < to && a.node(ref(all[from])) == it.skip {
+			from++
+		}
+		if it.endKey != nil {
+			to = max(from, sorted.search(it.endKey))
+		}
+	} else if pivot != nil {
+		to = sorted.search(pivot.key()) // in reverse the pivot is never wanted
+	}
+	it.run, it.fromTree = it.fromTree[:0], it.run
+	for i := range min(it.want, to-from) {
+		if i += from; it.reverse {
+			i = to - 1 - (i - from)
+		}
+		it.run = append(it.run, a.node(ref(all[i])))
+	}
+	for _, n := range it.run[:min(len(it.run), burst)] {
+		n.prefetch()
+	}
+	at := 0
+	for _, n := range it.fromTree {
+		for at < len(it.run) && bytes.Compare(it.run[at].key(), n.key()) < 0 != it.reverse {
+			at++
+		}
+		if at == it.want {
+			break
+		}
+		it.run = slices.Insert(it.run[:min(len(it.run), it.want-1)], at, n)
+		at++
+	}
 }
 
 // Next implements base.Iterator. It continues in the direction of the last seek.

@@ -1,8 +1,8 @@
 // Package memtable holds recent writes in memory.
 //
 // Entries live in an arena. A hash index finds a key's node, and the node leads to
-// its versions from newest to oldest. Only scans need order, so the B-tree is brought
-// up to date by the scan that needs it, and a write never touches it.
+// its versions from newest to oldest. Only scans need order, so the ordered index, a
+// sorted run and a B-tree, is brought up to date by the scan that needs it. A write never touches it.
 //
 // Keyspaces share the arena and the hash index. Each has a Table for the rest, so none pays for
 // the order or the history of another's keys.

@@ -20,13 +20,16 @@ const (
 	keysPerRound = 32 << 10
 	// A scan that lacks no more than shortBacklog keys inserts them without waiting for a round.
 	shortBacklog = 4 * keysPerLock
+	// All keys are sorted into a new run if at least so many are lacking, and those are a third of them.
+	leastForRun = 2 * shortBacklog
 )
 
-// orderedIndex is a B-tree with one item for each of a table's first count keys, and
-// perhaps for some later ones.
+// orderedIndex has each of a table's first count keys, and perhaps some later ones: those that came
+// in bulk in a run, and the rest in a B-tree.
 type orderedIndex struct {
-	_     [64]byte // scans write what follows, and lookups read what lies before it
-	gate  pin.Gate // guards tree, which allows no reads during a write
+	_     [64]byte                  // scans write what follows, and lookups read what lies before it
+	gate  pin.Gate                  // guards tree, which allows no reads during a write, and changes of run
+	run   atomic.Pointer[sortedRun] // nil if there is none
 	tree  *btree.BTreeG[item]
 	count atomic.Uint32 // grows only while gate is locked
 	round sync.Mutex    // keeps scans from each sorting the same long backlog
@@ -53,26 +56,49 @@ func less(a, b item) bool {
 	return bytes.Compare(a.node.key(), b.node.key()) < 0
 }
 
-// catchUp makes the tree hold at least the first count keys.
+// catchUp makes the index hold at least the first count keys.
 func (t *Table) catchUp(count uint32) {
 	o := &t.ordered
 	for o.count.Load()+shortBacklog < count {
 		o.round.Lock()
-		t.index(min(count, o.count.Load()+keysPerRound))
+		if done := o.count.Load(); done+leastForRun <= count && count-done >= done/2 {
+			t.sortAll(count)
+		} else {
+			t.index(min(count, done+keysPerRound))
+		}
 		o.round.Unlock()
 	}
-	t.index(count)
+	for o.count.Load() < count {
+		t.index(count)
+	}
 }
 
-// index inserts those of the first count keys that the tree lacks. It does no harm if
-// another goroutine inserts the same keys meanwhile.
-func (t *Table) index(count uint32) {
+// sortAll makes a run of the first count keys, and empties the tree.
+func (t *Table) sortAll(count uint32) {
+	order := t.sorted(t.nodes(count))
+	defer t.pool.returnSortSpace(order)
+	run := newSortedRun(t.arena, order, t.pool.takeRunSpace(len(order)))
 	o := &t.ordered
-	done := o.count.Load()
-	if done >= count {
+	t.lockTree()
+	if o.count.Load() > count { // short backlogs have overtaken it
+		t.unlockTree(0)
 		return
 	}
-	if count-done < radixMin {
+	o.tree.Clear(true)
+	o.run.Store(run)
+	t.unlockTree(count)
+}
+
+// index inserts into the tree those of the first count keys that the index lacks. It does no harm if
+// another goroutine inserts the same keys meanwhile, and gives up if one makes a new run.
+func (t *Table) index(count uint32) {
+	o := &t.ordered
+	run := o.run.Load()
+	done := o.count.Load()
+	if run != nil { // it is stored a moment before its count
+		done = max(done, uint32(len(run.levels[0])))
+	}
+	if done >= count || count-done < radixMin {
 		t.lockTree()
 		for _, r := range t.nodes(count)[min(o.count.Load(), count):] {
 			o.tree.ReplaceOrInsert(newItem(t.arena.node(r)))
@@ -85,7 +111,10 @@ func (t *Table) index(count uint32) {
 	defer t.pool.returnSortSpace(order)
 	left := len(order)
 	for part := range slices.Chunk(order, keysPerLock) {
-		t.lockTree()
+		if t.lockTree(); o.run.Load() != run {
+			t.unlockTree(0)
+			return
+		}
 		for i, word := range part {
 			t.arena.prefetchFrom(part, i)
 			o.tree.ReplaceOrInsert(newItem(t.arena.node(ref(word))))
@@ -104,7 +133,7 @@ func (t *Table) lockTree() {
 	}
 }
 
-// unlockTree also records that the tree holds the first count keys.
+// unlockTree also records that the index holds the first count keys.
 func (t *Table) unlockTree(count uint32) {
 	if count > t.ordered.count.Load() {
 		t.ordered.count.Store(count)

@@ -18,6 +18,7 @@ type Pool struct {
 	chunks    [][]uint64
 	indexes   []indexes
 	sorting   []uint64
+	runSpace  []uint64
 	treeNodes *btree.FreeListG[item] // nil until a large table is scanned
 	// Readers can keep more than count tables alive. What is lent counts against what is
 	// kept, so that the surplus goes when they let go.
@@ -187,6 +188,9 @@ func (t *Table) Release() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if run := t.ordered.run.Load(); run != nil && cap(run.levels[0]) > cap(p.runSpace) {
+		p.runSpace = run.levels[0]
+	}
 	p.lent.add(*t.loan, -1)
 	*t.loan = loan{}
 	// A new table starts a moment before a flushed one is released, so there is room for
@@ -217,7 +221,9 @@ func (p *Pool) Trim() {
 	}
 }
 
-func (p *Pool) drop() { p.chunks, p.indexes, p.sorting, p.treeNodes = nil, nil, nil, nil }
+func (p *Pool) drop() {
+	p.chunks, p.indexes, p.sorting, p.runSpace, p.treeNodes = nil, nil, nil, nil, nil
+}
 
 // newTree gives recycled nodes only to a large table, since the list of them is large too.
 func (p *Pool) newTree(large bool) *btree.BTreeG[item] {
@@ -249,4 +255,15 @@ func (p *Pool) returnSortSpace(buf []uint64) {
 	if cap(buf) > cap(p.sorting) && cap(buf) <= 2*p.usualKeys() {
 		p.sorting = buf
 	}
+}
+
+// takeRunSpace returns room for a run of n keys, which the pool gets back with its table.
+func (p *Pool) takeRunSpace(n int) []uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if words := p.runSpace; cap(words) >= n {
+		p.runSpace = nil
+		return words
+	}
+	return make([]uint64, 0, n)
 }

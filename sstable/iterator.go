@@ -14,6 +14,8 @@ type Iterator struct {
 	// KeysOnly lets the iterator leave out values, where that saves decoding them. It lasts
 	// until the caller clears it.
 	KeysOnly bool
+	// LateValues, likewise, leaves an entry's value unusable until a call of Value.
+	LateValues bool
 
 	r         *Reader
 	seq       uint64
@@ -26,6 +28,7 @@ type Iterator struct {
 	scan      scanState
 	fetcher   fetcher
 	values    valueDecoder
+	late      bool      // the value of entry is still encoded
 	scratch   []byte    // for an index page that the cache has no room for
 	inScratch *pageInfo // that page, or nil
 	key       []byte    // whose versions are being searched
@@ -188,14 +191,23 @@ func (it *Iterator) read() bool {
 	}
 	it.entry.Seq += it.baseSeq
 	it.Reads.Entries++
-	switch {
+	switch it.late = false; {
 	case !encoded:
 		return true
 	case it.KeysOnly || it.entry.Seq > it.seq:
 		it.entry.Value = nil
 		return true
 	}
-	return it.decodeValue()
+	it.late = it.LateValues
+	return it.findSymbols() && (it.late || it.decodeValue())
+}
+
+// Value completes the value of the present entry under LateValues, and reports whether it could.
+// It reads no file, and needs no pin.
+func (it *Iterator) Value() bool {
+	late := it.late
+	it.late = false
+	return !late || it.decodeValue()
 }
 
 func (it *Iterator) malformed(offset int64) bool {

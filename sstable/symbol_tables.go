@@ -52,8 +52,8 @@ type valueDecoder struct {
 	buffer *symbols.Buffer
 }
 
-// decodeValue replaces the codes in it.entry with the value.
-func (it *Iterator) decodeValue() bool {
+// findSymbols gets ready to decode the values of the present block.
+func (it *Iterator) findSymbols() bool {
 	d := &it.values
 	if number := it.block.columns.table; number != d.number || number == 0 {
 		if number == 0 || number > len(it.r.symbolTables) {
@@ -68,6 +68,12 @@ func (it *Iterator) decodeValue() bool {
 			d.buffer = new(symbols.Buffer)
 		}
 	}
+	return true
+}
+
+// decodeValue replaces the codes in it.entry with the value.
+func (it *Iterator) decodeValue() bool {
+	d := &it.values
 	value, ok := d.table.Decode(d.buffer, it.entry.Key, it.entry.Value)
 	it.entry.Value = value
 	it.Reads.Decoded += int64(len(value))

@@ -167,7 +167,19 @@ func (it *Iterator) Value() []byte {
 	if it.entry.Kind != base.KindPut {
 		return it.lateValue()
 	}
+	if !it.decode() {
+		return nil
+	}
 	return it.own(it.entry.Value, &it.value, valueCopied)
+}
+
+// decode completes the current entry's own value, if a table has given it.
+func (it *Iterator) decode() bool {
+	s := &it.sources
+	if i := s.Source() - s.firstRun; i >= 0 && !s.runs[i].Table.Value() {
+		it.err = s.runs[i].Current().NoteError(s.runs[i].Table.Err())
+	}
+	return it.err == nil
 }
 
 func (it *Iterator) lateValue() []byte {
@@ -195,6 +207,9 @@ func (it *Iterator) readValue(dst []byte) []byte {
 	}
 	if it.entry.Kind == base.KindMerge {
 		return it.readMerged(dst)
+	}
+	if !it.decode() {
+		return dst
 	}
 	p := &it.reader.parts
 	pin, err := p.Tree.Tables.Cache.Enter()

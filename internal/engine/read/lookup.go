@@ -192,7 +192,7 @@ func (l *lookup) blockReader(run int, r *sstable.Reader) *sstable.Iterator {
 		l.blocks = blockReaderPool.Get().(*blockReaders)
 	}
 	it := l.blocks.of(run, l.many)
-	if it.Reader() != r {
+	if it.KeysOnly = l.query.KeyOnly && l.query.Trace == nil; it.Reader() != r {
 		it.Init(r, l.Seq)
 	}
 	return it

@@ -66,6 +66,7 @@ func (s *sources) addState(state tree.ReadState, k *manifest.Keyspace, span base
 		}
 		it := reuse(&s.runs, s.usedRuns)
 		it.InitScan(run, span, state.Seq)
+		it.Table.LateValues = true // most of those that a seek comes to are never asked for
 		s.usedRuns++
 		s.Sources = append(s.Sources, it)
 	}
