@@ -13,6 +13,8 @@ import (
 // NewCollector returns a collector of [winnow.DB.Stats] and [winnow.DB.Health], whose metrics
 // begin with winnow_. A scrape reads no file. To register several stores, give each a label
 // with [prometheus.WrapRegistererWith].
+//
+// The default keyspace and the 100 largest others have series of their own, and the rest share one.
 func NewCollector(db *winnow.DB) prometheus.Collector { return collector{db} }
 
 // A source is the part of a store that the collector reads.
@@ -30,6 +32,9 @@ func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, m := range levelMetrics(winnow.LevelStats{}) {
 		out <- m.desc("level")
 	}
+	for _, m := range keyspaceMetrics(winnow.KeyspaceStats{}) {
+		out <- m.desc("keyspace")
+	}
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -40,6 +45,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, level := range stats.Levels {
 		for _, m := range levelMetrics(level) {
 			out <- prometheus.MustNewConstMetric(m.desc("level"), m.kind, m.value, strconv.Itoa(level.Level))
+		}
+	}
+	for label, keyspace := range byLabel(stats.Keyspaces) {
+		for _, m := range keyspaceMetrics(keyspace) {
+			out <- prometheus.MustNewConstMetric(m.desc("keyspace"), m.kind, m.value, label)
 		}
 	}
 }
@@ -72,11 +82,12 @@ func storeMetrics(s winnow.Stats, health error) []metric {
 		gauge("healthy", healthy, "1 unless an error holds back writes or background work, or the store is closed."),
 		gauge("disk_bytes", s.DiskBytes, "Size of the live tables, blob files and logs."),
 		gauge("format", s.Format, "Format of the store's files."),
+		gauge("keyspaces", max(len(s.Keyspaces)-1, 0), "Keyspaces besides the default one."),
 		gauge("blob_files", s.Blobs.Files, "Files of large values."),
 		gauge("blob_bytes", s.Blobs.Bytes, "Size of the blob files."),
 		gauge("blob_garbage_bytes", s.Blobs.GarbageBytes, "Bytes of blob files that no table refers to."),
 		gauge("memtable_bytes", s.MemtableBytes, "Memory in memtables."),
-		gauge("cache_bytes", s.CacheBytes, "Memory in filters, indexes and data blocks."),
+		gauge("cache_bytes", s.CacheBytes, "Memory in filters, indexes and data blocks. Stores that share a Memory each report its whole cache."),
 		gauge("compaction_debt_bytes", s.CompactionDebt, "Estimate of what compactions have yet to rewrite."),
 		gauge("open_iterators", s.OpenIterators, "Iterators that have not been closed."),
 		gauge("open_snapshots", s.OpenSnapshots, "Snapshots and transactions that have not ended."),

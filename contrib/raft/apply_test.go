@@ -1,6 +1,7 @@
 package winnowraft
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -192,4 +193,26 @@ func TestABatchTooLargeForTheLogIsNotProposed(t *testing.T) {
 	b.Put(nil, make([]byte, winnow.MaxValueSize))
 	must(t, b.Err())
 	wantError(t, newFSM(t, memDB(t, new(clock))).Write(t.Context(), nil, &b), winnow.ErrTooLarge)
+}
+
+// With a nil Raft, a batch that got as far as being proposed would panic.
+func TestKeyspacesAndMergesAreNotProposed(t *testing.T) {
+	db := memDB(t, new(clock))
+	other, err := db.Keyspace("other", nil)
+	must(t, err)
+	_, err = NewFSM(db)
+	if err == nil {
+		t.Error("a store with a keyspace was taken for an empty one")
+	}
+	f := newFSM(t, memDB(t, new(clock)))
+
+	mixed := putBatch("k", "v")
+	mixed.In(other).Delete([]byte("k"))
+	view := new(winnow.Batch).In(other)
+	view.Put([]byte("k"), nil)
+	merges := putBatch("k", "v")
+	merges.Merge([]byte("k"), nil)
+	for _, b := range []*winnow.Batch{mixed, view, merges} {
+		wantError(t, f.Write(t.Context(), nil, b), errors.ErrUnsupported)
+	}
 }

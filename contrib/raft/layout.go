@@ -51,7 +51,7 @@ func decodeUint64(b []byte) (uint64, error) {
 }
 
 // claim marks an empty store for role, and refuses a store that holds anything else: restoring
-// a snapshot would erase it.
+// a snapshot would erase it or, in another keyspace, leave it on one node alone.
 func claim(db *winnow.DB, role string) error {
 	has, err := db.Get(roleKey)
 	if err == nil && bytes.Equal(has, []byte(role)) {
@@ -59,6 +59,11 @@ func claim(db *winnow.DB, role string) error {
 	}
 	if err != nil && !errors.Is(err, winnow.ErrNotFound) {
 		return err
+	}
+	if names, err := db.Keyspaces(); err != nil {
+		return err
+	} else if len(names) > 0 {
+		return fmt.Errorf("winnowraft: the store has the keyspace %q, and a %q needs a store of its own", names[0], role)
 	}
 	for _, err := range db.Scan(winnow.Range{}, winnow.KeysOnly()) {
 		if err != nil {

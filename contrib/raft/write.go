@@ -24,11 +24,15 @@ var errStale = errors.New("winnowraft: the state has changed since the command w
 // key's present expiry, so such a batch waits for the writes under way and holds back later
 // ones for one round of replication. Other batches are replicated together.
 //
+// Only puts and deletions in the default keyspace are replicated. A batch with anything else gives
+// [errors.ErrUnsupported], and none of it is written.
+//
 // A key may have one byte less than [winnow.MaxKeySize], and the whole batch a little less
 // than [winnow.MaxValueSize]. After [winnow.ErrTooLarge] or [raft.ErrNotLeader] nothing was
 // written. After any other error, the end of ctx included, the batch may yet be applied.
 func (f *FSM) Write(ctx context.Context, r *raft.Raft, b *winnow.Batch) error {
-	if err := errors.Join(b.Err(), f.Err(), checkCommandSize(b.Size())); err != nil {
+	b = b.In(nil) // or All might yield another keyspace's operations, as if they were the default one's
+	if err := errors.Join(b.Err(), f.Err(), checkSupported(b), checkCommandSize(b.Size())); err != nil {
 		return err
 	}
 	weight := int64(1)
@@ -51,6 +55,21 @@ func (f *FSM) Write(ctx context.Context, r *raft.Raft, b *winnow.Batch) error {
 			return err
 		}
 	}
+}
+
+// checkSupported refuses a batch of which a command could hold only a part.
+func checkSupported(b *winnow.Batch) error {
+	elsewhere := b.Len()
+	for op := range b.All() {
+		if op.Kind == winnow.OpMerge {
+			return fmt.Errorf("winnowraft: the batch has a merge, and merges are not replicated: %w", errors.ErrUnsupported)
+		}
+		elsewhere--
+	}
+	if elsewhere > 0 {
+		return fmt.Errorf("winnowraft: only the default keyspace is replicated, and the batch has operations in others: %w", errors.ErrUnsupported)
+	}
+	return nil
 }
 
 func checkCommandSize(size int) error {
