@@ -29,12 +29,24 @@ func fromBolt(ctx context.Context, file, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 
-	loader := db.NewLoader()
-	defer loader.Close()
-	err = old.View(func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(name []byte, b *bbolt.Bucket) error { return copyBucket(loader, nil, name, b) })
+	return old.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(name []byte, b *bbolt.Bucket) error {
+			if err := loadBucket(ctx, db, name, b); err != nil {
+				return fmt.Errorf("bucket %q: %w", name, err)
+			}
+			return nil
+		})
 	})
+}
+
+func loadBucket(ctx context.Context, db *winnow.DB, name []byte, b *bbolt.Bucket) error {
+	keyspace, err := db.Keyspace(string(name), nil)
 	if err != nil {
+		return err
+	}
+	loader := keyspace.NewLoader()
+	defer loader.Close()
+	if err := copyBucket(loader, nil, b); err != nil {
 		return err
 	}
 	if err := loader.Commit(ctx); err != nil {
@@ -46,12 +58,11 @@ func fromBolt(ctx context.Context, file, dir string) (err error) {
 	return nil
 }
 
-func copyBucket(loader *winnow.Loader, parent, name []byte, b *bbolt.Bucket) error {
-	prefix := slices.Concat(parent, name, []byte("/"))
+func copyBucket(loader *winnow.Loader, prefix []byte, b *bbolt.Bucket) error {
 	return b.ForEach(func(key, value []byte) error {
 		if value == nil {
 			if nested := b.Bucket(key); nested != nil {
-				return copyBucket(loader, prefix, key, nested)
+				return copyBucket(loader, slices.Concat(prefix, key, []byte("/")), nested)
 			}
 		}
 		return loader.Put(slices.Concat(prefix, key), value)

@@ -5,12 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"go.etcd.io/bbolt"
 )
 
-// newBolt makes a file that holds users/7 and users/admins/1.
+// newBolt makes a file that holds users/7, users/admins/1 and the empty bucket jobs.
 func newBolt(t *testing.T, mode fs.FileMode) string {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "old.db")
@@ -19,6 +20,8 @@ func newBolt(t *testing.T, mode fs.FileMode) string {
 	must(t, old.Update(func(tx *bbolt.Tx) error {
 		users, err := tx.CreateBucket([]byte("users"))
 		must(t, err)
+		_, err = tx.CreateBucket([]byte("jobs"))
+		must(t, err)
 		admins, err := users.CreateBucket([]byte("admins"))
 		must(t, err, users.Put([]byte("7"), []byte("Ada")))
 		return admins.Put([]byte("1"), []byte("Bob"))
@@ -26,12 +29,17 @@ func newBolt(t *testing.T, mode fs.FileMode) string {
 	return file
 }
 
-func TestBucketsBecomePrefixes(t *testing.T) {
+func TestBucketsBecomeKeyspacesAndNestedOnesPrefixes(t *testing.T) {
 	dir := t.TempDir()
 	must(t, fromBolt(t.Context(), newBolt(t, 0o600), dir))
 	db := openStore(t, dir)
-	for key, want := range map[string]string{"users/7": "Ada", "users/admins/1": "Bob"} {
-		if got, err := db.Get([]byte(key)); err != nil || string(got) != want {
+	if names, err := db.Keyspaces(); err != nil || !slices.Equal(names, []string{"jobs", "users"}) {
+		t.Fatalf("got the keyspaces %q, %v", names, err)
+	}
+	users, err := db.Keyspace("users", nil)
+	must(t, err)
+	for key, want := range map[string]string{"7": "Ada", "admins/1": "Bob"} {
+		if got, err := users.Get([]byte(key)); err != nil || string(got) != want {
 			t.Errorf("%s: got %q, %v", key, got, err)
 		}
 	}
