@@ -39,7 +39,7 @@ spelt as --keyspace takes it: what is not text is escaped, as in \x00.`,
 				return err
 			}
 			if asJSON {
-				return a.stdout.json(list)
+				return printJSON(a.stdout, list)
 			}
 			table := a.stdout.table()
 			fmt.Fprintln(table, "Keys\tSize\tOperator\t  Keyspace")

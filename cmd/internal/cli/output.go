@@ -90,8 +90,8 @@ func (o *output) table() *tabwriter.Writer {
 	return tabwriter.NewWriter(o, 0, 0, 2, ' ', tabwriter.AlignRight)
 }
 
-// json writes one indented document.
-func (o *output) json(document any) error {
+// printJSON writes one indented document.
+func printJSON[T statsReport | rangeReport | []keyspaceListing](o *output, document T) error {
 	enc := json.NewEncoder(o)
 	enc.SetIndent("", "  ")
 	return enc.Encode(document)

@@ -118,7 +118,7 @@ With a range or --keyspace it says how much that holds instead.`,
 			}
 			report := newStatsReport(s.db.Stats(), s.db.Tables())
 			if asJSON {
-				return a.stdout.json(report)
+				return printJSON(a.stdout, report)
 			}
 			a.printStats(report)
 			if len(report.Keyspaces) > 1 || report.Keyspaces[0].Operator != "" {

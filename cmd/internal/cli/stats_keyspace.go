@@ -48,7 +48,7 @@ func (a *app) rangeStats(ctx context.Context, s space, r winnow.Range, asJSON bo
 	}
 	report := rangeReport{held, newKeyspaceReport(s.stats())}
 	if asJSON {
-		return a.stdout.json(report)
+		return printJSON(a.stdout, report)
 	}
 	a.stdout.printf("Holds %s\n", held)
 	if len(r.Start) == 0 && r.End == nil {
