@@ -112,7 +112,7 @@ func (a *app) create(dir, arg string, opts winnow.KeyspaceOptions) error {
 	var existed bool
 	keep := opts == winnow.KeyspaceOptions{}
 	err = withStoreOrNew(dir, winnow.Options{}, func(db *winnow.DB) (err error) {
-		if existed, err = hasKeyspace(db, name); err == nil && !(existed && keep) {
+		if existed, err = hasKeyspace(db, name); err == nil && (!existed || !keep) {
 			_, err = db.Keyspace(name, &opts)
 		}
 		return err
