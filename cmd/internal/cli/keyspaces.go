@@ -39,7 +39,7 @@ spelt as --keyspace takes it: what is not text is escaped, as in \x00.`,
 				return err
 			}
 			if asJSON {
-				return a.stdout.json(list)
+				return printJSON(a.stdout, list)
 			}
 			table := a.stdout.table()
 			fmt.Fprintln(table, "Keys\tSize\tOperator\t  Keyspace")
@@ -112,7 +112,7 @@ func (a *app) create(dir, arg string, opts winnow.KeyspaceOptions) error {
 	var existed bool
 	keep := opts == winnow.KeyspaceOptions{}
 	err = withStoreOrNew(dir, winnow.Options{}, func(db *winnow.DB) (err error) {
-		if existed, err = hasKeyspace(db, name); err == nil && !(existed && keep) {
+		if existed, err = hasKeyspace(db, name); err == nil && (!existed || !keep) {
 			_, err = db.Keyspace(name, &opts)
 		}
 		return err
