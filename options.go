@@ -131,7 +131,7 @@ func (o *Options) budget() int64 {
 func (o *Options) check() error {
 	switch {
 	case o.Memory != nil && o.Memory.shared == nil:
-		return errors.New("Memory: it is not from NewMemory")
+		return errors.New("Memory: it is not from NewMemory") //nolint:staticcheck // the name of a field
 	case o.Memory != nil && o.MemoryBudget != 0:
 		return errors.New("Memory: set either it or MemoryBudget")
 	case o.MemoryBudget != 0 && o.MemoryBudget < minMemoryBudget:

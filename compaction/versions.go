@@ -136,12 +136,13 @@ func (f *versionFilter) pass(e, kept *base.Entry, keep func(*base.Entry, decisio
 // decide decides on e, the next entry in order, and sets kept to what should be written.
 func (f *versionFilter) decide(e, kept *base.Entry) decision {
 	d, stripe := current, f.stripeOf(e.Seq)
-	if f.stripe < 0 || !bytes.Equal(e.Key, f.key) {
+	switch {
+	case f.stripe < 0 || !bytes.Equal(e.Key, f.key):
 		f.key = append(f.key[:0], e.Key...)
 		f.waitingDecision, f.settled = dropped, false
-	} else if stripe == f.stripe && f.settledHere {
+	case stripe == f.stripe && f.settledHere:
 		return dropped
-	} else if f.settled {
+	case f.settled:
 		d = hidden
 	}
 	f.stripe = stripe

@@ -25,7 +25,9 @@ type sortedRun struct {
 func newSortedRun(a arena, order, words []uint64) *sortedRun {
 	r := &sortedRun{arena: a}
 	last := a.key(order[len(order)-1])
-	for level := append(words[:0], order...); ; {
+	level := words[:len(order)]
+	copy(level, order)
+	for {
 		groups := (len(level) + fanout - 1) / fanout
 		above, shared := make([]uint64, groups), make([]uint32, groups)
 		for g := range groups {

@@ -26,11 +26,13 @@ type Compactor struct {
 	running []*compaction.Plan
 	waiting int // callers' compactions that running ones are in the way of
 	turn    int // the index of the keyspace that is looked at first
+	// content has each keyspace as it last was when the picker, with nothing in its way, had no plan.
+	content map[uint32]*manifest.Keyspace
 }
 
 // NewCompactor returns a compactor that calls changed after each compaction.
 func NewCompactor(p Parts, changed func(keyspace uint32)) *Compactor {
-	c := &Compactor{parts: p, changed: changed}
+	c := &Compactor{parts: p, changed: changed, content: map[uint32]*manifest.Keyspace{}}
 	c.Worker = p.Group.NewWorker("compacting", min(max(runtime.GOMAXPROCS(0)/2, 2), 4), c.work)
 	c.Verifier = p.Group.NewWorker("reading a table again", 1, c.verify)
 	return c
@@ -73,23 +75,33 @@ func (c *Compactor) pickAny(t *task) {
 	}
 	all := t.surveyed.All
 	crowded := t.surveyed.Level0Runs >= crowdedRuns
-	picks := func(k *manifest.Keyspace) bool {
-		if len(k.Version.Runs) > 0 {
-			t.keyspace, t.situation.Version = k, k.Version
-			t.plan = c.parts.Writer.Picker(k).Pick(t.situation)
-		}
-		return t.plan != nil
+	if len(c.content) > len(all) { // it has some that were dropped
+		clear(c.content)
 	}
 	for i := 0; i < len(all) && t.plan == nil && crowded; i++ {
 		if len(all[i].Version.Level(0)) >= crowdedRuns {
-			picks(all[i])
+			c.pickIn(t, all[i])
 		}
 	}
 	for i := 0; i < len(all) && t.plan == nil; i++ {
 		c.turn = (c.turn + 1) % len(all)
-		picks(all[c.turn])
+		c.pickIn(t, all[c.turn])
 	}
 	c.stuck.Store(t.plan == nil && len(c.running) == 0 && crowded)
+}
+
+// pickIn needs mu.
+func (c *Compactor) pickIn(t *task, k *manifest.Keyspace) {
+	if len(k.Version.Runs) == 0 || c.content[k.ID] == k {
+		return
+	}
+	s := &t.situation
+	t.keyspace, s.Version = k, k.Version
+	t.plan = c.parts.Writer.Picker(k).Pick(*s)
+	delete(c.content, k.ID)
+	if t.plan == nil && len(s.Running) == 0 && !s.MidManual && s.Room > t.surveyed.Weight && Damage(k.Version.Files()) == nil {
+		c.content[k.ID] = k
+	}
 }
 
 func (c *Compactor) release(t task) {

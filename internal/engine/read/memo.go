@@ -54,7 +54,7 @@ func (l *lookup) recall(key []byte) (memo merged, newest uint64) {
 }
 
 func (l *lookup) memoIn(key []byte, place uint64) merged {
-	b := l.reader.parts.Tree.Tables.Cache.Block(l.memoAt(key, place))
+	b := l.reader.parts.Tree.Tables.Cache.Kept(l.memoAt(key, place))
 	if b == nil || le.Uint32(b[48:]) != l.keyspace.ID || !bytes.Equal(b[memoHeader:][:le.Uint32(b[52:])], key) {
 		return merged{}
 	}
