@@ -41,7 +41,7 @@ func (r *Reader) Get(dst, key []byte, q Query) ([]byte, Result, error) {
 		}
 		var p probes
 		p.locate(l.View, l.keyspace, key)
-		p.prefetch(l.View, l.keyspace)
+		p.prefetch(l.keyspace)
 		outcome, err := l.find(key, &p)
 		// The clock is read after the key. If that has only just expired, a write in
 		// between may have renewed it in time.
@@ -154,7 +154,7 @@ func (l *lookup) startAll(keys, values [][]byte, paused []pausedLookup) ([]pause
 		for i, key := range keys {
 			group[i].hashes = sstable.Hashes{}
 			group[i].locate(l.View, l.keyspace, key)
-			group[i].prefetch(l.View, l.keyspace)
+			group[i].prefetch(l.keyspace)
 		}
 		for i := 0; i < len(keys) && err == nil; i++ {
 			var outcome Outcome

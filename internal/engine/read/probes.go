@@ -25,6 +25,9 @@ func (p *probes) locate(v *tree.View, k *manifest.Keyspace, key []byte) {
 	if len(v.Mems) > 0 {
 		p.memHash = memtable.HashIn(k.ID, key)
 	}
+	for _, m := range v.Mems { // finding the runs' lines takes about as long as this miss
+		m.Prefetch(p.memHash)
+	}
 	p.locateRuns(k.Version.Runs, key, 0)
 }
 
@@ -34,10 +37,7 @@ func (p *probes) locateRuns(runs []*manifest.Run, key []byte, from int) {
 	}
 }
 
-func (p *probes) prefetch(v *tree.View, k *manifest.Keyspace) {
-	for _, m := range v.Mems {
-		m.Prefetch(p.memHash)
-	}
+func (p *probes) prefetch(k *manifest.Keyspace) {
 	for i := range min(len(p.runs), len(k.Version.Runs)) {
 		p.runs[i].Prefetch()
 	}
