@@ -126,7 +126,7 @@ func (b *Batch) resolve(e *engine.Engine) batch.Batch {
 	return ops
 }
 
-// Op is one operation of a [Batch].
+// Op is one operation of a [Batch] or a [Change].
 type Op struct {
 	Kind    OpKind
 	Key     []byte    // of all but OpDeleteRange
@@ -134,6 +134,8 @@ type Op struct {
 	Expiry  time.Time // of those two; zero for never
 	KeepTTL bool      // likewise, instead of Expiry
 	Range   Range     // of OpDeleteRange
+	// Keyspace is the name of the one that it is in, which is empty for the default one.
+	Keyspace string
 }
 
 // OpKind says what an [Op] does.
@@ -145,22 +147,27 @@ const (
 	OpDelete
 	OpDeleteRange
 	OpMerge
+	OpDropKeyspace // only in a Change, and alone there
 )
 
 // All yields the operations of one keyspace in order: the default one, unless b is from [Batch.In].
 // Their slices point into the batch: they must not be changed, and hold until Reset.
 func (b *Batch) All() iter.Seq[Op] {
 	return func(yield func(Op) bool) {
+		var name string
+		if b.in != nil {
+			name = b.in.name
+		}
 		var e base.Entry
 		for r := batch.NewReader(b.whole().ops.Data); r.Next(&e); {
-			if e.Keyspace == b.keyspace() && !yield(opOf(&e)) {
+			if e.Keyspace == b.keyspace() && !yield(opOf(&e, name)) {
 				return
 			}
 		}
 	}
 }
 
-func opOf(e *base.Entry) Op {
+func opOf(e *base.Entry, keyspace string) Op {
 	op := Op{Kind: OpPut, Key: e.Key, Value: e.Value, Expiry: expiryTime(e.Expiry), KeepTTL: e.Expiry == base.KeepExpiry}
 	switch e.Kind {
 	case base.KindMerge:
@@ -169,6 +176,9 @@ func opOf(e *base.Entry) Op {
 		op.Kind = OpDelete
 	case base.KindDeleteRange:
 		op = Op{Kind: OpDeleteRange, Range: Range{e.Key, e.Value}}
+	case base.KindDrop:
+		return Op{Kind: OpDropKeyspace, Keyspace: string(e.Key)}
 	}
+	op.Keyspace = keyspace
 	return op
 }

@@ -46,4 +46,7 @@ var (
 	ErrConflict = base.ErrConflict
 	// ErrMerge means that a keyspace lacks its [MergeOperator], or that this refused an operand or failed.
 	ErrMerge = operand.ErrMerge
+	// ErrGap means that the history after a [Position] is gone, or is another store's. Start again
+	// from a snapshot.
+	ErrGap = base.ErrGap
 )

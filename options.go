@@ -15,8 +15,8 @@ import (
 	"github.com/winnow/winnow/sstable"
 )
 
-// Options configure a store. The zero value is a good default. None but Format and the name of
-// Merge is stored, and a store can be reopened with any others.
+// Options configure a store. The zero value is a good default. None but Format, FeedBytes and the
+// name of Merge is stored, and a store can be reopened with any others.
 type Options struct {
 	// MemoryBudget bounds memtables, cache, filters and indexes together. It is at least
 	// 256 KiB. The default is 256 MiB, or four times MemtableSize if that is more.
@@ -32,8 +32,8 @@ type Options struct {
 	Compression Compression
 	// Filter applies to the tables written from now on.
 	Filter FilterOptions
-	// ReadOnly opens a fixed view of the store and changes no byte of it. It takes no lock,
-	// so it works beside a writer. It holds a descriptor for every table.
+	// ReadOnly opens a view of the store that only [DB.Refresh] moves, and changes no byte of it.
+	// It takes no lock, so it works beside a writer. It holds a descriptor for every table.
 	ReadOnly bool
 	// MustExist makes Open fail with fs.ErrNotExist instead of creating a store.
 	MustExist bool
@@ -59,6 +59,10 @@ type Options struct {
 	Merge *MergeOperator
 	// Memory is, instead of MemoryBudget, a budget that the store shares with others.
 	Memory *Memory
+	// FeedBytes is how much history to keep for [DB.Changes] while no consumer runs, and across
+	// restarts. It is kept in whole logs, up to 4,096 of them, and still has what was since deleted.
+	// The default is none, and -1 means as much as the store's last writer kept. It needs format 2.
+	FeedBytes int64
 }
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
@@ -146,6 +150,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("FileMode: %#o is not permission bits that let the owner read and write", uint32(o.FileMode))
 	case o.Format < 0 || o.Format > base.FormatVersion:
 		return fmt.Errorf("Format: %d is not from 0 to %d", o.Format, base.FormatVersion)
+	case o.FeedBytes < -1:
+		return fmt.Errorf("FeedBytes: %d is less than -1", o.FeedBytes)
 	case o.InMemory && o.ReadOnly:
 		return errors.New("ReadOnly: an InMemory store starts empty")
 	case o.InMemory && o.MustExist:
@@ -216,5 +222,6 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	cfg.Format = o.Format
 	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
 	cfg.Now = o.Now
+	cfg.FeedBytes = o.FeedBytes
 	return cfg, nil
 }

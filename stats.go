@@ -21,6 +21,7 @@ type Stats struct {
 	Levels []LevelStats // one for each level, empty ones too
 	Filter FilterStats  // of all levels together
 	Blobs  BlobStats
+	Feed   FeedStats
 	// Keyspaces are in order of name, so the default one is first.
 	Keyspaces []KeyspaceStats
 
@@ -120,6 +121,8 @@ func (db *DB) Stats() Stats {
 		OpenIterators: int(e.Reads.Iterators), OpenSnapshots: e.Snapshots,
 	}
 	blobs := e.Keyspaces.Blobs()
+	s.Feed = db.feedStats()
+	s.DiskBytes += s.Feed.Bytes
 	s.Blobs = BlobStats{Files: len(blobs), BytesWritten: e.BlobBytes, Reads: e.Reads.Blobs}
 	s.Blobs.Bytes, s.Blobs.GarbageBytes = blobs.Sizes()
 	s.DiskBytes += s.Blobs.Bytes

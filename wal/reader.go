@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	readChunk = 256 << 10
-	maxRecord = 1<<31 - 1
+	// Reads grow from firstChunk to readChunk.
+	firstChunk = 4 << 10
+	readChunk  = 256 << 10
+	maxRecord  = 1<<31 - 1
 )
 
 // Reader reads a log from its start.
@@ -27,6 +29,10 @@ type Reader struct {
 	record int64 // the offset of the record that Next last came to
 	next   int64
 	marked bool
+
+	chunk     int64 // the size of the next read
+	syncedTo  int64
+	following bool // see Resume
 }
 
 // NewReader checks the header of the log in file. A file that is too short for one,
@@ -36,7 +42,7 @@ func NewReader(file vfs.File, name string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{file: file, name: name, size: size, next: headerSize}
+	r := &Reader{file: file, name: name, size: size, next: headerSize, chunk: firstChunk}
 	blank, err := r.blank()
 	if err != nil {
 		return nil, err
@@ -59,8 +65,8 @@ func NewReader(file vfs.File, name string) (*Reader, error) {
 }
 
 func (r *Reader) blank() (bool, error) {
-	for at := int64(0); at < r.size; at += readChunk {
-		b, err := r.peek(at, readChunk)
+	for at, n := int64(0), int64(firstChunk); at < r.size; at, n = at+n, readChunk {
+		b, err := r.peek(at, n)
 		if err != nil || len(bytes.TrimLeft(b, "\x00")) > 0 {
 			return false, err
 		}
@@ -77,9 +83,12 @@ func (r *Reader) Next() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, ok := r.marker(b, r.record); ok {
-			r.next, r.marked = r.record+markerSize, true
+		if synced, ok := r.marker(b, r.record); ok {
+			r.next, r.marked, r.syncedTo = r.record+markerSize, true, synced
 			continue
+		}
+		if r.following && len(bytes.TrimLeft(b, "\x00")) == 0 {
+			return nil, io.EOF
 		}
 		payload, err := r.readRecord(b)
 		if payload == nil && err == nil {
@@ -197,7 +206,8 @@ func (r *Reader) peek(at, n int64) ([]byte, error) {
 		return nil, nil
 	}
 	if at < r.bufAt || at+n > r.bufAt+int64(len(r.buf)) {
-		fill := min(max(n, readChunk), r.size-at)
+		fill := min(max(n, r.chunk), r.size-at)
+		r.chunk = min(4*r.chunk, readChunk)
 		if int64(cap(r.buf)) < fill {
 			r.buf = make([]byte, fill)
 		}

@@ -14,6 +14,7 @@ var (
 	ErrTooLarge = errors.New("winnow: too large")
 	ErrCorrupt  = errors.New("winnow: damaged data")
 	ErrVersion  = errors.New("winnow: format is newer than this library")
+	ErrGap      = errors.New("winnow: gap in the change feed")
 	ErrConflict = errors.New("winnow: transaction conflict")
 )
 

@@ -38,7 +38,10 @@ type Config struct {
 	MustExist    bool
 	Logger       *slog.Logger
 	Now          func() time.Time // nil for the real clock
+	FeedBytes    int64            // or tree.KeepLimit
 
+	// HeldFeedBytes is how much history is kept for a consumer.
+	HeldFeedBytes int64
 	// MinBlobSize is the size from which a value goes to a blob file, in format 2.
 	MinBlobSize int
 	// OpenTables bounds the descriptors that tables and blob files hold. With 0 they share a
@@ -73,18 +76,19 @@ func (c *Config) descriptors() *cache.Descriptors {
 // DefaultConfig returns the configuration of a store that is opened without options.
 func DefaultConfig(fsys vfs.FS, dir string) Config {
 	return Config{
-		FS:           fsys,
-		Dir:          dir,
-		MemoryBudget: 256 << 20,
-		MemtableSize: 64 << 20,
-		SyncInterval: time.Second,
-		Compression:  sstable.S2,
-		Filter:       manifest.FilterSettings{BitsPerKey: DefaultBitsPerKey},
-		Logger:       slog.New(slog.DiscardHandler),
-		PartSize:     8 << 20,
-		MinBlobSize:  2 << 10,
-		ManifestRoom: 64 << 10,
-		IdleDelay:    5 * time.Second,
+		FS:            fsys,
+		Dir:           dir,
+		MemoryBudget:  256 << 20,
+		MemtableSize:  64 << 20,
+		SyncInterval:  time.Second,
+		Compression:   sstable.S2,
+		Filter:        manifest.FilterSettings{BitsPerKey: DefaultBitsPerKey},
+		Logger:        slog.New(slog.DiscardHandler),
+		PartSize:      8 << 20,
+		HeldFeedBytes: 1 << 30,
+		MinBlobSize:   2 << 10,
+		ManifestRoom:  64 << 10,
+		IdleDelay:     5 * time.Second,
 	}
 }
 
@@ -113,6 +117,9 @@ func (c *Config) tableOptions() background.TableOptions {
 func (c *Config) checkFormat(format int) error {
 	if c.ReadOnly {
 		return nil
+	}
+	if c.FeedBytes > 0 {
+		return background.NeedFormat2("Options.FeedBytes", format)
 	}
 	if c.Operator != nil {
 		return background.NeedFormat2("Options.Merge", format)

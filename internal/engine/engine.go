@@ -15,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/engine/commit"
+	"github.com/winnow/winnow/internal/engine/feed"
 	"github.com/winnow/winnow/internal/engine/load"
 	"github.com/winnow/winnow/internal/engine/metrics"
 	"github.com/winnow/winnow/internal/engine/read"
@@ -44,6 +45,7 @@ type Engine struct {
 	reclaimer *background.Reclaimer
 	scans     *scanCompactor
 	admin     admin.Store
+	follower  *follower      // nil unless the store is read-only
 	workers   []*work.Worker // in the order in which Step tries them
 	closeOnce sync.Once
 }
@@ -79,16 +81,16 @@ func (e *Engine) start() {
 	e.scans = newScanCompactor(e)
 	e.Reader = read.New(read.Parts{Group: e.group, Tree: e.Tree, Counters: e.counters, Logger: cfg.Logger, Wasted: e.scans.wasted})
 	e.Txns = &txn.Manager{Group: e.group, Tree: e.Tree, Reader: e.Reader, Committer: e.Committer, Counters: e.counters}
-	if cfg.ReadOnly {
-		return
+	if e.workers = e.Tree.Workers(); !cfg.ReadOnly {
+		e.Tree.BeginEpoch()
+		e.workers = slices.Concat(e.Committer.Workers(), []*work.Worker{
+			e.flusher.Worker, e.scans.worker, e.compactor.Worker, e.compactor.Verifier, e.reclaimer.Worker,
+		}, e.workers)
+		e.flusher.Worker.Kick()
+		e.compactor.Worker.Kick()
+		e.reclaimer.LookLater()
+		e.Committer.ResizeReserve()
 	}
-	e.workers = slices.Concat(e.Committer.Workers(), []*work.Worker{
-		e.flusher.Worker, e.scans.worker, e.compactor.Worker, e.compactor.Verifier, e.reclaimer.Worker,
-	}, e.Tree.Workers())
-	e.flusher.Worker.Kick()
-	e.compactor.Worker.Kick()
-	e.reclaimer.LookLater()
-	e.Committer.ResizeReserve()
 	for _, w := range e.workers {
 		w.Start()
 	}
@@ -199,13 +201,25 @@ func (e *Engine) Checkpoint(ctx context.Context, fsys vfs.FS, dir string) error 
 // Check reads every file from the disk again, and reports all that are damaged.
 func (e *Engine) Check(ctx context.Context) error {
 	defer e.compactor.Worker.Kick() // a table may have lost its mark of damage
-	return e.group.CallDetached(ctx, e.admin.Check)
+	return e.group.CallDetached(ctx, func(ctx context.Context) error {
+		return errors.Join(e.admin.Check(ctx), feed.CheckHistory(ctx, e.Tree))
+	})
+}
+
+// Cursor returns a place in the change feed, which the caller closes.
+func (e *Engine) Cursor(after manifest.Position) *feed.Cursor {
+	p := feed.Parts{Group: e.group, Tree: e.Tree}
+	if !e.cfg.ReadOnly {
+		p.Committer = e.Committer
+	}
+	return feed.Open(p, after)
 }
 
 // Close makes all writes durable and releases the store. Only the first call returns an error.
 func (e *Engine) Close() (err error) {
 	e.closeOnce.Do(func() {
 		e.group.End()
+		e.Tree.EndHolds()
 		e.Committer.Close()
 		e.group.Wait()
 		if !e.cfg.ReadOnly {

@@ -63,21 +63,29 @@ func openWritable(cfg Config, dir *disk.Dir) (*Engine, error) {
 	return assemble(cfg, dir, dir.OpenReserve(), (*Engine).recover)
 }
 
-// openReadOnly takes no lock, so a writer may be at work. A file can then vanish, and a
-// record be seen half written. Damage is believed when it is met twice in the same place.
-func openReadOnly(cfg Config, dir *disk.Dir) (*Engine, error) {
+func openReadOnly(cfg Config, dir *disk.Dir) (e *Engine, err error) {
 	cfg.OpenTables = math.MaxInt
+	err = cfg.besideWriter(func() (err error) {
+		e, err = assemble(cfg, dir, new(disk.Reserve), (*Engine).readLogs)
+		return err
+	})
+	return e, err
+}
+
+// besideWriter runs read, which takes no lock, so a writer may be at work. A file can then vanish,
+// and a record be seen half written. Damage is believed when it is met twice in the same place.
+func (c *Config) besideWriter(read func() error) error {
 	var last error
 	for attempt := range readOnlyAttempts {
-		e, err := assemble(cfg, dir, new(disk.Reserve), (*Engine).readLogs)
+		err := read()
 		if !errors.Is(err, base.ErrCorrupt) || last != nil && err.Error() == last.Error() {
-			return e, err
+			return err
 		}
-		if last = err; !cfg.Stepped {
+		if last = err; !c.Stepped {
 			time.Sleep(time.Duration(min(attempt, 10)) * time.Millisecond)
 		}
 	}
-	return nil, fmt.Errorf("%w: %s changes too fast to be read (last: %s)", base.ErrLocked, cfg.Dir, last.Error())
+	return fmt.Errorf("%w: %s changes too fast to be read (last: %s)", base.ErrLocked, c.Dir, last.Error())
 }
 
 func listOpenable(cfg Config, dir *disk.Dir) (disk.Listing, error) {
@@ -127,6 +135,7 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 	e.Tree = tree.New(tree.Parts{
 		Group: e.group, Dir: dir, Reserve: reserve, Tables: tables, Pool: e.pool,
 		Clock: tree.NewClock(cfg.Now, cfg.Logger), Logger: cfg.Logger, ManifestRoom: cfg.ManifestRoom,
+		FeedBytes: cfg.FeedBytes, HeldFeedBytes: cfg.HeldFeedBytes, ReadOnly: cfg.ReadOnly,
 	}, state, files.NextFile())
 	e.writer = cfg.tableOptions().NewWriter(e.Tree.FS(), tables, state, e.Tree.NewNumber)
 	e.writer.TableLimit = reserve.TableLimit()

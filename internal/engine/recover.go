@@ -110,6 +110,9 @@ func (e *Engine) flushLogs(state manifest.State) error {
 		e.Tree.Discard(created)
 		return err
 	}
+	if e.Tree.KeepsHistory() {
+		all.PastLogs = e.Tree.Dir.SecureLogs(refill.Used)
+	}
 	if err := e.Tree.Commit(all, manifest.Paths(created), nil); err != nil {
 		if !e.Tree.InDoubt() {
 			e.Tree.Discard(created) // now, since no worker runs yet and the room may be needed
@@ -182,21 +185,4 @@ func (e *Engine) pushRecovered(table *memtable.Table, log, lastSeq uint64) {
 	m.Freeze(lastSeq)
 	e.Tree.Push(m)
 	e.Tree.SetVisible(lastSeq)
-}
-
-// readLogs is recover for a read-only store. It holds every table and blob file open, since the
-// writer may remove it, and replays the logs into memory.
-func (e *Engine) readLogs(files disk.Listing, state manifest.State) error {
-	if _, err := files.Orphans(state); err != nil {
-		return err
-	}
-	for f := range state.Keyspaces.Files() {
-		if err := f.File().Open(); err != nil {
-			return err
-		}
-	}
-	return e.replayAll(disk.NewRefill(e.pool, state.LastSeq, func(table *memtable.Table, lastSeq uint64) error {
-		e.pushRecovered(table, 0, lastSeq)
-		return nil
-	}), state)
 }

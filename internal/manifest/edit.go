@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,6 +24,7 @@ type State struct {
 	// LastKeyspace is the highest ID that a keyspace has had.
 	LastKeyspace uint32
 	Keyspaces    *Keyspaces
+	Feed         *Feed // nil in format 1, and until the first manifest is written
 }
 
 // Placed is a table and the run that it joins.
@@ -44,11 +46,13 @@ type Edit struct {
 
 	LastKeyspace uint32
 	SetKeyspaces []*Keyspace // are created, or get these options
+	Feed         *Feed       // replaces the feed
 
 	// No record has what follows.
 
-	Keyspace     uint32 // that DropTables are in
-	DropKeyspace uint32 // only for File.Amend
+	Keyspace     uint32    // that DropTables are in
+	DropKeyspace uint32    // only for File.Amend
+	PastLogs     []PastLog // are dropped, and fit to join the history
 }
 
 // An edit is a list of tagged fields. A new tag needs a new format version.
@@ -63,6 +67,7 @@ const (
 	tagBlobFile // describes a file that a table later in the edit refers to
 	tagLastKeyspace
 	tagKeyspace
+	tagFeed
 )
 
 // Add adds tables to the run at place.
@@ -106,6 +111,10 @@ func (e *Edit) Encode() []byte {
 			out.Uint(tagKeyspace)
 			out.Bytes(record)
 		}
+	}
+	if e.Feed != nil {
+		out.Uint(tagFeed)
+		e.Feed.encode(&out)
 	}
 	for _, u := range e.Blobs() {
 		for _, v := range [...]uint64{tagBlobFile, u.Number, uint64(u.Size), uint64(u.Compression)} {
@@ -171,6 +180,8 @@ func decodeEdit(record []byte, set *TableSet, blobFiles map[uint64]*BlobFile) (e
 				d.Fail()
 			}
 			e.SetKeyspaces = append(e.SetKeyspaces, k)
+		case tagFeed:
+			e.Feed = decodeFeed(&d)
 		default:
 			d.Fail()
 		}
@@ -192,7 +203,7 @@ func (s State) withNumbers(e *Edit) State {
 	s.Format = max(s.Format, e.Format, base.Format1)
 	copy(s.Secret[:], e.Secret)
 	s.NextFile, s.LastSeq = max(s.NextFile, e.NextFile), max(s.LastSeq, e.LastSeq)
-	s.LastKeyspace = max(s.LastKeyspace, e.LastKeyspace)
+	s.LastKeyspace, s.Feed = max(s.LastKeyspace, e.LastKeyspace), cmp.Or(e.Feed, s.Feed)
 	for _, k := range e.SetKeyspaces {
 		s.LastKeyspace = max(s.LastKeyspace, k.ID)
 	}
@@ -214,7 +225,7 @@ func (s State) With(e *Edit) (next State, err error) {
 
 // whole returns the edit that leads from nothing to s.
 func (s State) whole() *Edit {
-	e := &Edit{Secret: s.Secret[:], NextFile: s.NextFile, LastSeq: s.LastSeq, AddLogs: s.Logs}
+	e := &Edit{Secret: s.Secret[:], NextFile: s.NextFile, LastSeq: s.LastSeq, AddLogs: s.Logs, Feed: s.Feed}
 	e.LastKeyspace, e.SetKeyspaces = s.LastKeyspace, s.Keyspaces.All
 	for place, t := range s.Keyspaces.Tables() {
 		e.Add(place, t)

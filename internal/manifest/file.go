@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -33,10 +34,21 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state := State{Format: r.Format()}
+	return load(r, path, set, nil)
+}
+
+// load takes from known, unless that is nil, the tables and blob files that it has already.
+func load(r *wal.Reader, path string, set *TableSet, known *Keyspaces) (state State, err error) {
+	state.Format = r.Format()
 	tables := map[uint64]Placed{}
 	var all Edit
 	blobFiles := map[uint64]*BlobFile{}
+	known = cmp.Or(known, NoKeyspaces())
+	for _, k := range known.All {
+		for _, u := range k.Version.Blobs {
+			blobFiles[u.Number] = u.BlobFile
+		}
+	}
 	for first := true; ; first = false {
 		record, err := r.Next()
 		if errors.Is(err, io.EOF) && !first {
@@ -56,6 +68,14 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 		}
 		for _, t := range edit.AddTables {
 			tables[t.Number] = t
+		}
+	}
+	for _, t := range tables {
+		t.NewestWrite = state.LastSeq
+	}
+	for _, t := range known.Tables() {
+		if same, ok := tables[t.Number]; ok {
+			tables[t.Number] = Placed{same.Place, t}
 		}
 	}
 	all.AddTables = slices.Collect(maps.Values(tables))
@@ -113,11 +133,11 @@ func (f *File) Amend(e *Edit) error {
 
 // Commit applies e and makes it durable. The files that e adds must be durable already.
 func (f *File) Commit(e *Edit) error {
-	next, err := f.state.With(e)
+	next, err := f.next(e)
 	if err != nil {
 		return err
 	}
-	if record := e.Encode(); f.log != nil && f.log.Fits(len(record)) && f.state.witnesses(e) {
+	if record := e.Encode(); f.log != nil && f.log.Fits(len(record)) && f.state.witnesses(e) && next.Feed == cmp.Or(e.Feed, f.state.Feed) {
 		f.doubt = true
 		err = appendSynced(f.log, record)
 	} else {
@@ -129,6 +149,15 @@ func (f *File) Commit(e *Edit) error {
 	}
 	f.state, f.doubt = next, false
 	return nil
+}
+
+// next returns the state after e. One of format 2 gets its feed here, so that no copy shares its source's.
+func (f *File) next(e *Edit) (State, error) {
+	next, err := f.state.With(e)
+	if err == nil && next.Feed == nil && next.Format >= base.Format2 {
+		next.Feed = next.newFeed()
+	}
+	return next, err
 }
 
 // witnesses reports whether the files would show it if damage took e from the manifest's end: a
@@ -143,7 +172,7 @@ func (s State) witnesses(e *Edit) bool {
 // Seal applies e and closes the file as a single record, all of which any later
 // reader can verify.
 func (f *File) Seal(e *Edit) error {
-	next, err := f.state.With(e)
+	next, err := f.next(e)
 	if err == nil {
 		err = f.roll(next.Format, next.whole().Encode(), 0)
 	}

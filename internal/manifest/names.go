@@ -15,6 +15,8 @@ const (
 	LogExt   = ".log"
 	TableExt = ".sst"
 	BlobExt  = ".blob"
+	// PastLogExt replaces LogExt once a log is only history, so that no repair replays it.
+	PastLogExt = ".feed"
 	// ReserveName holds room on the volume, and no data.
 	ReserveName = "winnow.reserve"
 )

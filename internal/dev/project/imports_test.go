@@ -23,7 +23,7 @@ var rows = [][]string{
 	{"internal/engine/tree"},
 	{"internal/engine/read", "internal/engine/background"},
 	{"internal/engine/commit"},
-	{"internal/engine/txn", "internal/engine/load", "internal/engine/admin"},
+	{"internal/engine/txn", "internal/engine/load", "internal/engine/admin", "internal/engine/feed"},
 	{"internal/engine"},
 	{"internal/testhook", "internal/bridge"},
 	{"."},

@@ -38,6 +38,7 @@ func NewImport(encoded []byte) (*Import, error) {
 	if len(state.Logs) > 0 {
 		return nil, base.Corrupt(manifest.FileName, 0, "it names a log")
 	}
+	state.Feed = nil // each restore is a store of its own
 	im := &Import{Sizes: map[string]int64{}, state: state}
 	for f := range state.Keyspaces.Files() {
 		im.Sizes[filepath.Base(f.Path())] = f.File().Size

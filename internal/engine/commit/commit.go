@@ -62,6 +62,8 @@ type Committer struct {
 	syncer, reserver, yielder *work.Worker
 	unwanted                  atomic.Pointer[tree.Memtable] // that the Share has asked the yielder to freeze
 	unsyncedLog               atomic.Bool                   // something was written since the last periodic sync began
+	syncedSeq                 atomic.Uint64                 // the syncer has made the writes up to it durable
+	consumers                 atomic.Int32                  // of the feed, that wait for a write
 	stall                     atomic.Pointer[stall]
 	reclaimAfter              atomic.Int64 // on a full disk, the user's bytes at which deletions are next applied
 	tail                      atomic.Pointer[Tail]
@@ -91,7 +93,12 @@ func New(opts Options, p Parts) *Committer {
 	c.idle = newIdleFlusher(p.Group, opts.IdleDelay, p.Tree.Visible, c.freeze)
 	c.syncer = p.Group.NewWorker("syncing the log", 1, func() (bool, error) {
 		c.unsyncedLog.Store(false)
-		return false, c.syncLogs()
+		visible := p.Tree.Visible()
+		err := c.syncLogs()
+		if err == nil {
+			c.syncedSeq.Store(visible)
+		}
+		return false, err
 	})
 	c.reserver = p.Group.NewWorker("keeping room on the disk", 1, func() (bool, error) { return false, c.fitReserve() })
 	c.yielder = p.Group.NewWorker("giving memory back", 1, c.yieldMemory)

@@ -58,7 +58,7 @@ func (c *Committer) drop(op *base.Entry, a *attempt) (obstacle, error) {
 	}
 	c.lastSeq++
 	t.Drop(op.Keyspace)
-	t.RaiseVisible(c.lastSeq)
+	c.publishSynced(c.lastSeq)
 	c.idle.noteDeletion() // the memtable and its log may have much of the keyspace
 	c.throttle()
 	return nothing, nil

@@ -148,7 +148,7 @@ func (c *Committer) freezeLocked() {
 	c.active = nil
 	c.draining = false
 	if m.Log.Err() != nil {
-		c.abandoned = m
+		c.abandoned, m.Abandoned = m, true
 	}
 	c.busy = m.Fullness() >= 0.5
 	m.Freeze(c.lastSeq)

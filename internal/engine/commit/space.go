@@ -86,7 +86,7 @@ func (c *Committer) makeRoomForPuts(ctx context.Context, a *attempt, err error) 
 	return err
 }
 
-// reclaim frees what room it can: logs by a flush, and then dead data in tables.
+// reclaim frees what room it can: logs by a flush, the history, and then dead data in tables.
 func (c *Committer) reclaim(ctx context.Context) error {
 	p := &c.parts
 	p.Counters.Stall.Begin()
@@ -99,5 +99,5 @@ func (c *Committer) reclaim(ctx context.Context) error {
 	if err == nil {
 		err = c.Flush(ctx)
 	}
-	return errors.Join(err, p.Tree.Sweep(ctx), p.Reclaimer.Run(ctx, background.Full), p.Compactor.Worker.Finish(ctx), p.Tree.Sweep(ctx))
+	return errors.Join(err, p.Tree.ShedHistory(), p.Tree.Sweep(ctx), p.Reclaimer.Run(ctx, background.Full), p.Compactor.Worker.Finish(ctx), p.Tree.Sweep(ctx))
 }

@@ -39,7 +39,11 @@ func (c *Committer) publish() *Tail {
 	c.parts.Tree.SetVisible(c.lastSeq)
 	if !c.unsyncedLog.Load() {
 		c.unsyncedLog.Store(true)
-		c.syncer.KickIn(c.opts.SyncInterval)
+		if c.consumers.Load() > 0 {
+			c.syncer.Kick()
+		} else {
+			c.syncer.KickIn(c.opts.SyncInterval)
+		}
 	}
 	return nil
 }
@@ -71,7 +75,7 @@ func (c *Committer) Await(ctx context.Context, tail *Tail) error {
 func (c *Committer) syncTo(tail *Tail, settled func()) error {
 	err := tail.Memtable.Log.SyncTo(tail.end)
 	if err == nil {
-		c.parts.Tree.RaiseVisible(tail.Seq)
+		c.publishSynced(tail.Seq)
 	}
 	if err != nil && !tail.Memtable.Frozen() { // or else it is old news, and the log may even be closed
 		c.logs.worker.ReportError(err)

@@ -62,6 +62,16 @@ func (d *Dir) Join(name string) string { return filepath.Join(d.Path(), name) }
 // LogPath returns the path of a log.
 func (d *Dir) LogPath(number uint64) string { return manifest.Path(d.Path(), number, manifest.LogExt) }
 
+// PastLogPath returns the path of a log that is kept as history.
+func (d *Dir) PastLogPath(number uint64) string {
+	return manifest.Path(d.Path(), number, manifest.PastLogExt)
+}
+
+// RetireLog gives a flushed log the name that it has as history.
+func (d *Dir) RetireLog(number uint64) error {
+	return d.Dir.Rename(d.LogPath(number), d.PastLogPath(number))
+}
+
 // Exclude keeps writers out until Close by locking the directory itself, which nobody can
 // remove from under its files.
 func (d *Dir) Exclude() error { return d.lockError(d.Dir.Exclude()) }
@@ -92,7 +102,7 @@ func (d *Dir) UnlockFile() error {
 // Close releases the locks and the directory.
 func (d *Dir) Close() error { return errors.Join(d.UnlockFile(), d.Dir.Close()) }
 
-// Rename implements vfs.FS. A store renames only its manifest, so this learns which file that is.
+// Rename implements vfs.FS. It is only for the manifest, and so learns which file that is.
 func (d *Dir) Rename(oldName, newName string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()

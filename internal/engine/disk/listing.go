@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/blob"
@@ -22,8 +23,9 @@ type Listing struct {
 	HasManifest, HasLock bool
 	Numbered             []NumberedFile // ascending
 
-	dir     *Dir
-	hasTemp bool
+	dir      *Dir
+	hasTemp  bool
+	pastLogs []uint64
 }
 
 // NumberedFile is a log, a table or a blob file.
@@ -48,6 +50,10 @@ func (d *Dir) Listing() (Listing, error) {
 	for _, name := range names {
 		if number, ext := manifest.ParseName(name); ext != "" {
 			l.Numbered = append(l.Numbered, NumberedFile{number, ext})
+		} else if stem, ok := strings.CutSuffix(name, manifest.PastLogExt); ok {
+			if number, ext := manifest.ParseName(stem + manifest.LogExt); ext != "" {
+				l.pastLogs = append(l.pastLogs, number)
+			}
 		}
 	}
 	slices.SortFunc(l.Numbered, byNumber)
@@ -149,7 +155,7 @@ func (l Listing) CheckWhole(state manifest.State) error {
 	return base.Corrupt(l.Path(slices.MinFunc(slices.Collect(maps.Keys(missing)), byNumber)), 0, "the file is missing")
 }
 
-// Orphans returns, in order, the store's files that state does not name. It is an error for a
+// Orphans returns the store's files that state does not name. It is an error for a
 // named file to be missing, or for an unnamed log to have been used.
 func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err error) {
 	named := namedFiles(state)
@@ -166,6 +172,13 @@ func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err erro
 		}
 		if ours {
 			orphans = append(orphans, f)
+		}
+	}
+	for _, number := range l.pastLogs {
+		if _, kept := state.Feed.Past(number); !kept && state.Feed != nil {
+			if ours, _ := l.ours(l.dir.PastLogPath(number), wal.Magic); ours { // or else a later Open looks again
+				orphans = append(orphans, NumberedFile{number, manifest.PastLogExt})
+			}
 		}
 	}
 	return orphans, l.CheckWhole(state)

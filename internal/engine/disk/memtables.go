@@ -1,13 +1,21 @@
 package disk
 
 import (
+	"errors"
+	"io"
+
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/wal"
 )
 
 // A Refill turns the batches of a Replay back into memtables.
 type Refill struct {
 	Replay
+	// Used has the logs that had writes, without their sizes.
+	Used []manifest.PastLog
+
 	pool *memtable.Pool
 	full func(m *memtable.Table, lastSeq uint64) error
 	mem  *memtable.Table
@@ -20,7 +28,11 @@ func NewRefill(pool *memtable.Pool, lastSeq uint64, full func(m *memtable.Table,
 	return r
 }
 
-func (r *Refill) add(_ uint64, b batch.Batch) error {
+func (r *Refill) add(log uint64, b batch.Batch) error {
+	if len(r.Used) == 0 || r.Used[len(r.Used)-1].Number != log {
+		r.Used = append(r.Used, manifest.PastLog{Number: log, After: r.LastSeq})
+	}
+	r.Used[len(r.Used)-1].Last = r.LastSeq + uint64(b.Count)
 	if r.mem == nil || !r.mem.Fits(b.Count, len(b.Data)) {
 		if err := r.Finish(); err != nil {
 			return err
@@ -39,6 +51,25 @@ func (r *Refill) Finish() error {
 	}
 	r.mem = nil
 	return r.full(m, r.LastSeq)
+}
+
+// SecureLogs makes replayed logs durable, to be kept as history. It returns them with their sizes, or
+// after an error none: a store can do without its history.
+func (d *Dir) SecureLogs(logs []manifest.PastLog) []manifest.PastLog {
+	for i, l := range logs {
+		path := d.LogPath(l.Number)
+		err := d.ReadLog(l.Number, func(r *wal.Reader) (err error) {
+			for err == nil {
+				_, err = r.Next()
+			}
+			logs[i].Size = r.Offset()
+			return err
+		})
+		if !errors.Is(err, io.EOF) || d.Rewrite(path) != nil {
+			return nil
+		}
+	}
+	return logs
 }
 
 // LogContent is the writes of one log.

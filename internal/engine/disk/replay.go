@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
@@ -58,11 +59,23 @@ type Replay struct {
 	// Where the last log before the gap ended.
 	endPath   string
 	endOffset int64
+	// The same for the last that has begun, which is where Resume goes on.
+	resumeLog    uint64
+	resumeOffset int64
 }
 
 // Logs replays logs. It opens them all first, since a writer beside a read-only store may soon
 // remove them.
-func (r *Replay) Logs(d *Dir, numbers []uint64) error {
+func (r *Replay) Logs(d *Dir, numbers []uint64) error { return r.logs(d, numbers, false) }
+
+// Resume replays what a writer has added to the logs since the last call. That may be one that failed.
+func (r *Replay) Resume(d *Dir, numbers []uint64) error {
+	r.gap = false // the writer may have finished one log and begun the next between two reads
+	first, _ := slices.BinarySearch(numbers, r.resumeLog)
+	return r.logs(d, numbers[first:], true)
+}
+
+func (r *Replay) logs(d *Dir, numbers []uint64, resume bool) error {
 	files := make([]vfs.File, len(numbers))
 	for i, number := range numbers {
 		file, err := d.openLog(number)
@@ -74,8 +87,15 @@ func (r *Replay) Logs(d *Dir, numbers []uint64) error {
 	}
 	for i, number := range numbers {
 		log, err := wal.NewReader(files[i], d.LogPath(number))
+		var offset int64
+		if resume && number == r.resumeLog {
+			offset = r.resumeOffset
+		}
+		if err == nil && resume {
+			err = log.Resume(offset, wal.ToEnd)
+		}
 		if err == nil {
-			err = r.log(log, number, d.LogPath(number))
+			err = r.log(log, number, d.LogPath(number), offset == 0)
 		}
 		if err != nil {
 			return err
@@ -95,9 +115,12 @@ func (r *Replay) CheckKeyspaces(d *Dir, state manifest.State) error {
 	return nil
 }
 
-func (r *Replay) log(log *wal.Reader, number uint64, path string) error {
-	for first := true; ; first = false {
+func (r *Replay) log(log *wal.Reader, number uint64, path string, first bool) error {
+	for ; ; first = false {
 		record, err := r.next(log)
+		if !first && !r.gap {
+			r.resumeLog, r.resumeOffset = number, log.Offset()
+		}
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {

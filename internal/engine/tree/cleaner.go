@@ -3,6 +3,7 @@ package tree
 import (
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -18,6 +19,8 @@ type fileCleaner struct {
 	worker   *work.Worker
 	dir      *disk.Dir
 	logger   *slog.Logger
+	feed     func() *manifest.Feed
+	readOnly bool // it closes files, and removes none
 	cleanups work.Queue[cleanup]
 
 	mu       sync.Mutex
@@ -31,9 +34,9 @@ type cleanup struct {
 	path   string                                 // to remove
 }
 
-func newFileCleaner(group *work.Group, dir *disk.Dir, logger *slog.Logger) *fileCleaner {
-	c := &fileCleaner{dir: dir, logger: logger, obsolete: map[string]bool{}}
-	c.worker = group.NewWorker("removing old files", 1, c.work)
+func newFileCleaner(p Parts, feed func() *manifest.Feed) *fileCleaner {
+	c := &fileCleaner{dir: p.Dir, logger: p.Logger, feed: feed, readOnly: p.ReadOnly, obsolete: map[string]bool{}}
+	c.worker = p.Group.NewWorker("removing old files", 1, c.work)
 	return c
 }
 
@@ -113,11 +116,11 @@ func closeLogs(items []cleanup) (paths []string) {
 
 // remove keeps what it cannot remove for the next attempt.
 func (c *fileCleaner) remove(paths []string) (err error) {
-	if len(paths) == 0 || c.dir.CheckManifest() != nil { // the names may now be another store's
+	if len(paths) == 0 || c.readOnly || c.dir.CheckManifest() != nil { // the names may now be another store's
 		return nil
 	}
 	for _, path := range paths {
-		if removeErr := disk.IgnoreMissing(c.dir.Remove(path)); removeErr != nil {
+		if removeErr := disk.IgnoreMissing(c.removeOne(path)); removeErr != nil {
 			err = removeErr
 			c.cleanups.Add(cleanup{path: path})
 			continue
@@ -127,6 +130,16 @@ func (c *fileCleaner) remove(paths []string) (err error) {
 		c.mu.Unlock()
 	}
 	return err
+}
+
+// removeOne only renames a log that is in the history.
+func (c *fileCleaner) removeOne(path string) error {
+	if number, ext := manifest.ParseName(filepath.Base(path)); ext == manifest.LogExt {
+		if _, kept := c.feed().Past(number); kept {
+			return c.dir.RetireLog(number)
+		}
+	}
+	return c.dir.Remove(path)
 }
 
 // close removes every obsolete file, held or not: the tables are closed, so nobody reads them again.

@@ -20,6 +20,9 @@ func (t *Tree) Commit(edit *manifest.Edit, created []string, flushed *Memtable) 
 	if len(created) > 0 {
 		err = t.Dir.SyncDir(t.Dir.Path())
 	}
+	if flushed != nil && err == nil {
+		edit.PastLogs = t.sealForHistory(flushed)
+	}
 	t.commitMu.Lock()
 	defer t.commitMu.Unlock()
 	return t.commitLocked(edit, t.withoutDropped(edit, created), flushed, err)
@@ -30,10 +33,17 @@ func (t *Tree) commitLocked(edit *manifest.Edit, created []string, flushed *Memt
 	before := t.manifest.State()
 	wasInDoubt := t.manifest.InDoubt()
 	edit.NextFile = t.nextFile.Load()
+	if flushed != nil && flushed.Abandoned { // the numbers of its failed writes are used again
+		t.beginEpoch(flushed.LastSeq(), flushed.LogNumber)
+	}
+	t.history.amend(edit, before)
 	if err == nil {
 		err = t.write(func() error { return t.manifest.Commit(edit) })
 	}
 	if err != nil {
+		if edit.LastSeq > t.Visible() && edit.DropLogsTo == 0 { // and so are those of a failed bulk load
+			t.beginEpoch(t.Visible(), t.NextNumber()-1)
+		}
 		t.doubtful = append(t.doubtful, created...)
 		t.dropDoubtful()
 		if t.manifest.InDoubt() && !wasInDoubt {
@@ -44,6 +54,7 @@ func (t *Tree) commitLocked(edit *manifest.Edit, created []string, flushed *Memt
 	t.dropDoubtful()
 	after := t.manifest.State()
 	t.format.Store(int64(after.Format))
+	t.adoptFeed(before.Feed, after.Feed)
 	t.releaseDropped()
 	t.cleaner.noteObsolete(obsoleteFiles(before.Keyspaces, after.Keyspaces, edit))
 	if after.Keyspaces != before.Keyspaces || after.LastSeq != before.LastSeq || flushed != nil {
@@ -180,9 +191,12 @@ func (t *Tree) Seal() error {
 	defer t.commitMu.Unlock()
 	before := t.manifest.State()
 	next := t.nextFile.Load()
-	if err := t.write(func() error { return t.manifest.Seal(&manifest.Edit{NextFile: next, DropLogsTo: next}) }); err != nil {
+	edit := &manifest.Edit{NextFile: next, DropLogsTo: next}
+	t.history.amend(edit, before)
+	if err := t.write(func() error { return t.manifest.Seal(edit) }); err != nil {
 		return err
 	}
+	t.adoptFeed(before.Feed, t.manifest.State().Feed)
 	t.dropDoubtful()
 	t.releaseDropped()
 	t.dropLogs(before, t.manifest.State())

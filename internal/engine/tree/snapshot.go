@@ -11,7 +11,8 @@ import (
 	"github.com/winnow/winnow/internal/manifest"
 )
 
-// Snapshot is a sequence number and a time that compactions respect. It holds no memory and no files.
+// Snapshot is a sequence number and a time that compactions respect. It holds no memory and no
+// files, until Follow moves a read-only store on.
 type Snapshot struct {
 	Seq  uint64
 	Time int64
@@ -20,9 +21,11 @@ type Snapshot struct {
 	validates bool      // later writes must stay recognizable, for a transaction's commit
 	pendingIn *Memtable // holds write Seq, if that was not yet durable when the snapshot was taken
 	closed    atomic.Bool
+	view      atomic.Pointer[View] // set by Follow
 
 	// Tree.mu guards these.
 	place   *list.Element
+	hold    *Hold
 	awaited bool // its release may free space
 }
 
@@ -74,8 +77,14 @@ func (s *Snapshot) Close() {
 	t := s.tree
 	t.mu.Lock()
 	t.snapshots.Remove(s.place)
-	awaited, onReleased := s.awaited, t.onReleased
+	awaited, onReleased, hold := s.awaited, t.onReleased, s.hold
 	t.mu.Unlock()
+	if hold != nil {
+		hold.Release()
+	}
+	if v := s.view.Load(); v != nil {
+		t.releaser.add(oldView{View: v, replaced: true})
+	}
 	if awaited {
 		onReleased()
 	}

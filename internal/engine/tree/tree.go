@@ -1,5 +1,5 @@
 // Package tree owns what a store holds: the current view, the visible sequence number, the
-// manifest, the snapshots and the clock. It frees what no reader can reach any longer.
+// manifest, the snapshots, the history and the clock. It frees what no reader can reach any longer.
 //
 // A view never changes. Each change publishes a new one, and a change of tables is durable in
 // the manifest, or for the drop of a keyspace in a log, before it is published.
@@ -43,6 +43,7 @@ type Tree struct {
 	cleaner       *fileCleaner
 	releaser      *viewReleaser
 	manifestRetry *work.Worker
+	history       history
 	nextFile      atomic.Uint64
 	format        atomic.Int64
 
@@ -68,6 +69,9 @@ type Parts struct {
 	Logger  *slog.Logger
 	// ManifestRoom is the least number of bytes that edits may fill before a roll-over.
 	ManifestRoom int
+	// FeedBytes of history are kept, or KeepLimit, and HeldFeedBytes for a Hold.
+	FeedBytes, HeldFeedBytes int64
+	ReadOnly                 bool
 }
 
 // New returns the tree of state. Its files are numbered from nextFile on.
@@ -76,15 +80,15 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 		Pins: p.Tables.Cache.Pins, Tables: p.Tables, Clock: p.Clock, Dir: p.Dir, Reserve: p.Reserve,
 		group: p.Group, manifest: manifest.NewFile(p.Dir, p.Dir.Path(), state, p.ManifestRoom), onReleased: func() {},
 	}
-	t.cleaner = newFileCleaner(p.Group, p.Dir, p.Logger)
+	t.cleaner = newFileCleaner(p, t.Feed)
+	t.history.limit, t.history.heldLimit = p.FeedBytes, p.HeldFeedBytes
+	t.history.feed.Store(state.Feed)
+	t.history.trimmer = p.Group.NewWorker("trimming the history", 1, func() (bool, error) { return false, t.trimHistory() })
 	t.releaser = newViewReleaser(p.Group, t.Pins, p.Pool, t.cleaner)
 	t.manifestRetry = p.Group.NewWorker("replacing the manifest", 1, func() (bool, error) { return false, t.ResolveDoubt() })
 	t.nextFile.Store(max(state.NextFile, nextFile))
 	t.format.Store(int64(state.Format))
 	t.visible.Store(state.LastSeq)
-	for _, table := range state.Keyspaces.Tables() {
-		table.NewestWrite = state.LastSeq
-	}
 	state.Keyspaces.Ref()
 	t.view.Store(&View{Keyspaces: state.Keyspaces, FlushedSeq: state.LastSeq})
 	return t
@@ -92,10 +96,13 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 
 // Workers returns the tree's workers.
 func (t *Tree) Workers() []*work.Worker {
-	return []*work.Worker{t.manifestRetry, t.releaser.worker, t.cleaner.worker}
+	if t.cleaner.readOnly {
+		return []*work.Worker{t.releaser.worker, t.cleaner.worker}
+	}
+	return []*work.Worker{t.manifestRetry, t.history.trimmer, t.releaser.worker, t.cleaner.worker}
 }
 
-// Format returns the store's format, which changes only while it is being opened.
+// Format returns the store's format, which changes only while it is being opened or refreshed.
 func (t *Tree) Format() int { return int(t.format.Load()) }
 
 // Visible returns the number of the last write that readers may see.
@@ -118,17 +125,16 @@ func (t *Tree) NewNumber() uint64 { return t.nextFile.Add(1) - 1 }
 func (t *Tree) NextNumber() uint64 { return t.nextFile.Load() }
 
 // publish replaces the view with a changed copy.
-func (t *Tree) publish(change func(*View)) {
+func (t *Tree) publish(change func(*View)) { t.publishUpTo(0, change) }
+
+// publishUpTo also makes the writes up to seq visible. Change runs under mu.
+func (t *Tree) publishUpTo(seq uint64, change func(*View)) {
 	t.mu.Lock()
 	old := t.view.Load()
-	next := &View{Mems: old.Mems, Keyspaces: old.Keyspaces, FlushedSeq: old.FlushedSeq}
+	next := old.copy()
 	change(next)
-	next.Keyspaces.Ref()
-	for _, m := range next.Mems {
-		m.views.Add(1)
-	}
-	t.view.Store(next)
-	t.RaiseVisible(next.FlushedSeq) // a bulk load's writes become visible here
+	t.view.Store(next.retain())
+	t.RaiseVisible(max(seq, next.FlushedSeq)) // a bulk load's writes become visible here
 	t.mu.Unlock()
 	t.releaser.add(oldView{View: old, replaced: true})
 	t.group.Changed.Broadcast()

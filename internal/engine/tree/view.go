@@ -22,6 +22,19 @@ type View struct {
 	refs       pin.Refs
 }
 
+func (v *View) copy() *View {
+	return &View{Mems: v.Mems, Keyspaces: v.Keyspaces, FlushedSeq: v.FlushedSeq}
+}
+
+// retain keeps the tables and memtables of a new view, until the releaser has it.
+func (v *View) retain() *View {
+	v.Keyspaces.Ref()
+	for _, m := range v.Mems {
+		m.views.Add(1)
+	}
+	return v
+}
+
 // Keyspace returns the keyspace with the given ID, or ErrDropped.
 func (v *View) Keyspace(id uint32) (*manifest.Keyspace, error) {
 	if k := v.Keyspaces.Find(id); k != nil {
@@ -73,6 +86,8 @@ type Memtable struct {
 	Memory    atomic.Int64 // Table.Held, likewise
 	// LargeValues ascend. Only the writer may use them until the memtable is frozen.
 	LargeValues []LoggedValue
+	// Abandoned is set before it is frozen, if its log has failed. No write follows it until it is flushed.
+	Abandoned bool
 
 	lastSeq uint64 // set before frozen
 	frozen  atomic.Bool
@@ -127,7 +142,10 @@ func (t *Tree) Read(s *Snapshot) (ReadState, error) {
 			return ReadState{}, base.ErrClosed
 		}
 		if s != nil {
-			// A snapshot that is still open was respected by all that led to v.
+			// A snapshot that is still open was respected by all that led to v, or else has a view of its own.
+			if own := s.view.Load(); own != nil {
+				v = own
+			}
 			return ReadState{v, s.Seq}, s.Err()
 		}
 		// The two belong together only if no view was published between the loads.

@@ -1,0 +1,46 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/tree"
+	"github.com/winnow/winnow/internal/manifest"
+)
+
+// CheckHistory reads every log that is kept as history, and reports all that are damaged.
+func CheckHistory(ctx context.Context, t *tree.Tree) error {
+	f := t.Feed()
+	if f == nil {
+		return nil
+	}
+	var errs []error
+	for _, past := range f.History {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		errs = append(errs, checkLog(t, past))
+	}
+	return errors.Join(errs...)
+}
+
+func checkLog(t *tree.Tree, past manifest.PastLog) error {
+	l, err := openLog(t.Dir, past.Number, past.After)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Only the manifest on disk knows what the writer of a read-only store has dropped.
+		state, err := t.Dir.LoadManifest(&manifest.TableSet{Dir: t.Dir.Path()})
+		if _, kept := state.Feed.Past(past.Number); !kept || err != nil {
+			return nil
+		}
+		return base.Corrupt(t.Dir.PastLogPath(past.Number), 0, "the file is missing")
+	} else if err != nil {
+		return err
+	}
+	defer l.close()
+	if err = l.extend(pastExtent(past)); err == nil {
+		_, err = l.next(past.Last)
+	}
+	return err
+}
