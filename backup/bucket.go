@@ -1,5 +1,5 @@
-// Package backup keeps copies of a store in a directory or an object store. Backups are incremental,
-// and can be verified and pruned where they are.
+// Package backup keeps copies of a store in a directory or an object store. Backups are incremental
+// or continuous, can be verified and pruned where they are, and are restored to any time.
 //
 // A backup is whole or invisible, wherever its maker dies. No call takes a lock or relies on two
 // clocks agreeing, so any of them may run beside any other, on any machine.

@@ -21,7 +21,8 @@ var errOvertaken = errors.New("other backups keep finishing first")
 // backup lacks, and checks those first, so that damage in the store is an error here and no
 // surprise later. After an error, the next call keeps what was uploaded.
 //
-// A bucket takes the backups of one store, and gives another [ErrOtherStore].
+// A bucket takes the backups of one store, and gives another [ErrOtherStore]. A restored or copied
+// store takes the place of its original, with a new history. A read-only store is refreshed first.
 func Create(ctx context.Context, db *winnow.DB, to Bucket) (Info, error) {
 	store, err := engineOf(db, to)
 	if err != nil {
@@ -69,19 +70,21 @@ type upload struct {
 }
 
 func (u *upload) run(ctx context.Context) error {
-	latest, err := latestRecord(ctx, u.bucket)
+	t, err := readTip(ctx, u.store, u.bucket)
+	if err == nil {
+		err = t.admit(u.store)
+	}
 	if err != nil {
 		return err
 	}
-	if u.record, err = successor(u.store, latest); err != nil {
-		return err
-	}
-	if err := u.survey(ctx, latest); err != nil {
+	u.record = t.successor(u.store)
+	if err := u.survey(ctx, t.base); err != nil {
 		return err
 	}
 	err = u.store.Export(ctx, func(ctx context.Context, x *admin.Export) error {
 		r := u.record
-		r.Time, r.Seq, r.Manifest, r.Files = u.store.Now().UTC(), x.Seq, x.Manifest, make([]file, len(x.Files))
+		r.Time, r.Manifest, r.Files = u.store.Now().UTC(), x.Manifest, make([]file, len(x.Files))
+		r.Position.Epoch, r.Position.Seq = u.store.Tree.Feed().Position(x.Seq).Epoch, x.Seq
 		return forEach(ctx, len(x.Files), func(ctx context.Context, i int) (err error) {
 			r.Files[i], err = u.send(ctx, x, x.Files[i])
 			return err
@@ -138,10 +141,11 @@ func (u *upload) send(ctx context.Context, x *admin.Export, from admin.ExportedF
 // commit makes the base visible. Its name being free is not enough: during a long upload others may
 // have made that base and a later one, and pruned the first.
 func (u *upload) commit(ctx context.Context) error {
-	data, err := u.record.encode()
+	data, sum, err := seal(u.record)
 	if err != nil {
 		return err
 	}
+	u.record.sum = sum
 	if u.present, err = listObjects(ctx, u.bucket); err != nil {
 		return err
 	}

@@ -96,12 +96,12 @@ func TestPruneLeavesOtherFilesAlone(t *testing.T) {
 }
 
 // resealed gives a changed record the checksum that it needs.
-func resealed(body []byte) []byte { return fmt.Appendf(nil, "%x\n%s", sha256.Sum256(body), body) }
+func resealed(body []byte) []byte { return fmt.Appendf(nil, "%x\n%s\n", sha256.Sum256(body), body) }
 
 func TestARecordWithAValidChecksumIsNotTrusted(t *testing.T) {
 	s, b := newSource(t), memBucket()
 	s.backUp(b)
-	_, body, _ := bytes.Cut(get(t, b, "bases/0000000001"), []byte("\n"))
+	body := bytes.Split(get(t, b, "bases/0000000001"), []byte("\n"))[1]
 	for _, c := range []struct {
 		pattern, with string
 		want          error

@@ -12,13 +12,15 @@ import (
 //
 //	bases/N         a record of all the files of the store at one moment, numbered from 1
 //	objects/N-HASH  one such file, uploaded for base N and named by its SHA-256
+//	segments/H-S    the changes after write S in history H
 //
 // Base N+1 is put last, and only if its name is free. It refers to objects of base N, and to objects
 // numbered N+1. So a Prune that keeps the latest base it saw, and every object with a higher
 // number, cannot take anything that a backup in progress counts on.
 const (
-	basesPrefix   = "bases/"
-	objectsPrefix = "objects/"
+	basesPrefix    = "bases/"
+	objectsPrefix  = "objects/"
+	segmentsPrefix = "segments/"
 )
 
 func baseName(number uint64) string { return fmt.Sprintf("%s%010d", basesPrefix, number) }
@@ -27,11 +29,15 @@ func objectName(number uint64, hash digest) string {
 	return fmt.Sprintf("%s%010d-%x", objectsPrefix, number, hash[:])
 }
 
+func segmentName(history, after uint64) string {
+	return fmt.Sprintf("%s%010d-%020d", segmentsPrefix, history, after)
+}
+
 // An entry is an object whose name begins, after its prefix, with a number.
 type entry struct {
 	Object
 	number  uint64
-	rest    string // what follows the number and a dash
+	after   uint64 // of a segment
 	partial bool   // a Put has not finished it
 }
 
@@ -47,7 +53,8 @@ func list(ctx context.Context, b Bucket, prefix string) ([]entry, error) {
 		number, err := strconv.ParseUint(digits, 10, 32)
 		partial := strings.HasSuffix(suffix, ".partial")
 		if err == nil && len(digits) == 10 && (suffix == "" || partial) && isWellFormed(prefix, rest) {
-			entries = append(entries, entry{o, number, rest, partial})
+			after, _ := strconv.ParseUint(rest, 10, 64)
+			entries = append(entries, entry{o, number, after, partial})
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.Name, b.Name) })
@@ -55,8 +62,12 @@ func list(ctx context.Context, b Bucket, prefix string) ([]entry, error) {
 }
 
 func isWellFormed(prefix, rest string) bool {
-	if prefix == objectsPrefix {
+	switch prefix {
+	case objectsPrefix:
 		return new(digest).UnmarshalText([]byte(rest)) == nil
+	case segmentsPrefix:
+		_, err := strconv.ParseUint(rest, 10, 64)
+		return err == nil && len(rest) == 20
 	}
 	return rest == ""
 }

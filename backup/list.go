@@ -2,7 +2,10 @@ package backup
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -40,9 +43,47 @@ func List(ctx context.Context, from Bucket) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	var infos []Info
-	for _, r := range slices.Backward(records) {
-		infos = append(infos, r.info())
+	chains, err := listChains(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(records)
+	infos := make([]Info, len(records))
+	err = forEach(ctx, len(records), func(ctx context.Context, i int) error {
+		r, c := records[i], chains[records[i].History]
+		infos[i] = r.info()
+		var next *record
+		if i+1 < len(records) {
+			if next = records[i+1]; next.History == r.History {
+				c = c[:sort.Search(len(c), func(j int) bool { return c[j].after >= next.Position.Seq })]
+			}
+		}
+		until, err := c.lastTime(ctx, from, r)
+		if infos[i].Until = until; next != nil && until.After(next.Time) {
+			infos[i].Until = next.Time
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return infos, nil
+}
+
+// lastTime returns the time of the last frame that follows base r with no gap between them.
+func (c chain) lastTime(ctx context.Context, b Bucket, r *record) (time.Time, error) {
+	for _, e := range slices.Backward(c.from(r.Position.Seq)) {
+		s, err := readSegment(ctx, b, e, false)
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // pruned meanwhile
+			return r.Time, nil
+		case err != nil:
+			return r.Time, err
+		case s.Last.Seq <= r.Position.Seq:
+			return r.Time, nil
+		case s.After == s.Previous || s.After <= r.Position.Seq: // or else it belongs with the next base
+			return s.time(), nil
+		}
+	}
+	return r.Time, nil
 }

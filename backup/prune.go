@@ -24,11 +24,13 @@ func Prune(ctx context.Context, b Bucket, before time.Time) (freed int64, err er
 		return 0, emptyBucket(b)
 	}
 	p := pruner{bucket: b, kept: kept}
-	// No base may be left without its objects, so they go first.
-	if err = p.bases(ctx); err == nil {
-		err = p.objects(ctx)
+	// No base may be left without what it needs, so the bases go first.
+	for _, remove := range []func(context.Context) error{p.bases, p.objects, p.segments} {
+		if err := remove(ctx); err != nil {
+			return p.freed, err
+		}
 	}
-	return p.freed, err
+	return p.freed, nil
 }
 
 type pruner struct {
@@ -65,6 +67,30 @@ func (p *pruner) objects(ctx context.Context) error {
 		return err
 	}
 	return p.remove(ctx, slices.DeleteFunc(entries, func(e entry) bool { return e.number > p.kept[0].Number || needed[e.Name] }))
+}
+
+// segments keeps the last of each history that stays, since a stream goes on from there.
+func (p *pruner) segments(ctx context.Context) error {
+	entries, err := list(ctx, p.bucket, segmentsPrefix)
+	if err != nil {
+		return err
+	}
+	first := map[uint64]uint64{} // the last write in the oldest base of each history
+	for _, r := range p.kept {
+		if seq, ok := first[r.History]; !ok || r.Position.Seq < seq {
+			first[r.History] = r.Position.Seq
+		}
+	}
+	needed := map[uint64]uint64{} // where its first segment that is needed begins
+	for _, e := range entries {
+		if !e.partial && e.after <= first[e.number] {
+			needed[e.number] = e.after
+		}
+	}
+	return p.remove(ctx, slices.DeleteFunc(entries, func(e entry) bool {
+		_, stays := first[e.number]
+		return e.number > p.kept[0].Number || stays && e.after >= needed[e.number]
+	}))
 }
 
 func (p *pruner) remove(ctx context.Context, entries []entry) error {

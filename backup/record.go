@@ -1,38 +1,31 @@
 package backup
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"time"
 
-	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/engine/admin"
+	"github.com/winnow/winnow/internal/manifest"
 )
 
-const (
-	layoutVersion = 1
-	maxRecordSize = 256 << 20
-)
-
-// A record describes one base. It is stored as a line with the SHA-256 of the rest, and then as JSON.
+// A record describes one base.
 type record struct {
-	Version  int         `json:"version"`
-	Number   uint64      `json:"number"`
-	Parent   digest      `json:"parent"`  // the checksum of the record before it
-	History  uint64      `json:"history"` // the number of the history's first base
-	Family   string      `json:"family"`
-	Seq      uint64      `json:"seq"`
-	Time     time.Time   `json:"time"` // no write in it is later
-	Mode     fs.FileMode `json:"mode"`
-	Files    []file      `json:"files"`
-	Manifest []byte      `json:"manifest"`
+	layout
+	Number   uint64            `json:"number"`
+	Parent   digest            `json:"parent"`  // the checksum of the record before it
+	History  uint64            `json:"history"` // the number of the history's first base
+	Family   string            `json:"family"`
+	Store    uint64            `json:"store,string"`
+	Former   []uint64          `json:"former,omitempty"` // the stores whose place this one has taken
+	Position manifest.Position `json:"position"`         // in format 1, without an epoch
+	Time     time.Time         `json:"time"`             // no write in it is later
+	Mode     fs.FileMode       `json:"mode"`
+	Files    []file            `json:"files"`
+	Manifest []byte            `json:"manifest"`
 
 	sum digest // once it has been encoded or decoded
 }
@@ -48,47 +41,6 @@ type file struct {
 
 func (f file) object() string { return objectName(f.Base, f.Hash) }
 
-type digest [sha256.Size]byte
-
-func (d digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
-
-func (d *digest) UnmarshalText(text []byte) error {
-	if len(text) != hex.EncodedLen(len(d)) {
-		return hex.ErrLength
-	}
-	_, err := hex.Decode(d[:], text)
-	return err
-}
-
-func damaged(name, format string, args ...any) error {
-	return fmt.Errorf("%w in the backup's %s: %s", winnow.ErrCorrupt, name, fmt.Sprintf(format, args...))
-}
-
-func (r *record) encode() ([]byte, error) {
-	body, err := json.Marshal(r)
-	r.sum = sha256.Sum256(body)
-	return fmt.Appendf(nil, "%x\n%s", r.sum[:], body), err
-}
-
-func decodeRecord(number uint64, data []byte) (*record, error) {
-	name := baseName(number)
-	sum, body, _ := bytes.Cut(data, []byte("\n"))
-	r := &record{sum: sha256.Sum256(body)}
-	if string(sum) != hex.EncodeToString(r.sum[:]) {
-		return nil, damaged(name, "its checksum fails")
-	}
-	err := json.Unmarshal(body, r)
-	switch {
-	case r.Version > layoutVersion:
-		return nil, fmt.Errorf("%w: the backup's %s has layout %d, and this library reads up to %d", winnow.ErrVersion, name, r.Version, layoutVersion)
-	case err != nil:
-		return nil, damaged(name, "%v", err)
-	case r.Number != number || r.History > number:
-		return nil, damaged(name, "it describes base %d of history %d", r.Number, r.History)
-	}
-	return r, nil
-}
-
 // newImport reads the manifest, which must name exactly the record's files.
 func (r *record) newImport() (*admin.Import, error) {
 	im, err := admin.NewImport(r.Manifest)
@@ -102,18 +54,27 @@ func (r *record) newImport() (*admin.Import, error) {
 		}
 		seen[f.Name] = true
 	}
-	if len(seen) != len(im.Sizes) {
-		return nil, damaged(baseName(r.Number), "it lacks a file that its manifest names")
+	if len(seen) != len(im.Sizes) || im.Seq() != r.Position.Seq {
+		return nil, damaged(baseName(r.Number), "it does not agree with its manifest")
 	}
 	return im, nil
 }
 
 func readRecord(ctx context.Context, b Bucket, number uint64) (*record, error) {
-	data, err := getAll(ctx, b, baseName(number), maxRecordSize)
+	name := baseName(number)
+	object, err := b.Get(ctx, name)
 	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	defer object.Close()
+	r := new(record)
+	if _, r.sum, err = unseal(name, object, r); err != nil {
 		return nil, err
 	}
-	return decodeRecord(number, data)
+	if r.Number != number || r.History > number {
+		return nil, damaged(name, "it describes base %d of history %d", r.Number, r.History)
+	}
+	return r, nil
 }
 
 // recordsBackTo returns the records from the newest down to the first that done accepts, or else all.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -40,8 +41,13 @@ func restore(ctx context.Context, to engine.Config, from Bucket, at time.Time) e
 		if err != nil {
 			return err
 		}
-		err = restoreFrom(ctx, to, from, r)
-		if !errors.Is(err, winnow.ErrCorrupt) || attempt == maxAttempts || !isPruned(ctx, from, r.Number) {
+		if err = restoreFrom(ctx, to, from, r, at); !errors.Is(err, winnow.ErrCorrupt) || attempt == maxAttempts {
+			return err
+		}
+		// What looks missing may have been pruned, or may follow a base that has been made since.
+		if now, nowErr := recordAt(ctx, from, at); errors.Is(nowErr, ErrNoBackup) {
+			return nowErr
+		} else if nowErr != nil || now.Number == r.Number {
 			return err
 		}
 	}
@@ -73,17 +79,28 @@ func emptyBucket(b Bucket) error {
 	return fmt.Errorf("%w in the bucket", ErrNoBackup)
 }
 
-func restoreFrom(ctx context.Context, to engine.Config, from Bucket, r *record) error {
+func restoreFrom(ctx context.Context, to engine.Config, from Bucket, r *record, at time.Time) error {
 	im, err := r.newImport()
 	if err != nil {
 		return err
+	}
+	chains, err := listChains(ctx, from)
+	if err != nil {
+		return err
+	}
+	if isPruned(ctx, from, r.Number) { // and so the listing may lack some of its segments
+		return damaged(baseName(r.Number), "it is missing")
 	}
 	if r.Mode != 0 {
 		to.FileMode = r.Mode&0o644 | 0o600
 	}
 	return im.Build(ctx, to.Place(), func() error {
-		return forEach(ctx, len(r.Files), func(ctx context.Context, i int) error {
+		err := forEach(ctx, len(r.Files), func(ctx context.Context, i int) error {
 			return im.WriteFile(r.Files[i].Name, func(w io.Writer) error { return download(ctx, from, r.Files[i], w) })
 		})
+		if err != nil || r.Store == 0 {
+			return err
+		}
+		return im.AddChanges(ctx, func(c *admin.Changes) error { return chains[r.History].replay(ctx, from, r, at, c) })
 	})
 }

@@ -81,34 +81,29 @@ func download(ctx context.Context, b Bucket, f file, w io.Writer) error {
 	return nil
 }
 
-// getAll returns an object of at most limit bytes.
-func getAll(ctx context.Context, b Bucket, name string, limit int64) ([]byte, error) {
-	r, err := b.Get(ctx, name)
-	var data bytes.Buffer
-	if err == nil {
-		defer r.Close()
-		_, err = data.ReadFrom(io.LimitReader(r, limit+1))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	if int64(data.Len()) > limit {
-		return nil, damaged(name, "it is longer than %d bytes", limit)
-	}
-	return data.Bytes(), nil
-}
-
 // claim puts data under a name that others may want too, and fails with fs.ErrExist if one of them
 // has it. An earlier attempt whose answer was lost is not such another.
 func claim(ctx context.Context, b Bucket, name string, data []byte) error {
 	err := b.Put(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 	if errors.Is(err, fs.ErrExist) {
-		if there, _ := getAll(ctx, b, name, int64(len(data))); bytes.Equal(there, data) {
+		if same, readErr := holds(ctx, b, name, data); same {
 			return nil
+		} else if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
+			err = readErr
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", name, err)
 	}
 	return nil
+}
+
+func holds(ctx context.Context, b Bucket, name string, data []byte) (bool, error) {
+	r, err := b.Get(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	there, err := io.ReadAll(io.LimitReader(r, int64(len(data))+1))
+	return err == nil && bytes.Equal(there, data), err
 }

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
+	"slices"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/manifest"
 )
 
 // Verify reads all that the bucket's backups need, each object once, and writes nothing. Its error
@@ -23,19 +27,22 @@ func Verify(ctx context.Context, from Bucket) error {
 	if len(numbers) == 0 {
 		return emptyBucket(from)
 	}
-	v := verifier{bucket: from, read: map[string]bool{}}
+	v := verifier{bucket: from, latest: numbers[len(numbers)-1], read: map[string]bool{}, bases: map[uint64][]*record{}}
 	// From the newest down, so that what is shared is read for the base that a Prune keeps longest.
 	for i := len(numbers) - 1; i >= 0; i-- {
 		if err := v.base(ctx, numbers[i]); err != nil {
 			return errors.Join(append(v.damage, err)...)
 		}
 	}
-	return errors.Join(v.damage...)
+	err = v.chains(ctx)
+	return errors.Join(append(v.damage, err)...)
 }
 
 type verifier struct {
 	bucket Bucket
-	read   map[string]bool // the objects that have been verified
+	latest uint64               // base, when it began
+	read   map[string]bool      // the objects that have been verified
+	bases  map[uint64][]*record // of each history, newest first
 	damage []error
 }
 
@@ -54,6 +61,7 @@ func (v *verifier) base(ctx context.Context, number uint64) error {
 	case err != nil:
 		return err
 	}
+	v.bases[r.History] = append(v.bases[r.History], r)
 	damage, err := v.files(ctx, r)
 	if damage != nil && !isPruned(ctx, v.bucket, number) {
 		v.damage = append(v.damage, damage)
@@ -79,3 +87,57 @@ func (v *verifier) files(ctx context.Context, r *record) (damage, err error) {
 	})
 	return errors.Join(found...), err
 }
+
+func (v *verifier) chains(ctx context.Context) error {
+	chains, err := listChains(ctx, v.bucket)
+	if err != nil {
+		return err
+	}
+	for _, history := range slices.Sorted(maps.Keys(v.bases)) {
+		if err := v.chain(ctx, chains[history], v.bases[history]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chain reads the segments that follow any of a history's bases.
+func (v *verifier) chain(ctx context.Context, c chain, bases []*record) error {
+	oldest := bases[len(bases)-1]
+	seq, known := oldest.Position.Seq, true // after damage it is not known where the last segment ended
+	for s, err := range c.from(seq).read(ctx, v.bucket) {
+		if err == nil && known {
+			err = s.checkFollows(oldest, seq)
+		}
+		if err == nil && known && s.After > max(seq, bases[0].Position.Seq) && !v.hasNewBase(ctx) {
+			err = s.missingBase()
+		}
+		for i := 0; err == nil && i < len(s.Frames); i++ {
+			err = s.decode(i, discard{})
+		}
+		if err != nil && !errors.Is(err, winnow.ErrCorrupt) {
+			return err
+		}
+		// The base that needs the next write most recently is the last to be pruned.
+		needs := bases[slices.IndexFunc(bases, func(r *record) bool { return r.Position.Seq <= seq })]
+		if err != nil && !isPruned(ctx, v.bucket, needs.Number) {
+			v.damage = append(v.damage, err)
+		}
+		if known = s != nil; known {
+			seq = max(seq, s.Last.Seq)
+		} else if next := slices.IndexFunc(c, func(e entry) bool { return e.after > seq }); next >= 0 {
+			seq = c[next].after
+		}
+	}
+	return nil
+}
+
+func (v *verifier) hasNewBase(ctx context.Context) bool {
+	numbers, err := listBases(ctx, v.bucket)
+	return err == nil && len(numbers) > 0 && numbers[len(numbers)-1] > v.latest
+}
+
+type discard struct{}
+
+func (discard) Announce(*manifest.Keyspace)     {}
+func (discard) Apply(batch.Batch, uint64) error { return nil }

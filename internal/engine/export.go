@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/engine/admin"
+	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -20,7 +21,10 @@ func (e *Engine) Export(ctx context.Context, use func(context.Context, *admin.Ex
 		if !e.cfg.ReadOnly && e.flusher.Worker.Failure() == nil && e.loggedBytes() > exportedMemtableBytes {
 			_ = e.Committer.Flush(ctx)
 		}
-		return e.admin.Export(ctx, scratch.Place(), func(x *admin.Export) error { return use(ctx, x) })
+		return e.admin.Export(ctx, scratch.Place(), func(x *admin.Export) error {
+			_ = work.Detach(ctx, e.Committer.Sync) // or else a power loss may leave the store behind its export
+			return use(ctx, x)
+		})
 	})
 }
 
@@ -44,3 +48,9 @@ func (e *Engine) Now() time.Time {
 	}
 	return time.Now()
 }
+
+// ReadOnly reports whether the store was opened so.
+func (e *Engine) ReadOnly() bool { return e.cfg.ReadOnly }
+
+// Closed returns a channel that Close closes.
+func (e *Engine) Closed() <-chan struct{} { return e.group.Context().Done() }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
@@ -17,39 +18,60 @@ type Import struct {
 	// Sizes has the size of each file that the manifest names.
 	Sizes map[string]int64
 
-	state   manifest.State
-	builder *builder
+	encoded      []byte
+	state        manifest.State
+	builder      *builder
+	memtableSize int64
 }
 
 // NewImport reads the manifest of an export.
 func NewImport(encoded []byte) (*Import, error) {
-	mem := vfs.NewMem()
-	file, err := mem.Create(manifest.FileName)
-	if err == nil {
-		_, err = file.WriteAt(encoded, 0)
-	}
+	state, err := decodeManifest(encoded, &manifest.TableSet{Dir: ".", Files: cache.NewFiles(vfs.NewMem(), 1)})
 	if err != nil {
 		return nil, err
 	}
-	state, err := manifest.Load(mem, &manifest.TableSet{Files: cache.NewFiles(mem, 1)})
-	if err != nil {
-		return nil, err
-	}
-	if len(state.Logs) > 0 {
-		return nil, base.Corrupt(manifest.FileName, 0, "it names a log")
-	}
-	state.Feed = nil // each restore is a store of its own
-	im := &Import{Sizes: map[string]int64{}, state: state}
+	im := &Import{Sizes: map[string]int64{}, encoded: encoded, state: state}
 	for f := range state.Keyspaces.Files() {
 		im.Sizes[filepath.Base(f.Path())] = f.File().Size
 	}
 	return im, nil
 }
 
+// Seq returns the number of the export's last write.
+func (im *Import) Seq() uint64 { return im.state.LastSeq }
+
+func decodeManifest(encoded []byte, tables *manifest.TableSet) (manifest.State, error) {
+	mem := vfs.NewMem()
+	err := vfs.WriteSynced(mem, manifest.FileName, func(w io.Writer) error {
+		_, err := w.Write(encoded)
+		return err
+	})
+	if err != nil {
+		return manifest.State{}, err
+	}
+	state, err := manifest.Load(manifestOnly{mem}, tables)
+	if err == nil && len(state.Logs) > 0 {
+		err = base.Corrupt(manifest.FileName, 0, "it names a log")
+	}
+	state.Feed = nil // each restore is a store of its own
+	return state, err
+}
+
+// manifestOnly has its manifest in every directory.
+type manifestOnly struct{ vfs.FS }
+
+func (m manifestOnly) Open(string) (vfs.File, error) { return m.FS.Open(manifest.FileName) }
+
 // Build makes the store at to. Fill must give it every file.
 func (im *Import) Build(ctx context.Context, to Place, fill func() error) error {
-	return build(ctx, to, im.state, func(b *builder) error {
-		im.builder = b
+	return build(ctx, to, im.state, func(b *builder) (err error) {
+		// A flush looks into the tables below it, so those must be the ones in the new directory.
+		tables := b.writer.Job(im.state.Keyspaces.Find(0)).Shelf
+		tables.Options.Keyed = bloom.Keyed(im.state.Secret)
+		if b.state, err = decodeManifest(im.encoded, tables); err != nil {
+			return err
+		}
+		im.builder, im.memtableSize = b, to.Tables.MemtableSize
 		return fill()
 	})
 }
