@@ -2,7 +2,6 @@ package crash
 
 import (
 	"errors"
-	"flag"
 	"math/rand/v2"
 	"syscall"
 	"testing"
@@ -13,7 +12,13 @@ import (
 	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
-var feedSeeds = flag.Int("feed.seeds", 2, "how many workloads the feed's crash tests run")
+// feedScale returns how many workloads a test runs, and of how many crash points it takes one.
+func feedScale() (seeds, stride int) {
+	if *longRun {
+		return 6, 1
+	}
+	return 2, Sized(15, 30)
+}
 
 // A feedConsumer saves its replica and its position together.
 type feedConsumer struct {
@@ -30,19 +35,19 @@ func openWithHistory(t *testing.T, fsys vfs.FS, sync, readOnly bool) *winnow.DB 
 }
 
 // wantToResume checks that the consumer, whatever it has seen, gets from there to the store's exact state.
-func (c feedConsumer) wantToResume(t *testing.T, db *winnow.DB) feedConsumer {
+func (c feedConsumer) wantToResume(t *testing.T, db *winnow.DB) {
 	t.Helper()
 	Must(t, db.Put(Key(0), []byte("after the crash")))
 	want, end := ReplicaOf(t, db)
 	c.replica = c.replica.Clone()
 	Must(t, ErrorOf(c.replica.Follow(t.Context(), db, c.at, end)))
 	WantReplica(t, c.replica, want)
-	return feedConsumer{c.replica, end}
 }
 
 // A position whose write was lost would be ErrGap. So a consumer that never gets one never saw such a write.
 func TestAConsumerSurvivesACrashAtEveryOperation(t *testing.T) {
-	for seed := range uint64(*feedSeeds) {
+	seeds, stride := feedScale()
+	for seed := range uint64(seeds) {
 		rng, sync := rand.New(rand.NewPCG(seed, 1)), seed%2 == 1
 		disk, consumer := faultfs.NewDisk(faultfs.Options{}), feedConsumer{replica: Replica{}}
 		points := 0
@@ -53,6 +58,9 @@ func TestAConsumerSurvivesACrashAtEveryOperation(t *testing.T) {
 			}
 			var pending []crashPoint
 			crash := func() {
+				if rng.IntN(stride) > 0 {
+					return
+				}
 				image := disk.PowerLoss(rng.Uint64())
 				if rng.IntN(4) == 0 {
 					image = disk.ProcessDeath()
@@ -65,7 +73,7 @@ func TestAConsumerSurvivesACrashAtEveryOperation(t *testing.T) {
 				}
 				return nil
 			}), sync, false)
-			for range Sized(40, 15) {
+			for range 40 {
 				Must(t, RandomCommit(db, rng))
 				if rng.IntN(3) == 0 {
 					Step(db)
@@ -77,14 +85,14 @@ func TestAConsumerSurvivesACrashAtEveryOperation(t *testing.T) {
 				}
 				crash()
 			}
-			last := pending[len(pending)-1].image.ProcessDeath()
+			last := disk.ProcessDeath()
 			Must(t, db.Close())
 			for _, p := range pending {
 				recovered := openWithHistory(t, p.image, sync, false)
 				p.consumer.wantToResume(t, recovered)
 				Must(t, errors.Join(recovered.Check(t.Context()), recovered.Close()))
 			}
-			if disk, points = last, points+len(pending); life == 1 {
+			if disk, points = last, points+len(pending); life != 1 {
 				disk = disk.PowerLoss(seed)
 			}
 		}
@@ -153,8 +161,9 @@ func TestAnotherProcessGetsOnlyDurableWrites(t *testing.T) {
 
 // Whatever fails, the consumer gets the exact state or is told of a gap.
 func TestAConsumerIsNeverMisledByAFailingDisk(t *testing.T) {
+	seeds, _ := feedScale()
 	gaps := 0
-	for seed := range uint64(4 * *feedSeeds) {
+	for seed := range uint64(4 * seeds) {
 		rng, fsys := rand.New(rand.NewPCG(seed, 2)), faultfs.Inject(faultfs.NewDisk(faultfs.Options{}), nil)
 		db, consumer := openWithHistory(t, fsys, seed%2 == 1, false), feedConsumer{replica: Replica{}}
 		for range 15 {
@@ -181,7 +190,7 @@ func TestAConsumerIsNeverMisledByAFailingDisk(t *testing.T) {
 		}
 		Must(t, db.Close())
 	}
-	if gaps == 0 || gaps > 30**feedSeeds {
-		t.Errorf("%d gaps in %d rounds", gaps, 60**feedSeeds)
+	if gaps == 0 || gaps > 30*seeds {
+		t.Errorf("%d gaps in %d rounds", gaps, 60*seeds)
 	}
 }

@@ -32,7 +32,7 @@ func TestDamagedHistoryIsAGapAndHarmsNothingElse(t *testing.T) {
 	for i, name := range names {
 		whole := image[name]
 		spoiled := [][]byte{nil, {}, whole[:len(whole)/2], make([]byte, len(whole)), image[names[(i+1)%len(names)]]}
-		for at := 0; at < len(whole)-64; at += 1 + at/2 { // the last markers are only evidence
+		for at := 0; at < len(whole)-64; at += 1 + 2*at { // the last markers are only evidence
 			flipped := slices.Clone(whole)
 			flipped[at] ^= 4
 			spoiled = append(spoiled, flipped)

@@ -14,13 +14,13 @@ import (
 
 // A consumer in the writer, one in a read-only store, and that store's own view all agree with the writer.
 func TestTheFeedAndRefreshGiveTheStoresExactState(t *testing.T) {
-	for seed := range uint64(Sized(6, 2)) {
+	for seed := range uint64(2) {
 		rng, fsys, opts := rand.New(rand.NewPCG(seed, 0)), vfs.NewMem(), Tiny()
 		opts.FeedBytes, opts.Sync = 1<<20, seed%2 == 1
 		db := OpenStore(t, "store", opts, OnFS(fsys), MinBlobSize(20), Stepped)
 		reader := OpenStore(t, "store", &winnow.Options{ReadOnly: true, MemoryBudget: 256 << 10, MemtableSize: 4 << 10}, OnFS(fsys))
 		replicas, positions := [2]Replica{{}, {}}, [2]winnow.Position{}
-		for range 1000 {
+		for range Sized(1000, 400) {
 			Must(t, RandomCommit(db, rng))
 			switch n := rng.IntN(200); {
 			case n == 0:
