@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
@@ -30,6 +31,7 @@ func (p Position) String() string { return p.at.String() }
 func (s *Snapshot) Position() Position { return Position{s.snapshot.Position()} }
 
 // Change is one write, batch or transaction, or the drop of a keyspace. It belongs to the caller.
+// A small key or value that is kept also keeps up to 4 KiB of its neighbours.
 type Change struct {
 	Position Position // of the store after it
 	Ops      []Op     // a put has the time at which it expires, and never KeepTTL
@@ -70,11 +72,12 @@ func (db *DB) changes(ctx context.Context, after Position, only *selection) iter
 		defer c.Close()
 		stop()
 		hold.Release()
+		d := decoder{cursor: c, only: only}
 		for passed := 0; ; {
 			b, err := nextCommit(ctx, c)
 			var ops []Op
 			if err == nil {
-				ops, err = opsOf(ctx, c, b, only)
+				ops, err = d.decode(ctx, b)
 			}
 			if err != nil {
 				yield(Change{}, err)
@@ -101,28 +104,62 @@ func nextCommit(ctx context.Context, c *feed.Cursor) (b batch.Batch, err error) 
 	return b, err
 }
 
-// opsOf returns the operations of the cursor's last batch that are selected, in memory of their own.
-func opsOf(ctx context.Context, c *feed.Cursor, b batch.Batch, only *selection) ([]Op, error) {
-	var ops []Op
-	if only == nil {
-		ops, b.Data = make([]Op, 0, b.Count), bytes.Clone(b.Data)
+// Small changes are cut from shared pieces of about so many bytes, which spares two allocations each.
+const (
+	sharedBytes = 4 << 10
+	sharedOps   = 24
+)
+
+// A decoder turns the batches of a cursor into operations whose memory is not used again.
+type decoder struct {
+	cursor *feed.Cursor
+	only   *selection // nil for all
+	bytes  []byte     // what is left of the shared pieces
+	ops    []Op
+}
+
+func (d *decoder) decode(ctx context.Context, b batch.Batch) ([]Op, error) {
+	ops := d.ops[:0]
+	if cap(ops) < b.Count && d.only == nil {
+		ops = make([]Op, 0, max(b.Count, sharedOps))
 	}
 	var e base.Entry
 	for r := batch.NewReader(b.Data); r.Next(&e); {
 		var name string
 		if e.Keyspace != 0 && e.Kind != base.KindDrop {
-			k, err := c.Keyspace(ctx, e.Keyspace)
+			k, err := d.cursor.Keyspace(ctx, e.Keyspace)
 			if err != nil {
 				return nil, err
 			}
 			name = k.Name
 		}
 		op := opOf(&e, name)
-		if only == nil || only.take(&op) {
-			ops = append(ops, op)
+		if d.only != nil && !d.only.take(&op) {
+			continue
 		}
+		if op.Kind == OpDeleteRange {
+			op.Range = Range(base.Range(op.Range).Clone())
+		} else {
+			op.Key, op.Value = d.clone(op.Key), d.clone(op.Value)
+		}
+		ops = append(ops, op)
 	}
-	return ops, nil
+	if d.ops = ops[len(ops):]; len(ops) == 0 {
+		return nil, nil
+	}
+	return slices.Clip(ops), nil
+}
+
+func (d *decoder) clone(b []byte) []byte {
+	if len(b) == 0 || len(b) > sharedBytes/4 {
+		return bytes.Clone(b)
+	}
+	if len(b) > len(d.bytes) {
+		d.bytes = make([]byte, sharedBytes)
+	}
+	n := copy(d.bytes, b)
+	b, d.bytes = d.bytes[:n:n], d.bytes[n:]
+	return b
 }
 
 // A selection is the part of a store that a consumer follows.
@@ -131,22 +168,17 @@ type selection struct {
 	keys     base.Range
 }
 
-// take reports whether op touches the selection. If so it cuts op to that, and copies its bytes.
+// take reports whether op touches the selection, and cuts it to that.
 func (s *selection) take(op *Op) bool {
 	switch {
 	case op.Keyspace != s.keyspace:
 		return false
-	case op.Kind == OpDropKeyspace:
-		return true
 	case op.Kind == OpDeleteRange:
 		cut := base.Range(op.Range).Intersect(s.keys)
-		op.Range = Range(cut.Clone())
+		op.Range = Range(cut)
 		return !cut.Empty()
-	case !s.keys.Contains(op.Key):
-		return false
 	}
-	op.Key, op.Value = bytes.Clone(op.Key), bytes.Clone(op.Value)
-	return true
+	return op.Kind == OpDropKeyspace || s.keys.Contains(op.Key)
 }
 
 // Refresh brings a store that is read-only up to what its writer has written, in this process or

@@ -17,7 +17,7 @@ import (
 const (
 	// A new base is due when the segments since the last outweigh the store, or else leastOutweighed.
 	// Each is a request to a restore, so it weighs at least leastWeight, and there are at most maxSegments.
-	leastOutweighed = 64 << 20
+	leastOutweighed = 256 << 20
 	leastWeight     = 16 << 10
 	maxSegments     = 20_000
 	lastBaseRetry   = 10 * time.Minute
@@ -179,7 +179,8 @@ func (n *session) checkBucket(ctx context.Context, last bool) error {
 
 // rebase has a base made beside the segments when one is due.
 func (n *session) rebase(ctx context.Context, helpers *sync.WaitGroup) {
-	due := n.segments >= maxSegments || n.weight > max(n.store.Keyspaces().Weight, leastOutweighed)
+	view := n.store.Tree.Peek()
+	due := n.segments >= maxSegments || n.weight > max(view.Keyspaces.Weight+view.MemtableBytes(), leastOutweighed)
 	if !due || n.rebasing.Swap(true) {
 		return
 	}
