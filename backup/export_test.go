@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
+	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -16,4 +19,28 @@ func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, from Bucket, at tim
 	cfg := engine.DefaultConfig(fsys, dir)
 	cfg.MemoryBudget, cfg.MemtableSize = 512<<10, 32<<10
 	return restore(ctx, cfg, from, at)
+}
+
+// SetLeastOutweighed makes streams start new bases sooner, until undo is called.
+func SetLeastOutweighed(bytes int64) (undo func()) {
+	old := leastOutweighed
+	leastOutweighed = bytes
+	return func() { leastOutweighed = old }
+}
+
+// Forged returns a segment with sound checksums, whose first frame's keyspaces and commits change has had.
+func Forged(ctx context.Context, b Bucket, name string, change func(parts [][]byte)) ([]byte, error) {
+	s, err := readSegment(ctx, b, entry{Object: Object{name, 1 << 30}}, true)
+	if err != nil {
+		return nil, err
+	}
+	f := s.Frames[0]
+	commits, err := s2.Decode(nil, f.data)
+	if err != nil {
+		return nil, err
+	}
+	change(append([][]byte{commits}, f.Keyspaces...))
+	f.data = s2.Encode(nil, commits)
+	f.Size, f.Sum = int64(len(f.data)), base.Checksum(0, f.data)
+	return s.encode()
 }

@@ -17,13 +17,14 @@ import (
 const (
 	// A new base is due when the segments since the last outweigh the store, or else leastOutweighed.
 	// Each is a request to a restore, so it weighs at least leastWeight, and there are at most maxSegments.
-	leastOutweighed = 256 << 20
-	leastWeight     = 16 << 10
-	maxSegments     = 20_000
-	lastBaseRetry   = 10 * time.Minute
+	leastWeight   = 16 << 10
+	maxSegments   = 20_000
+	lastBaseRetry = 10 * time.Minute
 	// ownerChecks is after how many intervals a session looks whether another store has made a base.
 	ownerChecks = 10
 )
+
+var leastOutweighed int64 = 256 << 20 // tests lower it
 
 // errStartAgain ends a session whose feed or bucket has to be looked at afresh.
 var errStartAgain = errors.New("the stream has to start again")

@@ -13,11 +13,11 @@ import (
 )
 
 func (a *app) backupCommands() []*cobra.Command {
-	return []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.backupsCommand(), a.verifyCommand(), a.pruneCommand()}
+	return []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.backupsCommand(), a.verifyCommand(), a.pruneCommand(), a.watchCommand()}
 }
 
 func (a *app) backupCommand() *cobra.Command {
-	var force bool
+	var force, follow bool
 	var f placeFlags
 	cmd := &cobra.Command{
 		Use:   "backup DIR FILE|PLACE",
@@ -26,13 +26,17 @@ func (a *app) backupCommand() *cobra.Command {
 on disk. A FILE gets the whole store, and is standard output if it is -. A PLACE
 keeps every backup, and gets only the files that the last one lacks.
 
+With --follow it goes on to add the changes every second, until interrupted, so
+that restore --at can go to any second. It waits out an outage of the place.
+
 ` + placeHelp,
 		Example: `  winnow backup ./store monday.backup
   winnow backup ./store - | ssh spare winnow restore ./store -
   winnow backup ./store /mnt/backups/
-  winnow backup ./store s3://backups/store`,
+  winnow backup ./store s3://backups/store --follow`,
 	}
 	addForceFlag(cmd, &force)
+	cmd.Flags().BoolVar(&follow, "follow", false, "keep PLACE up to date until interrupted")
 	f.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, to := args[0], args[1]
@@ -42,7 +46,11 @@ keeps every backup, and gets only the files that the last one lacks.
 			}
 			return a.backUpToFile(cmd.Context(), destination{path: to, store: dir, overwrite: force, binary: true})
 		}
-		return reading(dir, func(db *winnow.DB) error { return a.backUp(cmd.Context(), db, dir, to, f) })
+		run := a.backUp
+		if follow {
+			run = a.follow
+		}
+		return reading(dir, func(db *winnow.DB) error { return run(cmd.Context(), db, dir, to, f) })
 	}
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/winnow/winnow"
@@ -79,29 +80,53 @@ func (a *app) createCommand() *cobra.Command {
 the keyspace exists, any flag replaces its compression and filter with those
 that are given, or with the store's. An operator, once given, stays for good.
 
-Without NAME, --merge gives the default keyspace its operator.`,
+Without NAME, --merge gives the default keyspace its operator, and --feed-bytes
+sets how much history the store keeps for watch and backup --follow. Commands
+keep that setting. An application that opens the store replaces it with its own.`,
 		Example: `  winnow create ./store events --compression zstd
   winnow create ./store hits --merge sum
-  winnow create ./store --merge concat`,
+  winnow create ./store --merge concat
+  winnow create ./store --feed-bytes 256MiB`,
 	}
 	addFlag(cmd, &o.Merge, "merge", "OPERATOR", "sum for 64-bit counters, or concat", parseOperator, "sum", "concat")
+	addFlag(cmd, &o.FeedBytes, "feed-bytes", "SIZE", "history to keep for the change feed, such as 256MiB; 0 erases it", parseFeedBytes)
 	addTableFlags(cmd, &o)
 	cmd.Flags().Lookup("compression").Usage = "none, s2 or zstd (default: the store's)"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		opts := winnow.KeyspaceOptions{Compression: o.Compression, Filter: o.Filter, Merge: o.Merge}
-		if len(args) > 1 {
+		switch {
+		case len(args) > 1 && o.FeedBytes != 0:
+			return usageError(cmd, errors.New("--feed-bytes is for the whole store; leave out NAME"))
+		case len(args) > 1:
 			return a.create(args[0], args[1], opts)
+		case o.Merge == nil && o.FeedBytes == 0 || opts != (winnow.KeyspaceOptions{Merge: o.Merge}):
+			return usageError(cmd, errors.New("NAME is missing; the default keyspace takes --merge, the store takes --feed-bytes, and neither takes another option"))
 		}
-		if o.Merge == nil || opts != (winnow.KeyspaceOptions{Merge: o.Merge}) {
-			return usageError(cmd, errors.New("NAME is missing; the default keyspace takes --merge, and no other option"))
-		}
-		err := withStore(args[0], winnow.Options{Merge: o.Merge}, func(*winnow.DB) error { return nil })
-		if err == nil {
-			a.report("The default keyspace has the merge operator %s.", o.Merge.Name)
-		}
-		return err
+		return a.configure(args[0], winnow.Options{Merge: o.Merge, FeedBytes: o.FeedBytes})
 	}
 	return cmd
+}
+
+func parseFeedBytes(text string) (int64, error) {
+	n, err := units.RAMInBytes(text)
+	if err != nil || n < 0 {
+		return 0, errors.New("use a size such as 256MiB or 2GiB, or 0")
+	}
+	return cmp.Or(n, noHistory), nil
+}
+
+// configure gives a store the options that it records.
+func (a *app) configure(dir string, o winnow.Options) error {
+	if err := withStore(dir, o, func(*winnow.DB) error { return nil }); err != nil {
+		return err
+	}
+	if o.Merge != nil {
+		a.report("The default keyspace has the merge operator %s.", o.Merge.Name)
+	}
+	if o.FeedBytes != 0 {
+		a.report("The store keeps %s of history.", byteSize(max(o.FeedBytes, 0)))
+	}
+	return nil
 }
 
 func (a *app) create(dir, arg string, opts winnow.KeyspaceOptions) error {

@@ -23,7 +23,10 @@ const (
 )
 
 // A meter counts the bytes written to it.
-type meter struct{ bytes atomic.Int64 }
+type meter struct {
+	bytes atomic.Int64
+	label atomic.Pointer[string] // replaces the first one
+}
 
 func (m *meter) Write(p []byte) (int, error) {
 	m.bytes.Add(int64(len(p)))
@@ -74,6 +77,9 @@ func draw(w io.Writer, label string, total int64, m *meter, done <-chan struct{}
 			}
 			return
 		case <-time.After(wait):
+			if label := m.label.Swap(nil); label != nil {
+				bar.Describe(*label)
+			}
 			if _ = bar.Set64(m.bytes.Load()); total < 0 {
 				_ = bar.RenderBlank() // the clock moves even if the count does not
 			}

@@ -17,6 +17,7 @@ type statsReport struct {
 	MemtableBytes  int64         `json:"memtable_bytes"`
 	CompactionDebt int64         `json:"compaction_debt_bytes"`
 	Blobs          blobReport    `json:"blobs"`
+	Feed           feedReport    `json:"feed,omitzero"`
 	Levels         []levelReport `json:"levels"`
 	Filter         filterReport  `json:"filter"`
 	// WastedReads sums the rates of the filters that an absent key meets.
@@ -28,6 +29,13 @@ type blobReport struct {
 	Files        int   `json:"files"`
 	Bytes        int64 `json:"bytes"`
 	GarbageBytes int64 `json:"garbage_bytes"`
+}
+
+type feedReport struct {
+	Position     winnow.Position `json:"position"`
+	Oldest       winnow.Position `json:"oldest"`
+	HistoryBytes int64           `json:"history_bytes"`
+	LimitBytes   int64           `json:"limit_bytes"`
 }
 
 type levelReport struct {
@@ -76,6 +84,7 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 	}
 	r := statsReport{Format: s.Format, DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
 	r.Blobs = blobReport{s.Blobs.Files, s.Blobs.Bytes, s.Blobs.GarbageBytes}
+	r.Feed = feedReport{s.Feed.Position, s.Feed.Oldest, s.Feed.Bytes, s.Feed.Limit}
 	for _, l := range s.Levels {
 		r.Levels = append(r.Levels, levelReport{l.Level, l.Runs, l.Tables, l.Bytes, l.Entries, newFilterReport(l.Filter)})
 		share := unfiltered[l.Level] / float64(max(l.Entries, 1))
@@ -145,6 +154,9 @@ func (a *app) printStats(r statsReport) {
 	}
 	a.stdout.printf("On disk  %s: %s in %s,%s %s in logs\n",
 		byteSize(r.DiskBytes), byteSize(tableBytes), records.Count(tables, "table"), blobs, byteSize(r.DiskBytes-tableBytes-r.Blobs.Bytes))
+	if f := r.Feed; f.LimitBytes > 0 || f.HistoryBytes > 0 {
+		a.stdout.printf("History  %s of %s, from position %s to %s\n", byteSize(f.HistoryBytes), byteSize(f.LimitBytes), f.Oldest, f.Position)
+	}
 	if tables == 0 {
 		return
 	}

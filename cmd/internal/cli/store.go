@@ -16,6 +16,12 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
+// keepHistory is the FeedBytes that costs the application's consumers nothing. noHistory stands for its 0.
+const (
+	keepHistory = -1
+	noHistory   = -2
+)
+
 // reading runs use on a store that exists, without taking its lock or changing it.
 func reading(dir string, use func(*winnow.DB) error) error {
 	return withStore(dir, winnow.Options{ReadOnly: true, MustExist: true}, use)
@@ -42,6 +48,9 @@ func openStore(dir string, opts winnow.Options) (*winnow.DB, error) {
 	// A mistyped path must not create a store in a directory that holds other files.
 	mayCreate := !opts.MustExist
 	opts.MustExist = !mayCreate || isOccupied(dir)
+	if opts.FeedBytes = cmp.Or(opts.FeedBytes, keepHistory); opts.FeedBytes == noHistory {
+		opts.FeedBytes = 0
+	}
 	db, err := winnow.Open(dir, &opts)
 	switch {
 	case !opts.MustExist || !isAbsence(err):

@@ -103,9 +103,13 @@ func (w *Writer) timestamp(t time.Time) {
 func (w *Writer) object(rec Record) {
 	w.member(`{"`+keyName, rec.Key)
 	w.member(`,"`+valueName, rec.Value)
-	if !rec.Expiry.IsZero() {
+	w.endObject(rec.Expiry)
+}
+
+func (w *Writer) endObject(expiry time.Time) {
+	if !expiry.IsZero() {
 		w.text(`,"` + expiryName + `":"`)
-		w.timestamp(rec.Expiry)
+		w.timestamp(expiry)
 		w.char('"')
 	}
 	w.char('}')
