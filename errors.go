@@ -25,7 +25,7 @@ var _ = [1]struct{}{}[(MaxKeySize^base.MaxKeySize)|(MaxValueSize^base.MaxValueSi
 
 // Errors to test for with errors.Is. An I/O error wraps its cause, such as syscall.ENOSPC.
 var (
-	// ErrNotFound means that the key has no value, or one that has expired.
+	// ErrNotFound means that the key has no value, or one that has expired, or that there is no such keyspace.
 	ErrNotFound = base.ErrNotFound
 	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended, or that
 	// the keyspace was dropped.

@@ -32,7 +32,8 @@ type KeyspaceOptions struct {
 // that is read-only returns [ErrNotFound] instead. A name is any text or bytes, up to [MaxNameSize],
 // and the empty one is the default keyspace's.
 //
-// With nil options an existing keyspace keeps those it has. Keyspaces need format 2.
+// Options replace all that the keyspace had, except that it keeps its merge operator. With nil it keeps
+// them all. Keyspaces need format 2.
 func (db *DB) Keyspace(name string, opts *KeyspaceOptions) (*Keyspace, error) {
 	if len(name) > MaxNameSize {
 		return nil, base.TooLarge("keyspace's name", int64(len(name)), MaxNameSize)
@@ -51,6 +52,31 @@ func (db *DB) Keyspace(name string, opts *KeyspaceOptions) (*Keyspace, error) {
 	}
 	return &Keyspace{writer{reader{engine: db.engine, keyspace: id}}, name}, nil
 }
+
+// LookupKeyspace is [DB.Keyspace] for one that must exist: otherwise it returns [ErrNotFound]. It never
+// writes or waits, so it suits a name that comes with a request, and cannot undo a [DB.DropKeyspace].
+func (db *DB) LookupKeyspace(name string) (*Keyspace, error) {
+	if len(name) > MaxNameSize {
+		return nil, base.TooLarge("keyspace's name", int64(len(name)), MaxNameSize)
+	}
+	k := db.engine.Keyspaces().Named(name)
+	if err := db.engine.Err(); err != nil {
+		return nil, err
+	}
+	if k == nil {
+		return nil, absentKeyspace(name)
+	}
+	return &Keyspace{writer{reader{engine: db.engine, keyspace: k.ID}}, name}, nil
+}
+
+// absentKeyspace is an ErrNotFound that does not speak of a key.
+type absentKeyspace string
+
+func (name absentKeyspace) Error() string {
+	return fmt.Sprintf("winnow: the store has no keyspace %q", string(name))
+}
+
+func (absentKeyspace) Unwrap() error { return ErrNotFound }
 
 func (o *KeyspaceOptions) check(name string) error {
 	if name == "" && *o != (KeyspaceOptions{}) {

@@ -1,6 +1,7 @@
 package winnow
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -54,6 +55,28 @@ func (t *Txn) In(k *Keyspace) *Txn { return &Txn{t.in(k), t.managed} }
 // goes on without it.
 func (t *Txn) Put(key, value []byte, opts ...PutOption) error {
 	return t.txn.Add(t.own(batch.Put(key, value, t.expiry(opts))))
+}
+
+// PutIfAbsent is Has and, if key has no value, Put. So a later write of key is a conflict.
+func (t *Txn) PutIfAbsent(key, value []byte, opts ...PutOption) (stored bool, err error) {
+	if found, err := t.Has(key); found || err != nil {
+		return false, err
+	}
+	err = t.Put(key, value, opts...)
+	return err == nil, err
+}
+
+// CompareAndSwap is Get and, if the value is old, Put. It returns false for an absent key, whatever old is.
+func (t *Txn) CompareAndSwap(key, old, new []byte, opts ...PutOption) (swapped bool, err error) {
+	value, err := t.Get(key)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	if err != nil || !bytes.Equal(value, old) {
+		return false, err
+	}
+	err = t.Put(key, new, opts...)
+	return err == nil, err
 }
 
 // Merge merges operand into the value of key when the transaction commits. It is no read, so it

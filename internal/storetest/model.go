@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"bytes"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -15,13 +14,9 @@ var Epoch = time.UnixMilli(1e12)
 
 // Readable is the reads that DB, Keyspace, Snapshot and Txn share.
 type Readable interface {
-	Get(key []byte) ([]byte, error)
+	winnow.Reader
 	GetAppend(dst, key []byte) ([]byte, error)
-	GetWithExpiry(key []byte) ([]byte, time.Time, error)
-	Has(key []byte) (bool, error)
-	GetMany(keys [][]byte) ([][]byte, error)
 	NewIterator(r winnow.Range, opts ...winnow.IterOption) *winnow.Iterator
-	Scan(r winnow.Range, opts ...winnow.IterOption) iter.Seq2[winnow.Entry, error]
 }
 
 // Writable is the writes that DB, Keyspace, Txn and BatchWriter share.
