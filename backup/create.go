@@ -141,6 +141,9 @@ func (u *upload) send(ctx context.Context, x *admin.Export, from admin.ExportedF
 // commit makes the base visible. Its name being free is not enough: during a long upload others may
 // have made that base and a later one, and pruned the first.
 func (u *upload) commit(ctx context.Context) error {
+	if _, err := u.record.newImport(); err != nil { // better an error now than at the restore
+		return err
+	}
 	data, sum, err := seal(u.record)
 	if err != nil {
 		return err

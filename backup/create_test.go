@@ -173,3 +173,16 @@ func TestADirectoryWithoutHardLinksStillRefusesATakenName(t *testing.T) {
 		t.Errorf("got %q among %q", got, all)
 	}
 }
+
+func TestAReadOnlyStoreIsBackedUpAsItsWriterHasIt(t *testing.T) {
+	s, b, opts := newSource(t), memBucket(), Tiny()
+	opts.ReadOnly, opts.Now = true, s.clock.Now
+	reader := OpenStore(t, "store", opts, OnFS(s.fsys))
+	for range 20 { // the writer takes the numbers that the reader would give to tables of its own
+		s.write(8)
+		Must(t, s.Flush())
+		s.write(2)
+		Must(t, ErrorOf(backup.Create(t.Context(), reader, b)))
+		wantLatest(t, b, s.model)
+	}
+}
