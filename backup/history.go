@@ -35,7 +35,7 @@ func readTip(ctx context.Context, store *engine.Engine, b Bucket) (t tip, err er
 		var chains map[uint64]chain
 		chains, err = listChains(ctx, b)
 		if t.chain, t.segment = chains[t.base.History], nil; err == nil && len(t.chain) > 0 {
-			t.segment, err = readSegment(ctx, b, t.chain[len(t.chain)-1], false)
+			t.segment, err = readSegment(ctx, b, t.chain[len(t.chain)-1], true)
 			if t.damaged = errors.Is(err, winnow.ErrCorrupt); t.damaged {
 				err = nil
 			}
@@ -85,6 +85,13 @@ func (t tip) leadsTo(store *engine.Engine) bool {
 	}
 	feed := store.Tree.Feed()
 	return feed == nil || feed.Has(t.end())
+}
+
+// isForgotten reports whether store has had so many writers since the history's last write that it
+// cannot tell if that was its own.
+func (t tip) isForgotten(store *engine.Engine) bool {
+	feed := store.Tree.Feed()
+	return t.base.Store == feed.Store && t.end().Seq <= feed.Epochs[0].After
 }
 
 // successor starts the record of the next base.

@@ -66,7 +66,7 @@ func (s *stream) checkOwner(t tip) error {
 	if err := t.admit(s.store); err != nil {
 		return err
 	}
-	if s.history != 0 && t.base != nil && !t.damaged && !t.leadsTo(s.store) {
+	if s.history != 0 && t.base != nil && !t.damaged && !t.leadsTo(s.store) && !t.isForgotten(s.store) {
 		return fmt.Errorf("%w: a copy of this store is writing there too", ErrOtherStore)
 	}
 	return nil

@@ -22,8 +22,8 @@ func TestAStreamThatDiesAtAnyStepKeepsItsPastAndGoesOn(t *testing.T) {
 		s := startStream(t, l.DB, b)
 		moments, counts := []moment{l.second(5)}, []int{0}
 		recording.Store(true)
-		for i := range 4 {
-			if i == 2 {
+		for i := range 3 {
+			if i == 1 {
 				l.load(1)
 			}
 			l.second(5)

@@ -211,6 +211,7 @@ func TestAStreamCarriesKeyspacesWithTheirOperators(t *testing.T) {
 
 		// The next stream never sees the keyspace, and learns only its name.
 		Must(t, errors.Join(k.Merge(Key(1), []byte("b")), k.Put(Key(2), Noise(1, 1<<20)), l.DropKeyspace("text")))
+		pass(time.Second)
 		Must(t, startStream(t, l.DB, b).stop())
 		for _, c := range []struct {
 			at   time.Time
@@ -222,7 +223,9 @@ func TestAStreamCarriesKeyspacesWithTheirOperators(t *testing.T) {
 				t.Fatalf("got %q, want %q", got, c.want)
 			}
 			if len(got) == 2 {
-				WantValue(t, KeyspaceOf(t, r.DB, "text", nil), Key(1), "ab")
+				k := KeyspaceOf(t, r.DB, "text", nil)
+				Must(t, k.Merge(Key(1), []byte("c")))
+				WantValue(t, k, Key(1), "abc")
 			}
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -173,4 +174,56 @@ func TestS3BackupsWorkOverAFlakyNetwork(t *testing.T) {
 	WantErr(t, backup.Restore(t.Context(), t.TempDir(), b, &backup.RestoreOptions{At: infos[1].Time}), backup.ErrNoBackup)
 	wantRound(t, b, infos[2].Time, 2)
 	wantRound(t, b, time.Time{}, 4)
+}
+
+func TestS3StreamsThroughFaultsAndAnOutage(t *testing.T) {
+	b, p := newBucket(t, "")
+	p.set(flaky(2))
+	db := MemStore(t, Tiny())
+	// No write from before safe is missing from the bucket.
+	var safe atomic.Pointer[time.Time]
+	var failing atomic.Bool
+	previous := time.Now()
+	safe.Store(new(time.Time))
+	o := &backup.StreamOptions{Interval: 10 * time.Millisecond, Report: func(s backup.StreamStatus) {
+		safe.Store(new(previous.Add(-s.Lag)))
+		failing.Store(s.Err != nil)
+		previous = time.Now()
+	}}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- backup.Stream(ctx, db, b, o) }()
+	var times []time.Time
+	for round := range 12 {
+		if round == 4 {
+			p.set(func(*http.Request) fault { return dropRequest })
+		}
+		Must(t, WriteRound(db, round))
+		written := time.Now()
+		switch round {
+		case 4:
+			WaitUntil(t, "the outage shows", failing.Load)
+			if safe.Load().After(written) {
+				t.Error("the lag does not show")
+			}
+			p.set(flaky(3))
+		case 7:
+			Must(t, ErrorOf(backup.Create(ctx, db, b)))
+		case 9:
+			Must(t, ErrorOf(backup.Prune(ctx, b, times[8])))
+		}
+		WaitUntil(t, "the stream has caught up", func() bool { return safe.Load().After(written) })
+		if times = append(times, time.Now()); round == 5 {
+			wantRound(t, b, times[3], 3)
+			wantRound(t, b, times[4], 4)
+		}
+	}
+	WantErr(t, backup.Stream(ctx, MemStore(t, nil), b, nil), backup.ErrOtherStore)
+	cancel()
+	Must(t, errors.Join(<-done, backup.Verify(t.Context(), b)))
+	WantErr(t, backup.Restore(t.Context(), t.TempDir(), b, &backup.RestoreOptions{At: times[5]}), backup.ErrNoBackup)
+	for round := 7; round < len(times); round++ {
+		wantRound(t, b, times[round], round)
+	}
 }

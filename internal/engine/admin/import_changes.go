@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -49,9 +50,11 @@ func (im *Import) AddChanges(ctx context.Context, fill func(*Changes) error) err
 	return nil
 }
 
-// Announce gives the name and options of a keyspace.
+// Announce gives the name and options of a keyspace. An operator stays for good, so a record that lacks
+// it is an older one, or is from a feed that knew only the name.
 func (c *Changes) Announce(k *manifest.Keyspace) {
-	if !c.isDropped(k.ID) {
+	known := cmp.Or(c.announced[k.ID], c.builder.state.Keyspaces.Find(k.ID))
+	if !c.isDropped(k.ID) && (known == nil || known.Operator == nil || k.Operator != nil) {
 		c.announced[k.ID] = k
 	}
 }
