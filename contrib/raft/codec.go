@@ -1,6 +1,7 @@
 package winnowraft
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -12,6 +13,24 @@ var errMalformed = fmt.Errorf("winnowraft: malformed record: %w", winnow.ErrCorr
 
 func appendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
+}
+
+func appendText[S ~string](dst []byte, s S) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+}
+
+func appendNumbers(dst []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendUvarint(dst, n)
+	}
+	return dst
+}
+
+func appendFlag(dst []byte, set bool) []byte {
+	if set {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
 }
 
 // appendTime writes 0 for the zero time, or else 1 + the nanoseconds and then the Unix seconds.
@@ -31,7 +50,7 @@ type decoder struct {
 
 func (d *decoder) fail() {
 	d.rest = nil
-	d.err = errMalformed
+	d.err = cmp.Or(d.err, errMalformed)
 }
 
 func (d *decoder) number() uint64 {
@@ -54,6 +73,18 @@ func (d *decoder) bytes() (b []byte) {
 	return b
 }
 
+func (d *decoder) text() string { return string(d.bytes()) }
+
+func (d *decoder) flag() bool { return d.number() != 0 }
+
+func (d *decoder) header(h header) {
+	if err := h.check(d.rest); err != nil {
+		d.rest, d.err = nil, cmp.Or(d.err, err)
+		return
+	}
+	d.rest = d.rest[len(h):]
+}
+
 func (d *decoder) time() time.Time {
 	nanos := d.number()
 	if nanos == 0 {
@@ -70,7 +101,7 @@ func (d *decoder) finish() error {
 	return d.err
 }
 
-// A header opens a command or a snapshot: a name, and then a byte for the format's version.
+// A header opens a record: a name, and then a byte for the format's version.
 type header string
 
 // check returns ErrVersion if b opens with a later version of h, and ErrCorrupt unless with h.

@@ -97,11 +97,15 @@ func (s *LogStore) GetLog(index uint64, log *raft.Log) error {
 		return err
 	}
 	d := decoder{rest: record}
-	*log = raft.Log{
+	*log = d.log(index)
+	return d.finish()
+}
+
+func (d *decoder) log(index uint64) raft.Log {
+	return raft.Log{
 		Index: index, Term: d.number(), Type: raft.LogType(d.number()),
 		AppendedAt: d.time(), Extensions: d.bytes(), Data: d.bytes(),
 	}
-	return d.finish()
 }
 
 func appendLog(dst []byte, log *raft.Log) []byte {
