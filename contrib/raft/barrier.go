@@ -128,7 +128,7 @@ func (n *Node) confirm(ctx context.Context, term uint64, voters []raft.Server, n
 	defer cancel()
 	answers := make(chan bool, len(voters))
 	for _, s := range voters {
-		n.workers.Go(func() { answers <- n.hasNoTermAfter(ctx, s, term) })
+		go func() { answers <- n.hasNoTermAfter(ctx, s, term) }()
 	}
 	for range voters {
 		select {

@@ -94,7 +94,7 @@ func Restore(ctx context.Context, cfg Config, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(restore(ctx, c, log, r), log.db.Close()); err != nil {
+	if err = errors.Join(restoreState(ctx, c, log, r), log.db.Close()); err != nil {
 		for _, name := range []string{stateDir, snapshotsDir, logDir} {
 			err = errors.Join(err, os.RemoveAll(c.path(name)))
 		}
@@ -102,7 +102,7 @@ func Restore(ctx context.Context, cfg Config, r io.Reader) error {
 	return err
 }
 
-func restore(ctx context.Context, cfg *Config, log *LogStore, r io.Reader) error {
+func restoreState(ctx context.Context, cfg *Config, log *LogStore, r io.Reader) error {
 	if err := winnow.RestoreWith(ctx, cfg.path(stateDir), r, cfg.stateOptions(func() int64 { return 0 })); err != nil {
 		return err
 	}
@@ -114,12 +114,31 @@ func restore(ctx context.Context, cfg *Config, log *LogStore, r io.Reader) error
 	if err != nil {
 		return err
 	}
-	// Which keys and operands will expire is not known, so any may.
-	s.progress.time, s.progress.lastExpiry = max(s.progress.time, cfg.Options.Now().UnixMilli()), math.MaxInt64
+	s.progress.time = max(s.progress.time, cfg.Options.Now().UnixMilli())
 	if err = errors.Join(s.reserved.DeleteRange(winnow.Range{}), unwrapFSM(ctx, s.db)); err == nil {
+		s.progress.lastExpiry, err = lastExpiry(ctx, s)
+	}
+	if err == nil {
 		err = beginAlone(ctx, s, snapshots, 1)
 	}
 	return errors.Join(err, s.db.Close())
+}
+
+// lastExpiry returns a time after which nothing in s expires.
+func lastExpiry(ctx context.Context, s *state) (last int64, _ error) {
+	for name, k := range s.keyspaces {
+		if s.cfg.operator(name) != "" {
+			return math.MaxInt64, nil // a scan does not show when each operand expires
+		}
+		for e, err := range k.Scan(winnow.Range{}, winnow.KeysOnly()) {
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return 0, err
+			} else if !e.Expiry.IsZero() {
+				last = max(last, e.Expiry.UnixMilli())
+			}
+		}
+	}
+	return last, nil
 }
 
 // unwrapFSM turns the store of an FSM into one with only the user's keys. It leaves any other alone.

@@ -17,9 +17,9 @@ type expiry struct {
 type expiryKind uint64
 
 const (
-	expiresNever expiryKind = iota
-	expiresAt               // millis is a Unix time
-	expiresAfter            // millis is a TTL
+	expiresNever  expiryKind = iota
+	expiresAtTime            // millis is a Unix time
+	expiresAfter             // millis is a TTL
 	expiresAsBefore
 	expiryKinds
 )
@@ -47,7 +47,7 @@ func expiryOf(opts []winnow.PutOption) expiry {
 		case op.Expiry.IsZero():
 			return expiry{}
 		case opt == winnow.WithExpiry(op.Expiry):
-			return expiry{expiresAt, op.Expiry.UnixMilli()}
+			return expiry{expiresAtTime, op.Expiry.UnixMilli()}
 		default:
 			ttl = min(max(op.Expiry.UnixMilli()-now, 1), maxTTLMillis)
 		}
@@ -70,7 +70,7 @@ func putWith(opt winnow.PutOption) (op winnow.Op) {
 // at returns the option for a write that is applied at now, and the time that it sets, or 0.
 func (e expiry) at(now int64) (winnow.PutOption, int64) {
 	switch e.kind {
-	case expiresAt:
+	case expiresAtTime:
 		return winnow.WithExpiry(time.UnixMilli(e.millis)), e.millis
 	case expiresAfter:
 		return winnow.WithExpiry(time.UnixMilli(now + e.millis)), now + e.millis

@@ -120,6 +120,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		cmd.Args = checkArgs
 		cmd.ValidArgsFunction = completeArgs
 		cmd.Flags().SortFlags = false
+		acceptNodeDir(cmd)
 		root.AddCommand(cmd)
 	}
 }

@@ -149,6 +149,7 @@ func (s space) stats() winnow.KeyspaceStats {
 func (a *app) noteOthers(k keyspaceFlag, db *winnow.DB, verb string) {
 	const mostNamed = 5
 	names, err := db.Keyspaces()
+	names = slices.DeleteFunc(names, func(name string) bool { return name == nodeKeyspace })
 	if k.given || err != nil || len(names) == 0 {
 		return
 	}

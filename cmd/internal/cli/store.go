@@ -39,6 +39,9 @@ func openStore(dir string, opts winnow.Options) (*winnow.DB, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file, but a store is a directory, and comes first", dir)
 	}
+	if !opts.ReadOnly && isReplicated(dir) {
+		return nil, refuseReplicated(dir)
+	}
 	// A mistyped path must not create a store in a directory that holds other files.
 	mayCreate := !opts.MustExist
 	opts.MustExist = !mayCreate || isOccupied(dir)

@@ -1,0 +1,130 @@
+package winnowraft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/winnow/winnow"
+)
+
+func (g *group) wantVoters(want ...*peer) {
+	g.t.Helper()
+	all, err := want[0].Members(g.ctx)
+	must(g.t, err)
+	for _, p := range want {
+		if len(all) != len(want) || !slices.ContainsFunc(all, func(m Member) bool { return m.Voter && m.Addr == p.config.Addr }) {
+			g.t.Fatalf("the members are %v, want %d with %s", all, len(want), p.config.Addr)
+		}
+	}
+}
+
+func TestJoinAndLeave(t *testing.T) {
+	g := newGroup(t, 1, nil)
+	a, b, c := g.peers[0], g.add().open(), g.add().open()
+	g.put(a, "k", "1")
+	wantText(t, a.Leave(g.ctx), "last member")
+	wantText(t, b.Leave(g.ctx), "no cluster")
+	must(t, b.Join(g.ctx, a.config.Addr))
+	for range 2 {
+		must(t, c.Join(g.ctx, b.config.Addr))
+	}
+	g.wantVoters(a, b, c)
+	g.want(c, "", "k=1")
+	must(t, a.Leave(g.ctx)) // as the leader
+	a.close()
+	g.wantVoters(b, c)
+	leader, followers := g.roles(b)
+	must(t, followers[0].Leave(g.ctx))
+	followers[0].close()
+	g.put(leader, "k", "2")
+	g.wantVoters(leader)
+}
+
+func TestADeadNodeLagsAndIsReplaced(t *testing.T) {
+	g := newGroup(t, 3, nil)
+	a, b, dead := g.peers[0], g.peers[1], g.peers[2]
+	g.want(dead, "")
+	dead.close()
+	g.put(a, "k", "1")
+	eventually(t, func() error {
+		all, err := a.Members(g.ctx)
+		for _, m := range all {
+			if isDead := m.Addr == dead.config.Addr; isDead == m.Reachable || isDead == (m.Lag == 0) {
+				return fmt.Errorf("the members are %v", all)
+			}
+		}
+		return err
+	})
+	wantText(t, a.Remove(g.ctx, b.config.Addr), "majority")
+	must(t, a.Remove(g.ctx, dead.config.Addr))
+	wantError(t, a.Remove(g.ctx, dead.config.Addr), winnow.ErrNotFound)
+	c := g.add().open()
+	must(t, c.Join(g.ctx, b.config.Addr))
+	a.close()
+	g.wantVoters(c, b, a)
+	g.want(c, "", "k=1")
+}
+
+// With its old id it could vote twice in a term, or help to elect a node that lacks a write.
+func TestANodeThatLostItsDiskMustJoinAnew(t *testing.T) {
+	g := newGroup(t, 3, nil)
+	a, b, lost := g.peers[0], g.peers[1], g.peers[2]
+	must(t, lost.TransferLeadership(g.ctx, lost.config.Addr))
+	g.put(lost, "k", "1")
+	g.want(a, "", "k=1")
+	g.want(b, "", "k=1")
+	lost.close()
+	lost.config.Dir = t.TempDir()
+	lost.open()
+	eventually(t, func() error {
+		if err := lost.Health(); !errors.Is(err, errLost) {
+			return fmt.Errorf("its health is %w", err)
+		}
+		return nil
+	})
+	lost.close()
+	lost.config.Dir, lost.config.Peers = t.TempDir(), nil
+	must(t, lost.open().Join(g.ctx, a.config.Addr))
+	g.wantVoters(a, b, lost)
+	g.want(lost, "", "k=1")
+}
+
+func TestLeadershipIsHandedOver(t *testing.T) {
+	g := newGroup(t, 3, func(c *Config) { c.ElectionTimeout = 0 })
+	for _, to := range g.peers {
+		must(t, g.peers[0].TransferLeadership(g.ctx, to.config.Addr))
+		leader, _ := g.roles(to)
+		wantEqual(t, "the leader", leader.config.Addr, to.config.Addr)
+	}
+	last := g.peers[2]
+	must(t, last.TransferLeadership(g.ctx, ""))
+	if leader, _ := g.roles(last); leader == last {
+		t.Fatal("it still leads")
+	}
+	wantText(t, last.TransferLeadership(g.ctx, g.add().config.Addr), "no member")
+}
+
+func TestRecoverFromALostMajority(t *testing.T) {
+	g := newGroup(t, 3, nil)
+	a, b, c := g.peers[0], g.peers[1], g.peers[2]
+	g.put(a, "k", "1")
+	g.want(a, "", "k=1")
+	b.close()
+	c.close()
+	_, err := a.Get(g.briefly(), []byte("k"))
+	wantError(t, err, context.DeadlineExceeded)
+	wantError(t, Recover(g.ctx, a.config), winnow.ErrLocked)
+	a.close()
+	must(t, Recover(g.ctx, a.config))
+	g.put(a.open(), "l", "2")
+
+	wantText(t, b.open().Join(g.ctx, a.config.Addr), "another cluster")
+	b.close()
+	b.config.Dir, b.config.Peers = t.TempDir(), nil
+	must(t, b.open().Join(g.ctx, a.config.Addr))
+	g.wantVoters(a, b)
+	g.want(b, "", "k=1", "l=2")
+}
