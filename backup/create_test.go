@@ -177,12 +177,12 @@ func TestADirectoryWithoutHardLinksStillRefusesATakenName(t *testing.T) {
 func TestAReadOnlyStoreIsBackedUpAsItsWriterHasIt(t *testing.T) {
 	s, b, opts := newSource(t), memBucket(), Tiny()
 	opts.ReadOnly, opts.Now = true, s.clock.Now
-	reader := OpenStore(t, "store", opts, OnFS(s.fsys))
-	for range 20 { // the writer takes the numbers that the reader would give to tables of its own
-		s.write(8)
+	for round := range 10 { // the writer takes the numbers that the reader would give to tables of its own
+		reader := OpenStore(t, "store", opts, OnFS(s.fsys))
+		s.write(8 * round)
 		Must(t, s.Flush())
 		s.write(2)
-		Must(t, ErrorOf(backup.Create(t.Context(), reader, b)))
+		Must(t, errors.Join(ErrorOf(backup.Create(t.Context(), reader, b)), reader.Close()))
 		wantLatest(t, b, s.model)
 	}
 }

@@ -95,7 +95,11 @@ store appears only if the whole backup is sound.
 			}
 			return a.restoreFromFile(cmd.Context(), dir, from)
 		}
-		err := a.atPlace("Restoring", from, f, func(b backup.Bucket) error { return backup.Restore(cmd.Context(), dir, b, &o) })
+		var reached time.Time
+		err := a.atPlace("Restoring", from, f, func(b backup.Bucket) error {
+			reached = lastStateTime(cmd.Context(), b, o.At)
+			return backup.Restore(cmd.Context(), dir, b, &o)
+		})
 		switch {
 		case errors.Is(err, winnow.ErrCorrupt):
 			return withHint(err, "Nothing was restored. Run 'winnow verify PLACE' to see what is damaged, and give --at for an earlier time.")
@@ -103,10 +107,28 @@ store appears only if the whole backup is sound.
 			a.report("Restored %s from %s.", dir, from)
 		case err == nil:
 			a.report("Restored %s from %s, to its last state there up to %s.", dir, from, spellTime(o.At))
+			if !reached.IsZero() && o.At.Sub(reached) > time.Second {
+				a.report("Note: that state is from %s. The place has no write between the two times.", spellTime(reached))
+			}
 		}
 		return err
 	}
 	return cmd
+}
+
+// lastStateTime returns how far the backup that a restore to some time would use goes on, or zero if
+// that is not known. Damage elsewhere in the place must not stop the restore.
+func lastStateTime(ctx context.Context, b backup.Bucket, at time.Time) (until time.Time) {
+	if at.IsZero() {
+		return until
+	}
+	infos, _ := backup.List(ctx, b)
+	for _, info := range infos {
+		if !info.Time.After(at) {
+			until = info.Until
+		}
+	}
+	return until
 }
 
 // refuseFlags refuses, for a file, the flags that only a place takes.
