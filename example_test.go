@@ -32,8 +32,8 @@ func storeOf(pairs ...string) *winnow.DB {
 	return db
 }
 
-func printAll(db *winnow.DB) {
-	for entry, err := range db.Scan(winnow.Range{}) {
+func printAll(r winnow.Reader) {
+	for entry, err := range r.Scan(winnow.Range{}) {
 		check(err)
 		fmt.Printf("%s=%s\n", entry.Key, entry.Value)
 	}
