@@ -147,7 +147,9 @@ func (c *Cursor) start() error {
 
 const foreign = "the position is another store's, or its writes were lost"
 
-func (c *Cursor) gap(why string) error { return fmt.Errorf("%w after %s: %s", base.ErrGap, c.at, why) }
+func (c *Cursor) gap(why string) error {
+	return fmt.Errorf("%w after %s: %s, so start again from a snapshot", base.ErrGap, c.at, why)
+}
 
 // look gives up the history so far, and learns what has been written since.
 func (c *Cursor) look() error {

@@ -22,6 +22,7 @@ type history struct {
 	heldLimit int64 // bytes to keep for a Hold
 	feed      atomic.Pointer[manifest.Feed]
 	trimmer   *work.Worker
+	erased    atomic.Uint64 // only a Hold keeps the logs up to this write
 
 	// Tree.commitMu guards these.
 	epoch *manifest.Epoch // goes into the next edit, and so before any of its writes
@@ -99,6 +100,9 @@ func (h *history) kept(logs []manifest.PastLog, limit int64) []manifest.PastLog 
 		return i
 	}
 	first, reach := from(limit), from(h.heldLimit)
+	for first < len(logs) && logs[first].Last <= h.erased.Load() {
+		first++
+	}
 	if reach < first {
 		_, held := h.oldestHold(logs[reach].After)
 		for first > reach && logs[first-1].Last > held {
