@@ -9,6 +9,7 @@ require (
 	github.com/dchest/siphash v1.2.3
 	github.com/docker/go-units v0.5.0
 	github.com/google/btree v1.1.3
+	github.com/google/orderedcode v0.0.1
 	github.com/klauspost/compress v1.20.5
 	github.com/magiconair/properties v1.8.10
 	github.com/minio/minio-go/v7 v7.4.1

@@ -40,8 +40,8 @@ var only = map[string][]string{
 	"filter":         {"internal/bloom", "internal/fuse", "internal/prefetch"}, // usable without the store
 	"internal/bloom": {"internal/prefetch"},
 	"internal/fuse":  {},
-	"examples":       {".", "filter"}, // can be copied into another module
-	"contrib":        {".", "filter"}, // may be built against a later release
+	"examples":       {".", "filter", "backup"}, // can be copied into another module
+	"contrib":        {".", "filter"},           // may be built against a later release
 }
 
 // place returns the entry that covers the package in dir, and its row, or -1.
