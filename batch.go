@@ -134,7 +134,7 @@ type Op struct {
 	Expiry  time.Time // of those two; zero for never
 	KeepTTL bool      // likewise, instead of Expiry
 	Range   Range     // of OpDeleteRange
-	// Keyspace is the name of the one that it is in, which is empty for the default one.
+	// Keyspace names the operation's keyspace. It is empty for the default one.
 	Keyspace string
 }
 

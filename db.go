@@ -9,6 +9,18 @@
 // A write that has returned survives the death of the process. After a power loss the store
 // holds a prefix of the writes, in whole batches, that includes everything synced.
 // Damage is reported as [ErrCorrupt], never as data and never as [ErrNotFound].
+//
+// # Where to look
+//
+//   - Reads and writes: [Reader] and [Writer] name those that a [DB], a [Keyspace] and a [Txn] share.
+//   - Several writes at once: [Batch]. With reads among them: [DB.Update]. Very many: [Loader].
+//   - Several reads of one moment: [Snapshot].
+//   - Keys that expire: [WithTTL]. Counters and other changes without a read: [DB.Merge].
+//   - Separate sets of keys in one store: [DB.Keyspace]. One budget for many stores: [Memory].
+//   - Following the writes: [DB.Changes]. Reading from another process: [Options.ReadOnly] and [DB.Refresh].
+//   - A copy to open: [DB.Checkpoint]. A copy in one stream: [DB.Backup]. Incremental and continuous
+//     backups: package [github.com/winnow/winnow/backup].
+//   - Looking inside: [DB.Stats], [DB.Health] and [DB.Explain].
 package winnow
 
 import (
@@ -90,7 +102,8 @@ func (db *DB) Flush() error { return db.engine.Flush() }
 
 // Compact merges everything in r into the last level, and rebuilds its tables and their
 // filters under the present options. The zero Range is the whole keyspace. Afterwards no file holds
-// what was deleted in r, unless a snapshot or an iterator still sees it.
+// what was deleted in r, unless a snapshot or an iterator still sees it, or the feed's history has
+// it: see [DB.EraseHistory].
 func (w *writer) Compact(ctx context.Context, r Range) error {
 	return w.engine.Compact(ctx, w.keyspace, base.Range(r))
 }

@@ -13,7 +13,8 @@ import (
 // and writes of a [DB], whose own are those of the default keyspace. It is safe from any goroutine,
 // and needs no closing.
 //
-// To span keyspaces atomically, see [Batch.In], [Txn.In] and [Snapshot.In].
+// Batches, transactions and snapshots come from the DB, since they may span keyspaces: see
+// [Batch.In], [Txn.In] and [Snapshot.In].
 type Keyspace struct {
 	writer
 	name string
@@ -29,8 +30,8 @@ type KeyspaceOptions struct {
 }
 
 // Keyspace returns the keyspace with the given name, and creates it durably if there is none. A store
-// that is read-only returns [ErrNotFound] instead. A name is any text or bytes, up to [MaxNameSize],
-// and the empty one is the default keyspace's.
+// that is read-only returns [ErrNotFound] instead; see also [DB.LookupKeyspace].
+// A name is any text or bytes, up to [MaxNameSize], and the empty one is the default keyspace's.
 //
 // Options replace all that the keyspace had, except that it keeps its merge operator. With nil it keeps
 // them all. Keyspaces need format 2.
@@ -114,7 +115,8 @@ func (db *DB) Keyspaces() ([]string, error) {
 }
 
 // DropKeyspace removes a keyspace with all its keys, durably, and at a cost that does not depend on
-// how many there are. It is no error if there is none. The space comes back in the background.
+// how many there are. It is no error if there is none. The space comes back in the background; to
+// be rid of the data at once, see [DB.EraseHistory].
 //
 // From then on its handles return [ErrClosed], in snapshots and transactions too, and a new keyspace
 // of that name starts empty. Iterators that are open go on working.

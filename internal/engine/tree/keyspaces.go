@@ -14,7 +14,7 @@ import (
 var ErrDropped = fmt.Errorf("%w: the keyspace was dropped", base.ErrClosed)
 
 // ErrForeign is the error of manifest.NoKeyspace, which stands for a keyspace of another store.
-var ErrForeign = errors.New("winnow: the keyspace belongs to another store, or to an earlier Open of this one")
+var ErrForeign = errors.New("winnow: the keyspace belongs to another store, or to an earlier Open of this one: get it from this DB")
 
 // SetKeyspace gives change a copy of the keyspace with the given name, or a new one, and makes the
 // result the keyspace. It writes the manifest only if that has to record something.

@@ -59,7 +59,7 @@ func (o *Operator) Err() error {
 	case o == nil:
 		return fmt.Errorf("%w: the keyspace has no merge operator: set Options.Merge or KeyspaceOptions.Merge", ErrMerge)
 	case o.Merge == nil:
-		return fmt.Errorf("%w: the keyspace needs the merge operator %q, which it was not opened with", ErrMerge, o.Name)
+		return fmt.Errorf("%w: the keyspace needs the merge operator %q, which it was not opened with: set Options.Merge or KeyspaceOptions.Merge", ErrMerge, o.Name)
 	}
 	return nil
 }
