@@ -18,6 +18,7 @@ const (
 // as they are where a value repeats its neighbours or itself and is like no others.
 type blockEncoder struct {
 	compression Compression
+	trailerSize int
 	mayChoose   bool
 	columnar    bool
 	limit       int // for the size of the open block
@@ -29,13 +30,13 @@ type blockEncoder struct {
 	compressor symbols.Compressor
 	trial      []byte
 
-	tables     []byte // the symbol tables that blocks use, each followed by room for its checksum
+	tables     []byte // the symbol tables that blocks use, each followed by room for its trailer
 	tableSizes []int
 	tableKept  bool // the compressor's present table is the last of them
 }
 
 func (c *blockEncoder) reset(opts *WriterOptions) {
-	c.compression = opts.Compression
+	c.compression, c.trailerSize = opts.Compression, trailerSize(opts.Secret != nil)
 	c.mayChoose = opts.Format >= base.Format2 && opts.Compression == S2
 	c.columnar, c.tableKept = false, false
 	c.tables, c.tableSizes = c.tables[:0], c.tableSizes[:0]
@@ -91,7 +92,7 @@ func (c *blockEncoder) encode(dst []byte, b *blockBuilder, fence []byte) []byte 
 	if choose {
 		c.choose(b, fence, len(dst)-at)
 	}
-	c.setLimit(raw, len(dst)-at+checksumSize)
+	c.setLimit(raw, len(dst)-at+c.trailerSize)
 	return dst
 }
 
@@ -127,7 +128,7 @@ func (c *blockEncoder) keepTable() int {
 	}
 	if !c.tableKept {
 		start := len(c.tables)
-		c.tables = le.AppendUint32(c.compressor.AppendTable(c.tables), 0)
+		c.tables = append(c.compressor.AppendTable(c.tables), make([]byte, c.trailerSize)...)
 		c.tableSizes = append(c.tableSizes, len(c.tables)-start)
 		c.tableKept = true
 	}

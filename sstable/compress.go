@@ -11,7 +11,7 @@ import (
 )
 
 // Compression is a way to store data blocks. A stored block is its payload, this
-// byte and a checksum.
+// byte and a trailer.
 type Compression uint8
 
 // The values are stored in files.
@@ -23,6 +23,8 @@ const (
 	// columnar is the method of a columnBlock, which is stored as it is.
 	columnar
 )
+
+func (c Compression) isVerbatim() bool { return c == None || c == columnar }
 
 // maxDecoded is more than the largest block: one entry at the limits.
 const maxDecoded = base.MaxValueSize + 4*base.MaxKeySize

@@ -78,14 +78,14 @@ func TestGoodBytesInTheWrongPlaceAreDamage(t *testing.T) {
 type forger struct {
 	data    []byte
 	regions []Region
-	salt    salt
+	sealer  sealer
 }
 
 func newForger(t tester, data []byte) forger {
 	r := open(t, data, ReaderOptions{})
 	regions, err := r.Layout()
 	must(t, err)
-	return forger{data, regions, r.salt}
+	return forger{data, regions, sealer{salt: r.unsealer.salt}}
 }
 
 func (f forger) find(kind string) Region {
@@ -100,11 +100,11 @@ func (f forger) patched(offset int64, patch []byte) []byte {
 		switch r.Kind {
 		case "filter": // of one piece, whose checksum ends the header
 			header := f.find("filter header")
-			le.PutUint32(data[header.Offset+header.Size-2*checksumSize:], f.salt.sum(r.Offset, part))
+			le.PutUint32(data[header.Offset+header.Size-2*checksumSize:], f.sealer.salt.sum(r.Offset, part))
 		case "footer":
 			le.PutUint32(part[16:], base.Checksum(0, part[:16]))
 		case "data", "index", "symbols", "filter header", "metadata":
-			f.salt.seal(part[:r.Size-checksumSize], 0, r.Offset)
+			f.sealer.seal(part[:r.Size-checksumSize], 0, r.Offset)
 		}
 	}
 	return data

@@ -20,9 +20,10 @@ type pageInfo struct {
 // A directory finds index pages. It is most of what a reader keeps in memory, so its rows are
 // small and leave their keys in the encoded form.
 type directory struct {
-	fences  base.Fences // of each page but the first
-	pages   []pageInfo  // a last row, beyond the length, has the table's totals
-	encoded []byte
+	fences      base.Fences // of each page but the first
+	pages       []pageInfo  // a last row, beyond the length, has the table's totals
+	encoded     []byte
+	trailerSize int // of each page
 }
 
 // blocksIn returns the number of blocks in page n.
@@ -46,18 +47,18 @@ func (d *directory) blobBytesUnder(n int) int64 {
 // end returns the row after the last page's.
 func (d *directory) end() *pageInfo { return &d.pages[:len(d.pages)+1][len(d.pages)] }
 
-// setPage makes p page n, whose bytes are data.
+// setPage makes p page n, whose bytes are data, or nil if it is not in memory.
 func (d *directory) setPage(p *indexPage, n int, data []byte) {
-	p.pageInfo, p.data = &d.pages[n], data
+	p.pageInfo, p.data = &d.pages[n], data[:max(len(data)-d.trailerSize, 0)]
 	p.blocks = d.blocksIn(n)
-	p.suffixesEnd = len(data) - checksumSize - blobSumsSize(p.blocks, d.blobBytesUnder(n))
+	p.suffixesEnd = len(p.data) - blobSumsSize(p.blocks, d.blobBytesUnder(n))
 	p.prefix = d.encoded[p.fenceAt:][:p.prefixLen]
 }
 
 func (p *pageInfo) extent() extent { return extent{p.offset, int(p.size)} }
 
 // decodeDirectory reads the rows of the pages, which lie from dataEnd to at most limit.
-func decodeDirectory(d *base.Decoder, dataEnd, limit, format int64) directory {
+func decodeDirectory(d *base.Decoder, dataEnd, limit, format int64, trailerSize int) directory {
 	encoded := d.Rest
 	count := d.Count()
 	pages := make([]pageInfo, count+1)
@@ -75,7 +76,7 @@ func decodeDirectory(d *base.Decoder, dataEnd, limit, format int64) directory {
 		if format >= base.Format2 {
 			blobs = d.UpTo(math.MaxInt64/2 - blobBytes)
 		}
-		if blocks == 0 || int(size) < suffixesAt(int(blocks))+blobSumsSize(int(blocks), blobs)+checksumSize {
+		if blocks == 0 || int(size) < suffixesAt(int(blocks))+blobSumsSize(int(blocks), blobs)+trailerSize {
 			d.Fail()
 		}
 		pages[i] = pageInfo{offset, firstBlock, blobBytes, int32(size), int32(before), uint32(fenceAt), int32(prefixLen)}
@@ -84,5 +85,5 @@ func decodeDirectory(d *base.Decoder, dataEnd, limit, format int64) directory {
 		blobBytes += blobs
 	}
 	pages[count] = pageInfo{offset: offset, firstBlock: dataEnd, blobBytes: blobBytes, before: int32(before)}
-	return directory{base.NewFences(fences[min(1, count):]), pages[:count], encoded}
+	return directory{base.NewFences(fences[min(1, count):]), pages[:count], encoded, trailerSize}
 }

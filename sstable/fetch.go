@@ -23,10 +23,11 @@ type Reads struct {
 // points into a mapping or the cache. What it returns is valid until its next call, and
 // is a block followed by its method. The caller holds a pin.
 type fetcher struct {
-	decoded  []byte
-	stored   []byte // the last pread, from storedAt
-	storedAt int64
-	start    int64 // the offset of the block at which the present scan began
+	decoded   []byte
+	decrypted []byte
+	stored    []byte // the last pread, from storedAt
+	storedAt  int64
+	start     int64 // the offset of the block at which the present scan began
 }
 
 // cached returns block x if it is in the cache, or else nil.
@@ -55,7 +56,7 @@ func (f *fetcher) fetch(r *Reader, x extent, scanning bool, reads *Reads) ([]byt
 		}
 		stored = f.held(x)
 	}
-	if block = decompress(f.decoded, r.salt.unseal(stored, x.offset)); block == nil {
+	if block = f.decode(r, stored, x.offset); block == nil {
 		return nil, r.corrupt(x.offset, "a data block fails its checksum")
 	}
 	f.decoded = block
@@ -69,13 +70,28 @@ func (f *fetcher) fromMapping(r *Reader, x extent, scanning bool) (block []byte)
 		ahead = &stored[len(stored)-1]
 	}
 	prefetch.Lines(ahead, min(len(stored)/64+2, 32))
-	if vfs.Guard(func() { block = decompress(f.decoded, r.salt.unseal(stored, x.offset)) }) != nil {
+	if vfs.Guard(func() { block = f.decode(r, stored, x.offset) }) != nil {
 		r.mapped.Forget(x.offset)
 	}
 	if block != nil {
 		f.decoded = block
 	}
 	return block
+}
+
+// decode returns the block that is stored at offset, or nil. It leaves stored as it is.
+func (f *fetcher) decode(r *Reader, stored []byte, offset int64) []byte {
+	if r.unsealer.decrypter == nil {
+		return decompress(f.decoded, r.unsealer.unseal(stored, offset))
+	}
+	// The cipher gets a copy, since a mapping can change between its check and its use of a byte.
+	f.decrypted = append(slices.Grow(f.decrypted[:0], len(stored)+blockSlack), stored...)
+	content := r.unsealer.unseal(f.decrypted, offset)
+	if n := len(content); n > 0 && Compression(content[n-1]).isVerbatim() {
+		f.decrypted, f.decoded = f.decoded, content
+		return content
+	}
+	return decompress(f.decoded, content)
 }
 
 // held returns x if the last pread has it, or else nil.
@@ -114,7 +130,7 @@ func (f *fetcher) readAt(r *Reader, x extent) error {
 
 // reset forgets the table that was being read, and any buffer that is too large to keep.
 func (f *fetcher) reset() {
-	if f.stored = f.stored[:0]; cap(f.decoded)+cap(f.stored) > maxKeptBuffer {
+	if f.stored = f.stored[:0]; cap(f.decoded)+cap(f.decrypted)+cap(f.stored) > maxKeptBuffer {
 		*f = fetcher{}
 	}
 }

@@ -214,7 +214,7 @@ func (r *Reader) readPiece(n int, piece []byte) error {
 	if err := r.file.ReadAt(piece, offset); err != nil {
 		return err
 	}
-	if r.salt.sum(offset, piece) != le.Uint32(r.filter.checksums[n*checksumSize:]) {
+	if !r.unsealer.unsealPiece(piece, r.filter.trailers[n*r.trailerSize:][:r.trailerSize], offset) {
 		return r.corrupt(offset, "a piece of the filter fails its checksum")
 	}
 	return nil
@@ -233,7 +233,7 @@ func (r *Reader) openFilter(header extent) error {
 		return err
 	}
 	f, d := &r.filter, base.Decoder{Rest: data}
-	known := f.decode(&d)
+	known := f.decode(&d, r.trailerSize)
 	f.offset = header.offset - f.keyBytes() - f.prefixes.bytes()
 	if d.Failed || f.offset < r.dataEnd {
 		return r.corrupt(header.offset, "the filter's header is malformed")

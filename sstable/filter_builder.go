@@ -78,7 +78,7 @@ func (b *filterBuilder) add(last, key []byte) {
 }
 
 // finish returns the pieces, to be stored at offset, and their header. It fills in the filter's properties.
-func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, filterHeader) {
+func (b *filterBuilder) finish(s sealer, offset int64, p *Properties) ([]byte, filterHeader) {
 	h := b.plan()
 	size := h.keyBytes() + h.prefixes.bytes()
 	if blocks := int(size/bloom.BlockSize + 1); len(b.blocks) < blocks {
@@ -98,7 +98,7 @@ func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, fil
 	}
 	for n := range int(h.pieceCount()) {
 		x := h.piece(offset, n)
-		h.checksums = le.AppendUint32(h.checksums, s.sum(x.offset, data[x.offset-offset:][:x.size]))
+		h.trailers = s.sealPiece(h.trailers, data[x.offset-offset:][:x.size], x.offset)
 	}
 	p.setKeyFilter(&h)
 	p.FilterBudget = b.opts.Budget
@@ -106,7 +106,7 @@ func (b *filterBuilder) finish(s salt, offset int64, p *Properties) ([]byte, fil
 	return data, h
 }
 
-// plan returns the header of the filter, all but its shapes and checksums.
+// plan returns the header of the filter, all but its shapes and trailers.
 func (b *filterBuilder) plan() filterHeader {
 	h := b.opts.keyFilter(int64(b.keys.count))
 	h.rule = b.opts.Prefix

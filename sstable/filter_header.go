@@ -11,7 +11,7 @@ import (
 )
 
 // The filter is stored as its bare pieces, from a multiple of 64 bytes on, and a header that says
-// how to read them. The header has a checksum for each piece, so a piece can load alone.
+// how to read them. The header has a trailer for each piece, so a piece can load alone.
 // The pieces for keys come first, and then those for the prefixes that the table chose itself.
 const (
 	pieceSize   = 4 << 10
@@ -37,7 +37,7 @@ type filterHeader struct {
 	rule        base.PrefixRule // the user's, whose prefixes are among the keys
 	prefixes    ribbons
 	regions     prefixes.Regions
-	checksums   []byte
+	trailers    []byte
 }
 
 // ribbons is a filter whose pieces are Ribbon filters of one size.
@@ -113,11 +113,11 @@ func (h *filterHeader) encode(e *base.Encoder) {
 		h.prefixes.encode(e)
 		h.regions.Encode(e)
 	}
-	*e = append(*e, h.checksums...)
+	*e = append(*e, h.trailers...)
 }
 
 // decode returns false for a filter of a kind that this release does not know.
-func (h *filterHeader) decode(d *base.Decoder) bool {
+func (h *filterHeader) decode(d *base.Decoder, trailerSize int) bool {
 	kind := d.Uint()
 	version := d.Uint()
 	if kind != kindBloom && kind != kindRibbon || version != keysOnly && version != withPrefixes {
@@ -136,7 +136,7 @@ func (h *filterHeader) decode(d *base.Decoder) bool {
 		h.prefixes = decodeRibbons(d, int(h.keyPieces()))
 		h.regions = prefixes.Decode(d)
 	}
-	h.checksums = d.Take(uint64(h.pieceCount()) * checksumSize)
+	h.trailers = d.Take(uint64(h.pieceCount()) * uint64(trailerSize))
 	return h.hash <= hashSipHash
 }
 

@@ -205,7 +205,7 @@ func TestVerifyFindsAForgedFilterHeader(t *testing.T) {
 		for _, b := range []byte{0, 1, 2, 5, 0x7F, 0xFF} {
 			forged := bytes.Clone(data)
 			forged[header.offset+int64(at)] = b
-			r.salt.seal(forged[header.offset:header.end()-checksumSize], 0, header.offset)
+			sealer{salt: r.unsealer.salt}.seal(forged[header.offset:header.end()-checksumSize], 0, header.offset)
 			r := open(t, forged, ReaderOptions{})
 			ranges := passing(owners/2, func(i int) Verdict { return r.AskRange(ownerRange(2 * i)) })
 			err := r.Verify(context.Background())
@@ -256,7 +256,7 @@ func BenchmarkFilterBuild(b *testing.B) {
 					builder.add(last, entries[i].Key)
 					last = entries[i].Key
 				}
-				builder.finish(0, 0, new(Properties))
+				builder.finish(sealer{}, 0, new(Properties))
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(entries)), "ns/key")
 		})

@@ -1,9 +1,9 @@
 // Package sstable writes and reads one table: an immutable, sorted file of entries
 // with a filter over its keys. It knows nothing of levels.
 //
-//	magic | data blocks | index pages | symbol tables | padding | filter pieces | filter header | metadata | footer
+//	magic | data blocks | index pages | symbol tables | padding | filter pieces | filter header | metadata | [seed] | footer
 //
-// docs/formats.md gives the layout of each part.
+// docs/formats.md gives the layout of each part, and docs/encryption.md that of a table with a seed.
 //
 // The package is a part of the store that is set out here to be read. Its
 // signatures use internal types, so other modules have no use for it.
@@ -13,6 +13,7 @@ import (
 	"encoding/binary"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 // Magic is how a table begins and ends.
@@ -28,39 +29,9 @@ const (
 
 var le = binary.LittleEndian
 
-// A salt is a table's random number. With the offset it seeds every checksum, so that
-// bytes from another place or another table fail.
-type salt uint32
-
-func (s salt) sum(offset int64, b []byte) uint32 { return base.Checksum(uint32(s)^uint32(offset), b) }
-
-// seal appends the checksum of b[from:], which will be stored at offset.
-func (s salt) seal(b []byte, from int, offset int64) []byte {
-	return le.AppendUint32(b, s.sum(offset, b[from:]))
-}
-
-// sealEach fills in the checksums of parts of the given sizes, which will be stored from offset on.
-func (s salt) sealEach(parts []byte, sizes []int, offset int64) []byte {
-	at := 0
-	for _, size := range sizes {
-		s.seal(parts[:at+size-checksumSize], at, offset+int64(at))
-		at += size
-	}
-	return parts
-}
-
-// unseal returns b without its checksum, or nil if that is wrong.
-func (s salt) unseal(b []byte, offset int64) []byte {
-	n := len(b) - checksumSize
-	if n < 0 || le.Uint32(b[n:]) != s.sum(offset, b[:n]) {
-		return nil
-	}
-	return b[:n]
-}
-
-func appendFooter(b []byte, metaLen int, s salt, format int64) []byte {
+func appendFooter(b []byte, metaLen int, s salt, version uint32) []byte {
 	at := len(b)
-	b = le.AppendUint32(le.AppendUint32(le.AppendUint64(b, uint64(metaLen)), uint32(s)), uint32(format))
+	b = le.AppendUint32(le.AppendUint32(le.AppendUint64(b, uint64(metaLen)), uint32(s)), version)
 	return append(le.AppendUint32(b, base.Checksum(0, b[at:])), Magic...)
 }
 
@@ -70,15 +41,16 @@ type footer struct {
 	format  uint32
 }
 
-func decodeFooter(name string, offset int64, b []byte) (footer, error) {
+func decodeFooter(name string, offset int64, b []byte, secret *crypt.Secret) (f footer, err error) {
 	if string(b[20:]) != Magic || le.Uint32(b[16:]) != base.Checksum(0, b[:16]) || le.Uint64(b) > uint64(offset) {
 		return footer{}, base.Corrupt(name, offset, "bad footer")
 	}
-	f := footer{int64(le.Uint64(b)), salt(le.Uint32(b[8:])), le.Uint32(b[12:])}
-	return f, base.CheckVersion(name, f.format)
+	f.metaLen, f.salt = int64(le.Uint64(b)), salt(le.Uint32(b[8:]))
+	f.format, err = secret.Format(name, le.Uint32(b[12:]))
+	return f, err
 }
 
-// extent is a part of the file, its checksum included.
+// extent is a part of the file, its trailer included.
 type extent struct {
 	offset int64
 	size   int

@@ -104,16 +104,17 @@ func FuzzBlock(f *testing.F) {
 // FuzzIndexPage checks that a page which passes for valid leads only to bytes in the file.
 func FuzzIndexPage(f *testing.F) {
 	const dataEnd = 1000
-	var builder indexBuilder
+	builder := indexBuilder{trailerSize: checksumSize}
 	builder.add(nil, []byte("apple"), 8, false)
 	builder.add([]byte("applet"), []byte("applets"), 100, true)
 	builder.add([]byte("apply"), []byte("apply"), 500, false)
-	f.Add(builder.finish(0, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
+	f.Add(builder.finish(sealer{}, dataEnd), uint8(3), []byte("appl"), []byte("applet"))
 	f.Add(make([]byte, 22), uint8(1), []byte{}, []byte{})
 	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, prefix, key []byte) {
-		page := indexPage{&pageInfo{firstBlock: 8}, int(blocks), prefix, data, len(data) - checksumSize}
+		data = data[:max(len(data)-checksumSize, 0)]
+		page := indexPage{&pageInfo{firstBlock: 8}, int(blocks), prefix, data, len(data)}
 		// The directory's decoder refuses the first two.
-		if blocks == 0 || len(data) < suffixesAt(page.blocks)+checksumSize || !page.valid(dataEnd) {
+		if blocks == 0 || len(data) < suffixesAt(page.blocks) || !page.valid(dataEnd) {
 			return
 		}
 		i := page.search(key)

@@ -18,7 +18,7 @@ import (
 //
 //	(head (4) | block offset (4)) for each block, and once more for the last one's end
 //	suffix offset (2) for each block
-//	[kind (1) for each block] | suffixes | [blob bytes so far (8) for each block] | checksum
+//	[kind (1) for each block] | suffixes | [blob bytes so far (8) for each block] | trailer
 //
 // A head is a suffix's first four bytes as an integer, and settles most comparisons.
 // The kinds are there only if a block is not ordinary. Suffix offsets count them, so a
@@ -49,7 +49,7 @@ type indexPage struct {
 	*pageInfo
 	blocks      int
 	prefix      []byte
-	data        []byte
+	data        []byte // without its trailer
 	suffixesEnd int
 }
 
@@ -59,7 +59,7 @@ func blobSumsSize(blocks int, blobBytes int64) int { return 8 * blocks * int(min
 
 // blobBytesBefore returns the size of the blobs that the page's first n blocks refer to.
 func (p *indexPage) blobBytesBefore(n int) int64 {
-	if sums := p.data[p.suffixesEnd : len(p.data)-checksumSize]; n > 0 && len(sums) > 0 {
+	if sums := p.data[p.suffixesEnd:]; n > 0 && len(sums) > 0 {
 		return int64(le.Uint64(sums[8*(n-1):]))
 	}
 	return 0

@@ -8,10 +8,11 @@ import (
 
 // An indexBuilder collects the pages, which are written after the last data block.
 type indexBuilder struct {
-	format    int64
-	pages     []byte // each followed by room for its checksum
-	sizes     []int
-	directory base.Encoder
+	format      int64
+	trailerSize int
+	pages       []byte // each followed by room for its trailer
+	sizes       []int
+	directory   base.Encoder
 
 	fences   []byte // of the open page
 	ends     []int
@@ -21,8 +22,8 @@ type indexBuilder struct {
 	next     []byte  // the fence of the last block
 }
 
-func (b *indexBuilder) reset(format int64) {
-	b.format = format
+func (b *indexBuilder) reset(format int64, trailerSize int) {
+	b.format, b.trailerSize = format, trailerSize
 	b.pages, b.sizes, b.directory = b.pages[:0], b.sizes[:0], b.directory[:0]
 	b.resetPage()
 }
@@ -116,7 +117,7 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 			b.pages = le.AppendUint64(b.pages, uint64(sum))
 		}
 	}
-	b.pages = le.AppendUint32(b.pages, 0)
+	b.pages = append(b.pages, make([]byte, b.trailerSize)...)
 	b.sizes = append(b.sizes, len(b.pages)-start)
 
 	b.directory.Size(int64(len(b.pages) - start))
@@ -131,7 +132,7 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 }
 
 // finish returns the pages, to be stored at dataEnd.
-func (b *indexBuilder) finish(s salt, dataEnd int64) []byte {
+func (b *indexBuilder) finish(s sealer, dataEnd int64) []byte {
 	b.finishPage(dataEnd)
 	return s.sealEach(b.pages, b.sizes, dataEnd)
 }

@@ -2,7 +2,7 @@ package sstable
 
 // Region is a part of a table's file.
 type Region struct {
-	Kind         string // magic, data, index, symbols, padding, filter, prefix filter, filter header, metadata or footer
+	Kind         string // magic, data, index, symbols, padding, filter, prefix filter, filter header, metadata, seed or footer
 	Offset, Size int64
 	// Fence is, for a data block or an index page, the least key that a search takes there.
 	Fence  []byte
@@ -47,7 +47,9 @@ func (r *Reader) Layout() (regions []Region, err error) {
 		regions[len(regions)-1].Detail = r.filter.describe()
 	}
 	add("metadata", r.meta, nil)
-	add("footer", extent{r.meta.end(), footerSize}, nil)
+	footerAt := r.file.Size - footerSize
+	add("seed", extent{r.meta.end(), int(footerAt - r.meta.end())}, nil)
+	add("footer", extent{footerAt, footerSize}, nil)
 	return regions, err
 }
 

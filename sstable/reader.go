@@ -6,6 +6,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -20,6 +21,8 @@ type ReaderOptions struct {
 	Unmapped bool
 	// FilterDamaged, if not nil, is called once if the filter turns out to be damaged.
 	FilterDamaged func(error)
+	// Secret is that of an encrypted store, in which a plain table is damage.
+	Secret *crypt.Secret
 }
 
 // Reader reads a table. It is safe for concurrent use. It keeps the table's directory
@@ -33,7 +36,7 @@ type Reader struct {
 	symbolTables []extent
 	symbolSlots  []cache.Slot
 	mapped       cache.Resident
-	salt         salt
+	unsealer     unsealer
 	// caches says that the blocks which lookups and seeks read go in the cache, since they need a system
 	// call or Zstd. Any other is decoded from its mapping as fast as it would be found there.
 	caches bool
@@ -92,6 +95,9 @@ func (r *Reader) heapSize() int64 {
 	arrays := r.meta.size + len(r.props.BlobFiles) + len(r.props.KeyspaceRecord) + r.filterHeader.size + r.mapped.Size() +
 		len(r.pages)*(pageRowSize+cache.SlotSize) + len(r.filter.pieces)*cache.SlotSize + r.filter.heapSize() +
 		len(r.symbolTables)*(extentSize+cache.SlotSize)
+	if r.unsealer.decrypter != nil {
+		arrays += crypt.DecrypterSize
+	}
 	return readerSize + int64(arrays+arrays/8) + r.tombstones.Size()
 }
 
@@ -107,12 +113,15 @@ func (r *Reader) readMetadata() error {
 	if err := r.file.ReadAt(encoded, footerAt); err != nil {
 		return err
 	}
-	footer, err := decodeFooter(r.file.Name, footerAt, encoded)
+	footer, err := decodeFooter(r.file.Name, footerAt, encoded, r.opts.Secret)
 	if err != nil {
 		return err
 	}
-	r.salt = footer.salt
-	r.meta = extent{footerAt - footer.metaLen, int(min(footer.metaLen, 1<<31-1))}
+	metaEnd, err := r.setUnsealer(footer, footerAt)
+	if err != nil {
+		return err
+	}
+	r.meta = extent{metaEnd - footer.metaLen, int(min(footer.metaLen, 1<<31-1))}
 	meta, err := r.readSealed(r.meta, "the metadata")
 	if err != nil {
 		return err
@@ -122,9 +131,9 @@ func (r *Reader) readMetadata() error {
 	r.dataEnd = d.UpTo(r.meta.offset)
 	headerSize := d.UpTo(min(r.meta.offset-r.dataEnd, 1<<30))
 	r.filterHeader = extent{r.meta.offset - headerSize, int(headerSize)}
-	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset, r.props.Format)
+	r.directory = decodeDirectory(&d, r.dataEnd, r.filterHeader.offset, r.props.Format, r.unsealer.trailerSize())
 	if r.props.Format >= base.Format2 {
-		r.symbolTables = decodeSymbolTables(&d, r.end().offset, r.filterHeader.offset)
+		r.symbolTables = decodeSymbolTables(&d, r.end().offset, r.filterHeader.offset, r.trailerSize)
 	}
 	r.tombstones = base.Stack(decodeSpans(&d, r.opts.BaseSeq))
 	r.profile = d.Rest
@@ -132,6 +141,21 @@ func (r *Reader) readMetadata() error {
 		return r.corrupt(r.meta.offset, "the metadata is malformed")
 	}
 	return nil
+}
+
+// setUnsealer reads the seed of an encrypted table, and returns where the metadata ends.
+func (r *Reader) setUnsealer(f footer, footerAt int64) (metaEnd int64, err error) {
+	secret := r.opts.Secret
+	if r.unsealer.salt = f.salt; secret == nil {
+		return footerAt, nil
+	}
+	if metaEnd = footerAt - crypt.SeedSize; f.salt != 0 || f.metaLen > metaEnd {
+		return 0, r.corrupt(footerAt, "bad footer")
+	}
+	var seed crypt.Seed
+	err = r.file.ReadAt(seed[:], metaEnd)
+	r.unsealer.decrypter = secret.Decrypter(seed, le.AppendUint32(nil, secret.Version(f.format)))
+	return metaEnd, err
 }
 
 // Close gives the reader's memory back to the cache. Those who still use the reader may
@@ -158,7 +182,7 @@ func (r *Reader) readSealed(x extent, what string) ([]byte, error) {
 	if err := r.file.ReadAt(b, x.offset); err != nil {
 		return nil, err
 	}
-	if b = r.salt.unseal(b, x.offset); b == nil {
+	if b = r.unsealer.unseal(b, x.offset); b == nil {
 		return nil, r.corrupt(x.offset, what+" fails its checksum")
 	}
 	return b, nil
@@ -193,7 +217,7 @@ func (r *Reader) loadPage(n int, scratch *[]byte) ([]byte, error) {
 			return err
 		}
 		var page indexPage
-		if r.setPage(&page, n, data); r.salt.unseal(data, x.offset) == nil || !page.valid(r.dataEnd) {
+		if r.setPage(&page, n, data); r.unsealer.unseal(data, x.offset) == nil || !page.valid(r.dataEnd) {
 			return r.corrupt(x.offset, "an index page fails its checks")
 		}
 		return nil

@@ -10,11 +10,11 @@ import (
 const _ = uint(symbols.MinTableSize - cache.MaxRecycled - 1)
 
 // decodeSymbolTables reads where the symbol tables are. They lie from offset to at most limit.
-func decodeSymbolTables(d *base.Decoder, offset, limit int64) []extent {
+func decodeSymbolTables(d *base.Decoder, offset, limit int64, trailerSize int) []extent {
 	tables := make([]extent, d.UpTo(maxSymbolTables))
 	for i := range tables {
-		tables[i] = extent{offset, int(d.UpTo(min(limit-offset, symbols.MaxTableSize+checksumSize)))}
-		if offset = tables[i].end(); tables[i].size < symbols.MinTableSize+checksumSize {
+		tables[i] = extent{offset, int(d.UpTo(min(limit-offset, int64(symbols.MaxTableSize+trailerSize))))}
+		if offset = tables[i].end(); tables[i].size < symbols.MinTableSize+trailerSize {
 			d.Fail()
 		}
 	}
@@ -24,7 +24,7 @@ func decodeSymbolTables(d *base.Decoder, offset, limit int64) []extent {
 // symbolTable returns symbol table n, from the cache if it is there.
 func (r *Reader) symbolTable(n int) (symbols.Table, error) {
 	x := r.symbolTables[n]
-	size := x.size - checksumSize
+	size := x.size - r.trailerSize
 	if table := r.symbolSlots[n].Page(size); table != nil {
 		return table, nil
 	}
@@ -37,7 +37,7 @@ func (r *Reader) symbolTable(n int) (symbols.Table, error) {
 		if err := r.read(data, x.offset); err != nil {
 			return err
 		}
-		if !symbols.Table(r.salt.unseal(data, x.offset)).Valid() {
+		if !symbols.Table(r.unsealer.unseal(data, x.offset)).Valid() {
 			return r.corrupt(x.offset, "a symbol table fails its checks")
 		}
 		return nil

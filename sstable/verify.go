@@ -96,7 +96,7 @@ func (r *Reader) verifyFilter() error {
 	if r.filter.damaged.Load() {
 		return r.corrupt(r.filterHeader.offset, "the filter is damaged")
 	}
-	for n := range len(r.filter.checksums) / checksumSize {
+	for n := range len(r.filter.trailers) / r.trailerSize {
 		if err := r.readPiece(n, buf[:r.filter.piece(n).size]); err != nil {
 			return err
 		}

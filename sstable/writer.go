@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -27,6 +27,8 @@ type WriterOptions struct {
 	Compression Compression
 	Filter      FilterOptions
 	Format      int // 1 or 2; 0 means 1
+	// Secret, if not nil, encrypts the table. That needs format 2.
+	Secret *crypt.Secret
 }
 
 // FilterOptions say how a table's filter is built.
@@ -44,10 +46,10 @@ type FilterOptions struct {
 
 // Writer writes a table. One of Finish and Abandon must end its use.
 type Writer struct {
-	file  vfs.File
-	opts  WriterOptions
-	salt  salt
-	props Properties
+	file   vfs.File
+	opts   WriterOptions
+	sealer sealer
+	props  Properties
 	*buffers
 	blockKeys          int64 // live keys in the open block
 	blockBlobBytes     int64 // that the open block refers to
@@ -79,11 +81,15 @@ func NewWriter(file vfs.File, opts WriterOptions) *Writer {
 	b.profile = b.profile[:0]
 	b.filter.reset(opts.Filter, opts.Format)
 	b.expiry = expirySample{expiries: b.expiry.expiries[:0]}
-	w := &Writer{file: file, opts: opts, salt: newSalt(), buffers: b}
+	w := &Writer{file: file, opts: opts, buffers: b}
 	w.props.Format = int64(max(opts.Format, base.Format1))
-	b.index.reset(w.props.Format)
+	w.sealer = newSealer(opts.Secret, w.props.Format)
+	b.index.reset(w.props.Format, b.encoder.trailerSize)
 	if opts.Format < 0 || opts.Format > base.FormatVersion {
 		w.err = fmt.Errorf("winnow: a table of format %d: %w", opts.Format, errors.ErrUnsupported)
+	}
+	if opts.Secret != nil {
+		w.needFormat2("encryption")
 	}
 	return w
 }
@@ -194,7 +200,7 @@ func (w *Writer) finishBlock() {
 	}
 	w.lastKey = append(w.lastKey[:0], w.LastKey()...)
 	at, offset := len(w.out), w.Size()
-	w.out = w.salt.seal(w.encoder.encode(w.out, &w.block, w.index.next), at, offset)
+	w.out = w.sealer.seal(w.encoder.encode(w.out, &w.block, w.index.next), at, offset)
 	w.block.reset()
 	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset + w.blockBlobBytes})
 	w.index.addBlobBytes(w.blockBlobBytes)
@@ -234,8 +240,8 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	w.finishBlock()
 	w.finishProperties(deletions)
 	dataEnd := w.Size()
-	w.append(w.index.finish(w.salt, dataEnd))
-	w.append(w.salt.sealEach(w.encoder.tables, w.encoder.tableSizes, w.Size()))
+	w.append(w.index.finish(w.sealer, dataEnd))
+	w.append(w.sealer.sealEach(w.encoder.tables, w.encoder.tableSizes, w.Size()))
 	filterHeaderSize := w.finishFilter()
 
 	var meta base.Encoder
@@ -251,8 +257,12 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 	}
 	encodeSpans(&meta, deletions)
 	w.profile.encode(&meta)
-	sealed := w.salt.seal(meta, 0, w.Size())
-	w.append(appendFooter(sealed, len(sealed), w.salt, w.props.Format))
+	sealed := w.sealer.seal(meta, 0, w.Size())
+	metaLen := len(sealed)
+	if e := w.sealer.encrypter; e != nil {
+		sealed = append(sealed, e.Seed[:]...)
+	}
+	w.append(appendFooter(sealed, metaLen, w.sealer.salt, w.opts.Secret.Version(uint32(w.props.Format))))
 	w.write(w.out)
 	if w.err == nil {
 		w.err = w.file.Sync()
@@ -262,7 +272,7 @@ func (w *Writer) Finish(deletions []base.Spans) (Properties, int64, error) {
 
 func (w *Writer) finishProperties(deletions []base.Fragments) {
 	p := &w.props
-	p.Salt = int64(w.salt)
+	p.Salt = w.sealer.id()
 	p.Compression = int64(w.opts.Compression)
 	p.StaleAt = w.expiry.staleAt(p.RawBytes, p.BlobBytes)
 	p.Bounds.End = base.Successor(w.lastKey)
@@ -285,11 +295,11 @@ func (w *Writer) finishFilter() (headerSize int) {
 	}
 	var padding [bloom.BlockSize]byte
 	w.out = append(w.out, padding[:-w.Size()&(bloom.BlockSize-1)]...)
-	data, header := w.filter.finish(w.salt, w.Size(), &w.props)
+	data, header := w.filter.finish(w.sealer, w.Size(), &w.props)
 	w.append(data)
 	var e base.Encoder
 	header.encode(&e)
-	sealed := w.salt.seal(e, 0, w.Size())
+	sealed := w.sealer.seal(e, 0, w.Size())
 	w.append(sealed)
 	return len(sealed)
 }
@@ -331,6 +341,3 @@ func decodeSpans(d *base.Decoder, baseSeq uint64) []base.Fragments {
 	}
 	return layers
 }
-
-// newSalt sets the top bit, so that the length of a table does not depend on chance.
-func newSalt() salt { return salt(rand.Uint32() | 1<<31) }

@@ -11,6 +11,12 @@
 //
 // A frame of length 0 ends the stream. Each checksum continues the one before it, so frames cannot
 // be lost, repeated or moved unnoticed, and a length is checked before it is believed.
+//
+// In an encrypted stream the mode is followed by
+//
+//	key  seed (32) | the tag of nothing, which tells a wrong key (16) | checksum (4)
+//
+// and each payload is encrypted under its frame's number, as is the empty one that ends the stream.
 package backup
 
 import (
@@ -23,6 +29,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 const (
@@ -41,6 +48,8 @@ type Writer struct {
 	w            io.Writer
 	sum          uint32
 	pending, out []byte
+	encrypter    *crypt.Encrypter // nil for a plain stream
+	frames       int64
 }
 
 // Origin is what a copy of a store inherits from it.
@@ -49,12 +58,18 @@ type Origin struct {
 	Mode   fs.FileMode // of its files, or 0 if that is unknown, as it is in a backup of format 1
 }
 
-// NewWriter returns a writer to w.
-func NewWriter(w io.Writer, origin Origin) *Writer {
-	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), uint32(origin.Format))}
+// NewWriter returns a writer to w. It encrypts unless key is nil, which needs format 2.
+func NewWriter(w io.Writer, origin Origin, key *crypt.Key) *Writer {
+	secret := key.Stream()
+	b := &Writer{w: w, out: le.AppendUint32([]byte(magic), secret.Version(uint32(origin.Format)))}
 	b.seal(0)
 	if at := len(b.out); origin.Format >= base.Format2 {
 		b.out = le.AppendUint32(b.out, uint32(origin.Mode.Perm()))
+		b.seal(at)
+	}
+	if at := len(b.out); secret != nil {
+		b.encrypter = secret.NewEncrypter(b.out)
+		b.out = b.encrypter.Encrypt(append(b.out, b.encrypter.Seed[:]...), nil, 0)
 		b.seal(at)
 	}
 	return b
@@ -89,10 +104,13 @@ func (w *Writer) Add(e *base.Entry) (wrote bool, err error) {
 
 func (w *Writer) frame() error {
 	start := len(w.out)
-	w.out = slices.Grow(w.out, 12+s2.MaxEncodedLen(len(w.pending)))
-	var payload []byte
+	w.out = slices.Grow(w.out, 12+s2.MaxEncodedLen(len(w.pending))+crypt.TagSize)
+	payload := w.out[start+8 : start+8]
 	if len(w.pending) > 0 {
 		payload = s2.Encode(w.out[start+8:cap(w.out)], w.pending)
+	}
+	if w.frames++; w.encrypter != nil {
+		payload = w.encrypter.Encrypt(payload[:0], payload, w.frames)
 	}
 	w.out = le.AppendUint32(w.out, uint32(len(payload)))
 	w.seal(start)

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"io"
+
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 // Check reads a whole backup as a restore would, and returns how many keys it has.
-func Check(ctx context.Context, r io.Reader) (keys int64, err error) {
-	source, err := NewReader(r)
+func Check(ctx context.Context, r io.Reader, key *crypt.Key) (keys int64, err error) {
+	source, err := NewReader(r, key)
 	if err != nil {
 		return 0, err
 	}

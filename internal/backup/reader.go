@@ -10,6 +10,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 // Reader reads a backup, and nothing past its end. It is a compaction.Source of one keyspace
@@ -27,14 +28,17 @@ type Reader struct {
 	last    []byte // the least key that may come next
 	err     error
 
+	decrypter *crypt.Decrypter // nil for a plain stream
+	frames    int64
+
 	paused   bool   // at the end of the stream, or of a keyspace
 	record   []byte // of the keyspace that follows
 	lastSeq  uint64
 	operands uint64 // that the last key has had, if it has had no put
 }
 
-// NewReader checks the header of the backup in r.
-func NewReader(r io.Reader) (*Reader, error) {
+// NewReader checks the header of the backup in r, which must be encrypted under key, or plain if that is nil.
+func NewReader(r io.Reader, key *crypt.Key) (*Reader, error) {
 	b := &Reader{r: r}
 	header, err := b.read(12)
 	if len(header) >= len(magic) && string(header[:len(magic)]) != magic {
@@ -42,16 +46,61 @@ func NewReader(r io.Reader) (*Reader, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	format := le.Uint32(header[8:])
-	if err := base.CheckVersion(name, format); err != nil {
+	version := le.Uint32(header[8:])
+	if key != nil && version <= base.FormatVersion {
+		return nil, crypt.NeedlessKey(name)
+	}
+	format, err := key.Stream().Format(name, version)
+	if err != nil {
 		return nil, err
 	}
+	header = bytes.Clone(b.stored.Bytes())
 	if b.Origin.Format = max(int(format), base.Format1); format >= base.Format2 {
 		mode, err := b.read(4)
 		if err != nil {
 			return nil, err
 		}
 		b.Origin.Mode = fs.FileMode(le.Uint32(mode)).Perm()
+	}
+	if key != nil {
+		if err := b.unlock(key, append(header, b.stored.Bytes()...)); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// unlock reads the seed that follows header.
+func (r *Reader) unlock(key *crypt.Key, header []byte) error {
+	b, err := r.read(crypt.SeedSize + crypt.TagSize)
+	if err != nil {
+		return err
+	}
+	r.decrypter = key.Stream().Decrypter(crypt.Seed(b), header)
+	if _, ok := r.decrypter.Decrypt(nil, b[crypt.SeedSize:], 0); !ok {
+		return crypt.WrongKey(name)
+	}
+	return nil
+}
+
+// payload reads a frame, and returns what it holds.
+func (r *Reader) payload() ([]byte, error) {
+	at := r.offset
+	b, err := r.read(4)
+	if err != nil {
+		return nil, err
+	}
+	length := le.Uint32(b)
+	if length > 2*maxFrame {
+		return nil, r.Malformed()
+	}
+	if b, err = r.read(int(length)); err != nil || r.decrypter == nil {
+		return b, err
+	}
+	r.frames++
+	b, ok := r.decrypter.Decrypt(b[:0], b, r.frames)
+	if !ok {
+		return nil, base.Corrupt(name, at, "a frame has its checksum, and does not decrypt")
 	}
 	return b, nil
 }
@@ -74,15 +123,8 @@ func (r *Reader) read(n int) ([]byte, error) {
 
 // nextFrame returns false at the end of the stream or of a keyspace, and after an error.
 func (r *Reader) nextFrame() (bool, error) {
-	b, err := r.read(4)
-	if err != nil {
-		return false, err
-	}
-	length := le.Uint32(b)
-	if length > 2*maxFrame {
-		return false, r.Malformed()
-	}
-	if b, err = r.read(int(length)); err != nil || length == 0 {
+	b, err := r.payload()
+	if err != nil || len(b) == 0 {
 		return false, err
 	}
 	if n, err := s2.DecodedLen(b); err != nil || n > maxFrame {

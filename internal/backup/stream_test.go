@@ -43,7 +43,7 @@ func encode(ops ...base.Entry) (data []byte) {
 func put(key string) base.Entry { return batch.Put([]byte(key), []byte("value"), base.Never) }
 
 func readAll(in io.Reader) (ops []base.Entry, err error) {
-	r, err := NewReader(in)
+	r, err := NewReader(in, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (p *pieces) Write(b []byte) (int, error) {
 }
 
 func writeAll(t testing.TB, ops []base.Entry) (frames pieces) {
-	w := NewWriter(&frames, Origin{Format: base.FormatVersion})
+	w := NewWriter(&frames, Origin{Format: base.FormatVersion}, nil)
 	for _, op := range ops {
 		if _, err := w.Add(&op); err != nil {
 			t.Fatal(err)
@@ -114,10 +114,10 @@ func TestOnlyAscendingPutsOfAKnownVersionAreAccepted(t *testing.T) {
 func TestABackupKeepsItsFormatAndFrom2OnItsMode(t *testing.T) {
 	for _, want := range []Origin{{base.Format1, 0}, {base.Format2, 0o640}} {
 		var stream bytes.Buffer
-		if err := NewWriter(&stream, Origin{want.Format, 0o640}).Finish(); err != nil || !bytes.Equal(stream.Bytes(), forge(uint32(want.Format))) {
+		if err := NewWriter(&stream, Origin{want.Format, 0o640}, nil).Finish(); err != nil || !bytes.Equal(stream.Bytes(), forge(uint32(want.Format))) {
 			t.Fatalf("format %d is written as %q: %v", want.Format, &stream, err)
 		}
-		if r, err := NewReader(&stream); err != nil || r.Origin != want {
+		if r, err := NewReader(&stream, nil); err != nil || r.Origin != want {
 			t.Errorf("%+v is read as %+v: %v", want, r, err)
 		}
 	}
@@ -131,7 +131,7 @@ func TestAStreamThatADecompressorFindsCutIsDamaged(t *testing.T) {
 }
 
 func TestALengthAllocatesOnlyForBytesThatArrive(t *testing.T) {
-	w := NewWriter(nil, Origin{Format: base.FormatVersion})
+	w := NewWriter(nil, Origin{Format: base.FormatVersion}, nil)
 	at := len(w.out)
 	w.out = le.AppendUint32(w.out, maxFrame)
 	w.seal(at)

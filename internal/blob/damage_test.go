@@ -33,7 +33,7 @@ func TestAFlippedBitCostsOnlyItsValue(t *testing.T) {
 			data[at] ^= 1 << (at % 8)
 			r := inMemory(t, data, nil)
 			data[at] ^= 1 << (at % 8)
-			if err := CheckHeader(r.file); errors.Is(err, base.ErrCorrupt) != (at < HeaderSize) {
+			if err := CheckHeader(r.file, nil); errors.Is(err, base.ErrCorrupt) != (at < HeaderSize) {
 				t.Fatalf("with byte %d flipped the header gives %v", at, err)
 			}
 			for i, ref := range refs {
@@ -94,7 +94,7 @@ func TestAFileIsCutUnderAMapping(t *testing.T) {
 func TestANewerFormatGivesErrVersion(t *testing.T) {
 	path, _ := write(t, sstable.None)
 	must(t, os.WriteFile(path, appendHeader(nil, base.FormatVersion+1), 0o600))
-	if _, err := Open(fileOn(t, vfs.OS, path)); !errors.Is(err, base.ErrVersion) {
+	if _, err := Open(fileOn(t, vfs.OS, path), nil); !errors.Is(err, base.ErrVersion) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -130,7 +130,7 @@ func TestAFailedWriteOrSyncIsNeverForgotten(t *testing.T) {
 			}
 			return nil
 		})
-		w := NewWriter(file, 1, sstable.None)
+		w := NewWriter(file, 1, sstable.None, nil)
 		_, _ = w.Add(noise(2 * writeSize))
 		_, _ = w.Add(noise(10))
 		if _, err := w.Finish(); !errors.Is(err, syscall.EIO) {

@@ -43,7 +43,7 @@ func create(t testing.TB, method sstable.Compression) (path string, w *Writer) {
 	path = filepath.Join(t.TempDir(), "000007.blob")
 	file, err := vfs.OS.Create(path)
 	must(t, err)
-	return path, NewWriter(file, 7, method)
+	return path, NewWriter(file, 7, method, nil)
 }
 
 func write(t testing.TB, method sstable.Compression, values ...[]byte) (path string, refs []Ref) {
@@ -67,14 +67,14 @@ func fileOn(t testing.TB, fsys vfs.FS, path string) *cache.File {
 }
 
 func open(t testing.TB, path string) *Reader {
-	r, err := Open(fileOn(t, vfs.OS, path))
+	r, err := Open(fileOn(t, vfs.OS, path), nil)
 	must(t, err)
 	return r
 }
 
 // readers returns a reader that maps the file, where that can be done, and one that does not.
 func readers(t testing.TB, path string) []*Reader {
-	return []*Reader{open(t, path), NewReader(fileOn(t, vfs.OS, path))}
+	return []*Reader{open(t, path), NewReader(fileOn(t, vfs.OS, path), nil)}
 }
 
 // inMemory returns a reader of data, on a file system that calls hook.
@@ -86,7 +86,7 @@ func inMemory(t testing.TB, data []byte, hook faultfs.Hook) *Reader {
 	must(t, err)
 	must(t, file.Close())
 	fsys.SetHook(hook)
-	r, err := Open(fileOn(t, fsys, "blob"))
+	r, err := Open(fileOn(t, fsys, "blob"), nil)
 	must(t, err)
 	return r
 }

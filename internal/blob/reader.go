@@ -7,6 +7,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
 )
@@ -17,32 +18,41 @@ const readSize = 2 * maxStoredPiece
 // Reader reads a blob file, until that is closed. It is safe for concurrent use.
 type Reader struct {
 	file   *cache.File
+	key    *Key
 	mapped cache.Resident
 }
 
 // NewReader returns a reader that uses pread alone, and does not look at the header.
-func NewReader(file *cache.File) *Reader { return &Reader{file: file} }
+func NewReader(file *cache.File, key *Key) *Reader { return &Reader{file: file, key: key} }
 
 // Open returns a reader that maps file. A damaged header is no obstacle, since each value vouches for itself.
-func Open(file *cache.File) (*Reader, error) {
+func Open(file *cache.File, key *Key) (*Reader, error) {
 	if err := file.Open(); err != nil {
 		return nil, err
 	}
-	if err := CheckHeader(file); errors.Is(err, base.ErrVersion) {
+	if err := checkStart(file, key.Secret()); errors.Is(err, base.ErrVersion) {
 		return nil, err
 	}
-	r := NewReader(file)
+	r := NewReader(file, key)
 	r.mapped.Init(file)
 	return r, nil
 }
 
-// CheckHeader returns an error unless file begins as a blob file of a known format does.
-func CheckHeader(file *cache.File) error {
+// CheckHeader returns an error unless file begins as a blob file of a known format does. In an
+// encrypted one it also checks both copies of the seed.
+func CheckHeader(file *cache.File, secret *crypt.Secret) error {
+	if err := checkStart(file, secret); err != nil || secret == nil {
+		return err
+	}
+	return checkSeeds(file)
+}
+
+func checkStart(file *cache.File, secret *crypt.Secret) error {
 	header := make([]byte, min(file.Size, 4*HeaderSize)) // a log's is longer
 	if err := file.ReadAt(header, 0); err != nil {
 		return err
 	}
-	return checkHeader(file.Name, header)
+	return checkHeader(file.Name, header, secret)
 }
 
 // Read appends a value to dst. After an error it returns dst as it was, though it may have
@@ -55,7 +65,8 @@ func (r *Reader) Read(dst []byte, ref Ref) ([]byte, error) {
 	var out []byte
 	if mapped := c; r.mapped.Holds(ref.Offset, ref.Stored) {
 		mapped.window = r.mapped.Bytes()[ref.Offset:][:ref.Stored]
-		if vfs.Guard(func() { out, err = mapped.all(dst) }) == nil && err == nil {
+		fault := vfs.Guard(func() { out, err = mapped.all(dst) })
+		if mapped.release(); fault == nil && err == nil {
 			return out, nil
 		}
 		r.mapped.Forget(ref.Offset) // and let pread name the cause
@@ -81,7 +92,7 @@ func (r *Reader) pieces(ref Ref, use func([]byte) error) error {
 	for c.left > 0 {
 		var piece []byte
 		if ref.Method == sstable.None {
-			piece, err = c.take(c.nextSize())
+			piece, err = c.content(c.nextSize())
 		} else {
 			piece, err = c.next(b.piece[:0])
 		}
@@ -97,18 +108,20 @@ func (r *Reader) pieces(ref Ref, use func([]byte) error) error {
 
 // A cursor goes through the stored bytes of one value.
 type cursor struct {
-	file    *cache.File
-	ref     Ref
-	at, end int64  // the stored bytes that have not been taken
-	window  []byte // those from at on that are in memory
-	left    int64  // bytes of the value that have not been given
-	sum     uint32
-	buffers *readBuffers // nil until they are needed
+	file      *cache.File
+	ref       Ref
+	at, end   int64  // the stored bytes that have not been taken
+	window    []byte // those from at on that are in memory
+	left      int64  // bytes of the value that have not been given
+	sum       uint32
+	decrypter *crypt.Decrypter // nil for a plain file
+	buffers   *readBuffers     // nil until they are needed
 }
 
 type readBuffers struct {
-	stored [readSize]byte
-	piece  [pieceSize]byte
+	stored    [readSize]byte
+	piece     [pieceSize]byte
+	decrypted []byte
 }
 
 var readBufferPool = sync.Pool{New: func() any { return new(readBuffers) }}
@@ -118,7 +131,9 @@ func (r *Reader) cursor(ref Ref) (cursor, error) {
 	if c.end > r.file.Size {
 		return c, c.corrupt("a value goes past the end of the file")
 	}
-	return c, nil
+	var err error
+	c.decrypter, err = r.key.decrypterFor(r.file, ref)
+	return c, err
 }
 
 func (c *cursor) corrupt(what string) error { return base.Corrupt(c.file.Name, c.ref.Offset, what) }
@@ -160,14 +175,14 @@ func (c *cursor) nextSize() int {
 func (c *cursor) next(dst []byte) ([]byte, error) {
 	size := c.nextSize()
 	if c.ref.Method == sstable.None {
-		piece, err := c.take(size)
+		piece, err := c.content(size)
 		return append(dst, piece...), err
 	}
 	length, err := c.take(lengthSize)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := c.take(int(min(le.Uint32(length), maxStoredPiece)))
+	stored, err := c.content(int(min(le.Uint32(length), maxStoredPiece)))
 	if err != nil {
 		return nil, err
 	}
@@ -177,6 +192,26 @@ func (c *cursor) next(dst []byte) ([]byte, error) {
 		return nil, c.corrupt("a value cannot be decoded")
 	}
 	return dst, nil
+}
+
+// content is take for a piece, which has n bytes once it is decrypted.
+func (c *cursor) content(n int) ([]byte, error) {
+	if c.decrypter == nil {
+		return c.take(n)
+	}
+	offset := c.at
+	stored, err := c.take(n + crypt.TagSize)
+	if err != nil {
+		return nil, err
+	}
+	// The cipher gets a copy, since a mapping can change between its check and its use of a byte.
+	b := c.borrow()
+	b.decrypted = append(b.decrypted[:0], stored...)
+	content, ok := c.decrypter.Decrypt(b.decrypted[:0], b.decrypted, offset)
+	if !ok {
+		return nil, c.corrupt("a value fails its checksum")
+	}
+	return content, nil
 }
 
 // take returns the next n stored bytes, valid until it is called again.
@@ -195,7 +230,9 @@ func (c *cursor) take(n int) ([]byte, error) {
 	b := c.window[:n]
 	c.window = c.window[n:]
 	c.at += int64(n)
-	c.sum = base.Checksum(c.sum, b)
+	if c.decrypter == nil {
+		c.sum = base.Checksum(c.sum, b)
+	}
 	return b, nil
 }
 

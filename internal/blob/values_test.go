@@ -111,7 +111,7 @@ func (discard) StartSync(int64, int64)                 {}
 
 func BenchmarkAdd(b *testing.B) {
 	forEachShape(b, func(b *testing.B, method sstable.Compression, value []byte) {
-		w := NewWriter(discard{}, 1, method)
+		w := NewWriter(discard{}, 1, method, nil)
 		for b.Loop() {
 			if _, err := w.Add(value); err != nil {
 				b.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
 )
@@ -20,9 +21,10 @@ const (
 
 // Writer writes a blob file. One of Finish and Abandon must end its use.
 type Writer struct {
-	file   vfs.File
-	number uint64
-	method sstable.Compression
+	file      vfs.File
+	number    uint64
+	method    sstable.Compression
+	encrypter *crypt.Encrypter // nil for a plain file
 	*writeBuffers
 	ref                Ref // of the value that is being added
 	written, writeback int64
@@ -30,17 +32,24 @@ type Writer struct {
 }
 
 type writeBuffers struct {
-	out   []byte // follows what has been written
-	piece []byte
+	out       []byte // follows what has been written
+	piece     []byte
+	encrypted []byte
 }
 
 var writeBufferPool = sync.Pool{New: func() any { return &writeBuffers{out: make([]byte, 0, writeSize)} }}
 
 // NewWriter returns a writer to the empty file, which it will close. Its references carry number.
-func NewWriter(file vfs.File, number uint64, method sstable.Compression) *Writer {
+// It encrypts unless secret is nil.
+func NewWriter(file vfs.File, number uint64, method sstable.Compression, secret *crypt.Secret) *Writer {
 	b := writeBufferPool.Get().(*writeBuffers)
-	b.out = appendHeader(b.out[:0], base.Format2)
-	return &Writer{file: file, number: number, method: method, writeBuffers: b}
+	b.out = appendHeader(b.out[:0], secret.Version(base.Format2))
+	w := &Writer{file: file, number: number, method: method, writeBuffers: b}
+	if secret != nil {
+		w.encrypter = secret.NewEncrypter(nil)
+		w.append(encodeSeed(w.encrypter.Seed))
+	}
+	return w
 }
 
 // Size returns the length of the file so far.
@@ -71,7 +80,12 @@ func (w *Writer) Copy(r *Reader, ref Ref) (Ref, error) {
 // Err returns the failure of a write, after which the file is of no use.
 func (w *Writer) Err() error { return w.err }
 
-func (w *Writer) begin() { w.ref = Ref{File: w.number, Offset: w.Size(), Method: sstable.None} }
+func (w *Writer) begin() {
+	w.ref = Ref{File: w.number, Offset: w.Size(), Method: sstable.None}
+	if w.encrypter != nil {
+		w.ref.FileID = fileID(w.encrypter.Seed)
+	}
+}
 
 func (w *Writer) addPiece(piece []byte) {
 	stored := piece
@@ -82,9 +96,28 @@ func (w *Writer) addPiece(piece []byte) {
 			w.ref.Method = w.method
 		}
 	}
+	if w.encrypter != nil {
+		stored = w.encrypt(stored)
+	} else {
+		w.ref.Sum = base.Checksum(w.ref.Sum, stored)
+	}
 	w.ref.Size += int64(len(piece))
 	w.ref.Stored += int64(len(stored))
-	w.ref.Sum = base.Checksum(w.ref.Sum, stored)
+	w.append(stored)
+}
+
+// encrypt returns what an encrypted file has in place of the next piece. Its length stays readable.
+func (w *Writer) encrypt(stored []byte) []byte {
+	b := w.encrypted[:0]
+	if w.ref.Method != sstable.None {
+		stored = stored[lengthSize:]
+		b = le.AppendUint32(b, uint32(len(stored)))
+	}
+	w.encrypted = w.encrypter.Encrypt(b, stored, w.Size()+int64(len(b)))
+	return w.encrypted
+}
+
+func (w *Writer) append(stored []byte) {
 	for len(stored) > 0 {
 		n := min(len(stored), writeSize-len(w.out))
 		w.out = append(w.out, stored[:n]...)
@@ -122,6 +155,9 @@ func (w *Writer) flush() {
 
 // Finish completes the file, syncs and closes it, and returns its size.
 func (w *Writer) Finish() (int64, error) {
+	if w.encrypter != nil {
+		w.append(encodeSeed(w.encrypter.Seed))
+	}
 	if w.flush(); w.err == nil {
 		w.err = w.file.Sync()
 	}
