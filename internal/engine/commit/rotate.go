@@ -148,11 +148,12 @@ func (c *Committer) freezeLocked() {
 	c.active = nil
 	c.draining = false
 	if m.Log.Err() != nil {
-		c.abandoned = m
+		c.abandoned, m.Abandoned = m, true
 	}
 	c.busy = m.Fullness() >= 0.5
 	m.Freeze(c.lastSeq)
 	c.tail.Store(nil)
+	c.idle.stop() // or it would keep the memtable's memory
 	c.parts.Flusher.Worker.Kick()
 }
 
