@@ -25,7 +25,8 @@ func (db *DB) Checkpoint(ctx context.Context, dir string) error {
 }
 
 // Backup writes the store's keyspaces to w, with expiry times and operands, as a checksummed and
-// compressed stream for [Restore]. Writes go on meanwhile.
+// compressed stream for [Restore]. Writes go on meanwhile. That of an encrypted store is
+// encrypted under its present key, which [RestoreWith] needs.
 func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(ctx, w) }
 
 // Backup is [DB.Backup] for the snapshot's content.
@@ -51,7 +52,8 @@ func Restore(ctx context.Context, dir string, r io.Reader) error {
 }
 
 // RestoreWith is [Restore] under the options that the store is to be opened with. They decide the
-// memory that it uses and how the tables are written, and Format may raise the format.
+// memory that it uses and how the tables are written, and Format may raise the format. Their EncryptionKey
+// must be that of the backup, and is that of the new store.
 func RestoreWith(ctx context.Context, dir string, r io.Reader, opts *Options) error {
 	if r == nil {
 		return errors.New("winnow: Restore from a nil reader")

@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/merge/operand"
 )
 
@@ -42,6 +43,9 @@ var (
 	ErrCorrupt = base.ErrCorrupt
 	// ErrVersion means that a file has a newer format than this library reads.
 	ErrVersion = base.ErrVersion
+	// ErrKey means that [Options.EncryptionKey] is wrong or missing, or was given for a store or a
+	// backup that is not encrypted. Nothing was changed.
+	ErrKey = crypt.ErrKey
 	// ErrConflict means that something which a transaction read has changed. Nothing was written.
 	ErrConflict = base.ErrConflict
 	// ErrMerge means that a keyspace lacks its [MergeOperator], or that this refused an operand or failed.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
@@ -63,6 +64,11 @@ type Options struct {
 	// restarts. It is kept in whole logs, up to 4,096 of them, and still has what was since deleted.
 	// The default is none, and -1 means as much as the store's last writer kept. It needs format 2.
 	FeedBytes int64
+	// EncryptionKey, 32 random bytes, encrypts and authenticates all that the store writes, its
+	// checkpoints and backups too. A store has a key from its creation or never, and any mismatch
+	// gives [ErrKey]: see [DB.ChangeKey] and [DB.Copy]. Only nil means none. It needs format 2.
+	// Printed or marshaled options leave it out.
+	EncryptionKey []byte `json:"-"`
 }
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
@@ -223,5 +229,7 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
 	cfg.Now = o.Now
 	cfg.FeedBytes = o.FeedBytes
-	return cfg, nil
+	var err error
+	cfg.Key, err = crypt.NewKey(o.EncryptionKey)
+	return cfg, err
 }

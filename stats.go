@@ -12,7 +12,8 @@ import (
 
 // Stats describe a store, with all its keyspaces. Counters run from Open, and never fall.
 type Stats struct {
-	Format int // see [Options.Format]
+	Format    int  // see [Options.Format]
+	Encrypted bool // see [Options.EncryptionKey]
 
 	DiskBytes     int64 // in live tables, blob files and logs
 	MemtableBytes int64
@@ -112,6 +113,7 @@ func (db *DB) Stats() Stats {
 	e := db.engine.Stats()
 	s := Stats{
 		Format:    db.engine.Tree.Format(),
+		Encrypted: db.engine.Tree.Keys() != nil,
 		DiskBytes: e.LogDiskBytes, MemtableBytes: e.MemtableBytes, CacheBytes: e.CacheBytes,
 		BlocksRead: e.Reads.Hits + e.Reads.Misses, CacheHits: e.Reads.Hits, CacheMisses: e.Reads.Misses,
 		Flushes: e.Flushes, Compactions: e.Compactions, CompactionDebt: e.Debt,

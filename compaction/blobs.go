@@ -72,7 +72,7 @@ func (b *blobOutput) move(key []byte, from *manifest.BlobFile, ref blob.Ref) (*m
 		return nil, ref, err
 	}
 	b.moved += ref.Stored
-	copied, err := b.writer.Copy(blob.NewReader(from.File()), ref)
+	copied, err := b.writer.Copy(from.UnmappedReader(), ref)
 	if b.writer.Err() == nil && (errors.Is(err, base.ErrCorrupt) || errors.Is(err, syscall.EIO)) {
 		from.MarkDamaged(err)
 		return from, ref, nil
@@ -97,7 +97,7 @@ func (b *blobOutput) fileFor(key []byte, size int64) (*manifest.BlobFile, error)
 			return nil, err
 		}
 		b.created = append(b.created, f)
-		b.writer = blob.NewWriter(file, f.Number, f.Compression)
+		b.writer = blob.NewWriter(file, f.Number, f.Compression, b.job.Shelf.Keys().Blobs())
 	}
 	b.lastKey = append(b.lastKey[:0], key...)
 	return b.created[len(b.created)-1], nil

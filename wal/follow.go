@@ -13,7 +13,7 @@ func (r *Reader) Resume(offset, limit int64) error {
 	if err != nil || r.nonce == 0 {
 		return err
 	}
-	r.size, r.next = min(size, limit), max(offset, headerSize)
+	r.size, r.next = min(size, limit), max(offset, r.start())
 	r.buf, r.chunk, r.following = r.buf[:0], firstChunk, true
 	return nil
 }

@@ -15,9 +15,11 @@
 package wal
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 // Magic is how a log begins.
@@ -35,28 +37,43 @@ type header struct {
 	nonce     uint64 // never 0, so that zeros are no marker
 	fixedSize int64
 	format    uint32
+	key       *crypt.Decrypter // nil in a plain log
 }
 
-func (h header) encode() []byte {
-	b := le.AppendUint32([]byte(Magic), h.format)
+// start returns where the first record begins.
+func (h header) start() int64 {
+	if h.key != nil {
+		return int64(encryptedHeaderSize)
+	}
+	return headerSize
+}
+
+func (h header) encode(secret *crypt.Secret) []byte {
+	b := le.AppendUint32([]byte(Magic), secret.Version(h.format))
 	b = le.AppendUint64(le.AppendUint64(b, h.nonce), uint64(h.fixedSize))
 	return le.AppendUint32(b, base.Checksum(0, b))
 }
 
-func decodeHeader(name string, b []byte) (header, error) {
+func decodeHeader(name string, b []byte, secret *crypt.Secret) (h header, err error) {
 	if string(b[:8]) != Magic || le.Uint32(b[28:]) != base.Checksum(0, b[:28]) {
 		return header{}, base.Corrupt(name, 0, "bad header")
 	}
-	h := header{le.Uint64(b[12:]), int64(le.Uint64(b[20:])), le.Uint32(b[8:])}
-	return h, base.CheckVersion(name, h.format)
+	h = header{nonce: le.Uint64(b[12:]), fixedSize: int64(le.Uint64(b[20:]))}
+	if h.format, err = secret.Format(name, le.Uint32(b[8:])); err != nil || secret == nil {
+		return h, err
+	}
+	if err = checkEncryptedHeader(name, b); err == nil {
+		h.key = secret.Decrypter(crypt.Seed(b[seedAt:]), b[:seedAt])
+	}
+	return h, err
 }
 
-// CheckHeader returns an error unless start, the beginning of a file, is a log's header of a known format.
+// CheckHeader returns an error unless start, the beginning of a file, is a plain log's header of a known format.
 func CheckHeader(name string, start []byte) error {
 	if len(start) < headerSize {
 		return base.Corrupt(name, 0, "bad header")
 	}
-	_, err := decodeHeader(name, start)
+	_, err := decodeHeader(name, start, nil)
 	return err
 }
 
@@ -76,18 +93,34 @@ func (h header) appendFraming(dst []byte, offset int64, head, rest []byte) []byt
 	return append(binary.AppendUvarint(dst, uint64(length)), head...)
 }
 
+// markerStart returns what every marker has after its 0.
+func (h header) markerStart() []byte {
+	b := le.AppendUint64(make([]byte, 0, 8), h.nonce)
+	if h.key != nil {
+		return b[:markerSumAt-5]
+	}
+	return b
+}
+
 func (h header) appendMarker(dst []byte, offset, synced int64) []byte {
 	at := len(dst)
-	dst = le.AppendUint64(le.AppendUint64(append(dst, 0, 0, 0, 0, 0), h.nonce), uint64(synced))
+	dst = append(append(dst, 0, 0, 0, 0, 0), h.markerStart()...)
+	if h.key != nil {
+		dst = append(dst, h.markerSum(offset, synced)...)
+	}
+	dst = le.AppendUint64(dst, uint64(synced))[:at+markerSize]
 	le.PutUint32(dst[at:], base.Checksum(h.seed(offset, 0), dst[at+4:]))
 	return dst
 }
 
 // marker returns the synced offset, if b begins with the marker that belongs at offset.
 func (h header) marker(b []byte, offset int64) (synced int64, ok bool) {
-	if len(b) < markerSize || b[4] != 0 || le.Uint64(b[5:]) != h.nonce ||
+	if len(b) < markerSize || b[4] != 0 || !bytes.HasPrefix(b[5:], h.markerStart()) ||
 		le.Uint32(b) != base.Checksum(h.seed(offset, 0), b[4:markerSize]) {
 		return 0, false
+	}
+	if h.key != nil {
+		return int64(le.Uint64(b[13:]) >> 16), true
 	}
 	return int64(le.Uint64(b[13:])), true
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -37,25 +38,31 @@ type Reader struct {
 
 // NewReader checks the header of the log in file. A file that is too short for one,
 // or all zeros, is an empty log.
-func NewReader(file vfs.File, name string) (*Reader, error) {
+func NewReader(file vfs.File, name string) (*Reader, error) { return NewReaderWith(file, name, nil) }
+
+// NewReaderWith is NewReader for a log that is encrypted under secret, unless that is nil.
+func NewReaderWith(file vfs.File, name string, secret *crypt.Secret) (*Reader, error) {
 	size, err := file.Size()
 	if err != nil {
 		return nil, err
 	}
 	r := &Reader{file: file, name: name, size: size, next: headerSize, chunk: firstChunk}
+	if secret != nil {
+		r.next = int64(encryptedHeaderSize)
+	}
 	blank, err := r.blank()
 	if err != nil {
 		return nil, err
 	}
-	if blank || size < headerSize {
+	if blank || size < r.next {
 		r.size = 0
 		return r, nil
 	}
-	b, err := r.peek(0, headerSize)
+	b, err := r.peek(0, r.next)
 	if err != nil {
 		return nil, err
 	}
-	if r.header, err = decodeHeader(name, b); err != nil {
+	if r.header, err = decodeHeader(name, b, secret); err != nil {
 		return nil, err
 	}
 	if r.fixedSize != 0 && r.fixedSize != size {
@@ -84,6 +91,9 @@ func (r *Reader) Next() ([]byte, error) {
 			return nil, err
 		}
 		if synced, ok := r.marker(b, r.record); ok {
+			if r.forged(b, r.record, synced) {
+				return nil, base.Corrupt(r.name, r.record, "a marker has its checksum, and was not written with the key")
+			}
 			r.next, r.marked, r.syncedTo = r.record+markerSize, true, synced
 			continue
 		}
@@ -93,6 +103,9 @@ func (r *Reader) Next() ([]byte, error) {
 		payload, err := r.readRecord(b)
 		if payload == nil && err == nil {
 			err = r.tornOrDamaged()
+		}
+		if err == nil && r.key != nil {
+			return r.decrypt(payload)
 		}
 		return payload, err
 	}
@@ -179,14 +192,14 @@ func (r *Reader) readRecord(b []byte) ([]byte, error) {
 
 // tornOrDamaged looks past a bad record for a marker which says that it was synced.
 func (r *Reader) tornOrDamaged() error {
-	nonce := le.AppendUint64(nil, r.nonce)
+	start := r.markerStart()
 	for at := r.record; at+markerSize <= r.size; at += readChunk - markerSize {
 		chunk, err := r.peek(at, readChunk)
 		if err != nil {
 			return err
 		}
 		for i := 0; i+markerSize <= len(chunk); i++ {
-			skip := bytes.Index(chunk[i+5:], nonce)
+			skip := bytes.Index(chunk[i+5:], start)
 			if skip < 0 {
 				break
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 )
 
@@ -22,6 +23,9 @@ type Options struct {
 	FixedSize int64
 	// Format goes in the header, where it stops a reader that is too old for the records. 0 means 1.
 	Format int
+	// Secret, if not nil, encrypts the log, whose header then holds any Envelope. That needs format 2.
+	Secret   *crypt.Secret
+	Envelope *crypt.Envelope
 }
 
 // Writer appends to a log. It is safe for concurrent use.
@@ -42,6 +46,9 @@ type Writer struct {
 	arrived int           // callers of SyncTo since the last sync began
 	group   int           // how many that sync served, with those who arrived while it ran
 	err     error
+
+	encrypter *crypt.Encrypter // nil for a plain log
+	encrypted []byte
 }
 
 // Create makes a log whose header is durable. The caller syncs the directory.
@@ -50,9 +57,13 @@ func Create(fsys vfs.FS, name string, opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{header: header{rand.Uint64() | 1, opts.FixedSize, uint32(max(opts.Format, base.Format1))}, name: name, synced: headerSize}
-	w.out = output{file: file, buffered: opts.Buffered}
-	if err := w.out.start(w.encode(), opts.FixedSize); err != nil {
+	w := &Writer{header: header{nonce: rand.Uint64() | 1, fixedSize: opts.FixedSize, format: uint32(max(opts.Format, base.Format1))}, name: name}
+	encoded := w.encode(opts.Secret)
+	if opts.Secret != nil {
+		encoded = w.encrypt(encoded, opts)
+	}
+	w.out, w.synced = output{file: file, buffered: opts.Buffered}, w.start()
+	if err := w.out.start(encoded, opts.FixedSize); err != nil {
 		return nil, errors.Join(err, file.Close(), fsys.Remove(name))
 	}
 	return w, nil
@@ -65,7 +76,15 @@ func SizeFor(n int) int64 { return headerSize + maxFraming + int64(n) + markerSi
 func (w *Writer) Fits(n int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.fits(n)
+	return w.fits(w.stored(n))
+}
+
+// stored returns the length that a payload of n bytes has in the file.
+func (w *Writer) stored(n int) int {
+	if w.encrypter != nil {
+		return n + crypt.TagSize
+	}
+	return n
 }
 
 func (w *Writer) fits(n int) bool {
@@ -89,19 +108,29 @@ func (w *Writer) append(head, rest []byte) (int64, error) {
 		return 0, w.err
 	}
 	length := len(head) + len(rest)
-	if length == 0 || !w.fits(length) {
+	if length == 0 || !w.fits(w.stored(length)) {
 		return 0, fmt.Errorf("%s cannot hold a record of %d bytes", w.name, length)
 	}
-	if err := w.out.reserve(maxFraming + int64(length) + markerSize); err != nil {
+	err := w.out.reserve(maxFraming + int64(w.stored(length)) + markerSize)
+	switch {
+	case err != nil:
 		return 0, err
+	case w.encrypter != nil:
+		err = w.writeEncrypted(head, rest)
+	default:
+		err = w.write(head, rest)
 	}
-	w.scratch = w.appendFraming(w.scratch[:0], w.out.end, head, rest)
-	if err := w.out.write(w.scratch, rest); err != nil {
+	if err != nil {
 		return 0, w.fail(err)
 	}
 	w.records++
 	w.written = w.out.end
 	return w.written, nil
+}
+
+func (w *Writer) write(head, rest []byte) error {
+	w.scratch = w.appendFraming(w.scratch[:0], w.out.end, head, rest)
+	return w.out.write(w.scratch, rest)
 }
 
 // Sync makes every record appended so far durable.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/winnow/winnow/internal/backup"
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/engine/tree"
@@ -19,12 +20,16 @@ func (e *Engine) Origin() backup.Origin {
 
 // Backup writes every keyspace to w, as s or else the present has it.
 func (e *Engine) Backup(ctx context.Context, w io.Writer, s *tree.Snapshot) error {
+	return e.backup(ctx, w, s, e.Tree.Keys().Key())
+}
+
+func (e *Engine) backup(ctx context.Context, w io.Writer, s *tree.Snapshot, key *crypt.Key) error {
 	it, err := e.Reader.NewIterator(0, base.Range{}, s, nil)
 	if err != nil {
 		return err
 	}
 	defer it.Close()
-	out := backup.NewWriter(w, e.Origin())
+	out := backup.NewWriter(w, e.Origin(), key)
 	for k := range it.Keyspaces() {
 		if err := cmp.Or(ctx.Err(), out.Keyspace(k.Record(), it.Seq())); err != nil {
 			return err
@@ -48,10 +53,14 @@ func (e *Engine) Backup(ctx context.Context, w io.Writer, s *tree.Snapshot) erro
 // Restore makes the store that cfg describes out of a backup, which gives it its format unless
 // cfg has a newer one.
 func Restore(ctx context.Context, cfg Config, r io.Reader) error {
-	source, err := backup.NewReader(r)
+	source, err := backup.NewReader(r, cfg.Key)
 	if err != nil {
 		return err
 	}
+	return restore(ctx, cfg, source)
+}
+
+func restore(ctx context.Context, cfg Config, source *backup.Reader) error {
 	if mode := source.Origin.Mode; mode != 0 {
 		cfg.FileMode = cmp.Or(cfg.FileMode, 0o644)&mode | 0o600
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/manifest"
@@ -25,6 +26,7 @@ type Config struct {
 	Dir      string
 	FileMode fs.FileMode // 0 for that of the store which is there, or else that of FS
 	Format   int         // 0 for that of the store which is there, or else the newest
+	Key      *crypt.Key  // nil for a plain store
 
 	MemoryBudget int64
 	Memory       *Memory // if not nil, the budget is its own, and shared
@@ -101,8 +103,13 @@ func (c *Config) memtables() int {
 }
 
 // minKeptSize returns the size from which a value may stay in its log. Those lie in the order of
-// writing, so each must be worth a read of its own to a scan.
-func (c *Config) minKeptSize() int { return cmp.Or(8*c.MinBlobSize, math.MaxInt) }
+// writing, so each must be worth a read of its own to a scan. An encrypted record can only be read whole.
+func (c *Config) minKeptSize() int {
+	if c.Key != nil {
+		return math.MaxInt
+	}
+	return cmp.Or(8*c.MinBlobSize, math.MaxInt)
+}
 
 // cacheBytes returns what the memtables leave of the budget.
 func (c *Config) cacheBytes() int64 {
@@ -117,6 +124,9 @@ func (c *Config) tableOptions() background.TableOptions {
 func (c *Config) checkFormat(format int) error {
 	if c.ReadOnly {
 		return nil
+	}
+	if c.Key != nil {
+		return background.NeedFormat2("Options.EncryptionKey", format)
 	}
 	if c.FeedBytes > 0 {
 		return background.NeedFormat2("Options.FeedBytes", format)
@@ -139,7 +149,7 @@ func (c *Config) fileSystem() vfs.FS {
 func (c *Config) Place() admin.Place {
 	return admin.Place{
 		FS: c.fileSystem(), OwnMode: c.FileMode != 0, Dir: c.Dir, Tables: c.tableOptions(),
-		CacheBytes: c.cacheBytes(), Descriptors: c.descriptors(), Format: c.Format, Operator: c.Operator,
+		CacheBytes: c.cacheBytes(), Descriptors: c.descriptors(), Format: c.Format, Operator: c.Operator, Key: c.Key,
 	}
 }
 

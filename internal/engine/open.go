@@ -54,13 +54,21 @@ func openWritable(cfg Config, dir *disk.Dir) (*Engine, error) {
 	if err := dir.Exclude(); err != nil {
 		return nil, err
 	}
-	if _, err := listOpenable(cfg, dir); err != nil { // before a lock file is left there
+	files, err := listOpenable(cfg, dir) // before a lock file is left there
+	if err == nil {
+		err = cfg.checkKeyUnlocked(dir, files)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := dir.LockFile(); err != nil {
 		return nil, err
 	}
-	return assemble(cfg, dir, dir.OpenReserve(), (*Engine).recover)
+	e, err := assemble(cfg, dir, dir.OpenReserve(), (*Engine).recover)
+	if err == nil {
+		e.writeSpareEnvelope()
+	}
+	return e, err
 }
 
 func openReadOnly(cfg Config, dir *disk.Dir) (e *Engine, err error) {
@@ -105,9 +113,13 @@ func assemble(cfg Config, dir *disk.Dir, reserve *disk.Reserve, replay func(*Eng
 	if err != nil {
 		return nil, err
 	}
-	tables := &manifest.TableSet{Dir: dir.Path(), Files: cfg.descriptors().Files(dir)}
+	if dir.Keys, err = cfg.unlock(dir, files); err != nil {
+		return nil, err
+	}
+	tables := dir.NewTableSet()
+	tables.Files = cfg.descriptors().Files(dir)
 	cfg.setCache(tables)
-	state := manifest.NewState(cmp.Or(cfg.Format, base.FormatVersion))
+	state := manifest.NewState(cmp.Or(cfg.Format, base.FormatVersion), dir.Keys)
 	if files.HasManifest {
 		if state, err = dir.LoadManifest(tables); err != nil {
 			return nil, err

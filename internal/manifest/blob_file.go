@@ -21,6 +21,7 @@ type BlobFile struct {
 
 	damageMark
 	set       *TableSet
+	key       *blob.Key // nil for a plain file
 	versions  atomic.Int32
 	committed atomic.Bool // a version has held it, so only Version.Unref may give it up
 
@@ -29,7 +30,9 @@ type BlobFile struct {
 }
 
 // NewBlobFile returns the blob file that is being written under number.
-func (s *TableSet) NewBlobFile(number uint64) *BlobFile { return &BlobFile{set: s, Number: number} }
+func (s *TableSet) NewBlobFile(number uint64) *BlobFile {
+	return &BlobFile{set: s, Number: number, key: blob.NewKey(s.Keys().Blobs())}
+}
 
 // Path returns the file's path.
 func (f *BlobFile) Path() string { return Path(f.set.Dir, f.Number, BlobExt) }
@@ -55,12 +58,15 @@ func (f *BlobFile) Reader() (*blob.Reader, error) {
 		return nil, err
 	}
 	defer pin.Leave()
-	r, err := blob.Open(f.File())
+	r, err := blob.Open(f.File(), f.key)
 	if err == nil {
 		f.reader.Store(r) // a rival's is as good, since both use the file's one mapping
 	}
 	return r, err
 }
+
+// UnmappedReader returns a reader that needs no pin.
+func (f *BlobFile) UnmappedReader() *blob.Reader { return blob.NewReader(f.File(), f.key) }
 
 // Close releases the reader and the file. Nobody may still be reading it.
 func (f *BlobFile) Close() {

@@ -17,7 +17,7 @@ type BlobUse struct {
 }
 
 // Unused returns the bytes of the file's other values. In a version's Blobs they are garbage.
-func (u BlobUse) Unused() int64 { return u.Size - blob.HeaderSize - u.Bytes }
+func (u BlobUse) Unused() int64 { return u.Size - u.key.Overhead() - u.Bytes }
 
 // Blobs is what a table, or several together, refer to. It ascends by number.
 type Blobs []BlobUse
@@ -75,7 +75,7 @@ func (b Blobs) ReadUnpinned(dst, value []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return blob.NewReader(f.File()).Read(dst, ref)
+	return f.UnmappedReader().Read(dst, ref)
 }
 
 // Sizes returns the size of the files, and how much of that is Unused.

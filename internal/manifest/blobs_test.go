@@ -144,7 +144,7 @@ func TestAReferenceIsReadThroughItsFileAndNoOther(t *testing.T) {
 	file := f.NewBlobFile(5)
 	out, err := f.fsys.Create(file.Path())
 	f.must(err)
-	w := blob.NewWriter(out, file.Number, sstable.S2)
+	w := blob.NewWriter(out, file.Number, sstable.S2, nil)
 	value := bytes.Repeat([]byte("value"), 1000)
 	ref, err := w.Add(value)
 	f.must(err)

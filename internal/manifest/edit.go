@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -24,7 +25,8 @@ type State struct {
 	// LastKeyspace is the highest ID that a keyspace has had.
 	LastKeyspace uint32
 	Keyspaces    *Keyspaces
-	Feed         *Feed // nil in format 1, and until the first manifest is written
+	Feed         *Feed          // nil in format 1, and until the first manifest is written
+	Keys         *crypt.Keyring // nil in a plain store
 }
 
 // Placed is a table and the run that it joins.
@@ -50,9 +52,10 @@ type Edit struct {
 
 	// No record has what follows.
 
-	Keyspace     uint32    // that DropTables are in
-	DropKeyspace uint32    // only for File.Amend
-	PastLogs     []PastLog // are dropped, and fit to join the history
+	Keyspace     uint32         // that DropTables are in
+	DropKeyspace uint32         // only for File.Amend
+	PastLogs     []PastLog      // are dropped, and fit to join the history
+	Keys         *crypt.Keyring // have a new envelope, which is in the manifest's header
 }
 
 // An edit is a list of tagged fields. A new tag needs a new format version.
@@ -201,6 +204,7 @@ func fileNumber(d *base.Decoder) uint64 {
 // withNumbers applies all of e but its keyspaces and tables.
 func (s State) withNumbers(e *Edit) State {
 	s.Format = max(s.Format, e.Format, base.Format1)
+	s.Keys = cmp.Or(e.Keys, s.Keys)
 	copy(s.Secret[:], e.Secret)
 	s.NextFile, s.LastSeq = max(s.NextFile, e.NextFile), max(s.LastSeq, e.LastSeq)
 	s.LastKeyspace, s.Feed = max(s.LastKeyspace, e.LastKeyspace), cmp.Or(e.Feed, s.Feed)

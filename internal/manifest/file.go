@@ -11,18 +11,19 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/wal"
 )
 
 // NewState returns the state of a store that holds nothing.
-func NewState(format int) State {
-	state := State{Format: format, Keyspaces: NoKeyspaces(), NextFile: 1}
+func NewState(format int, keys *crypt.Keyring) State {
+	state := State{Format: format, Keys: keys, Keyspaces: NoKeyspaces(), NextFile: 1}
 	rand.Read(state.Secret[:])
 	return state
 }
 
-// Load reads the manifest in the set's directory.
+// Load reads the manifest in the set's directory, with the set's keys.
 func Load(fsys vfs.FS, set *TableSet) (State, error) {
 	path := filepath.Join(set.Dir, FileName)
 	file, err := fsys.Open(path)
@@ -30,7 +31,7 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 		return State{}, err
 	}
 	defer file.Close()
-	r, err := wal.NewReader(file, path)
+	r, err := wal.NewReaderWith(file, path, set.Keys().Manifest())
 	if err != nil {
 		return State{}, err
 	}
@@ -39,7 +40,7 @@ func Load(fsys vfs.FS, set *TableSet) (State, error) {
 
 // load takes from known, unless that is nil, the tables and blob files that it has already.
 func load(r *wal.Reader, path string, set *TableSet, known *Keyspaces) (state State, err error) {
-	state.Format = r.Format()
+	state.Format, state.Keys = r.Format(), set.Keys()
 	tables := map[uint64]Placed{}
 	var all Edit
 	blobFiles := map[uint64]*BlobFile{}
@@ -142,7 +143,7 @@ func (f *File) Commit(e *Edit) error {
 		err = appendSynced(f.log, record)
 	} else {
 		whole := next.whole().Encode()
-		err = f.roll(next.Format, whole, max(f.room, 2*len(whole)))
+		err = f.roll(next, whole, max(f.room, 2*len(whole)))
 	}
 	if err != nil {
 		return errors.Join(err, f.Close())
@@ -166,7 +167,7 @@ func (f *File) next(e *Edit) (State, error) {
 func (s State) witnesses(e *Edit) bool {
 	firstLog := len(e.AddLogs) > 0 && len(s.Logs) == 0
 	load := e.LastSeq > s.LastSeq && e.DropLogsTo == 0
-	return !firstLog && !load && e.Format <= s.Format
+	return !firstLog && !load && e.Format <= s.Format && e.Keys == nil
 }
 
 // Seal applies e and closes the file as a single record, all of which any later
@@ -174,7 +175,7 @@ func (s State) witnesses(e *Edit) bool {
 func (f *File) Seal(e *Edit) error {
 	next, err := f.next(e)
 	if err == nil {
-		err = f.roll(next.Format, next.whole().Encode(), 0)
+		err = f.roll(next, next.whole().Encode(), 0)
 	}
 	if err == nil {
 		f.state, f.doubt = next, false
@@ -192,13 +193,18 @@ func (f *File) Close() error {
 	return log.Close()
 }
 
-func (f *File) roll(format int, whole []byte, room int) error {
+func (f *File) roll(state State, whole []byte, room int) error {
 	_ = f.Close() // all that it holds is synced, or about to be replaced
 	temp := filepath.Join(f.dir, TempName)
 	if err := f.fsys.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	log, err := wal.Create(f.fsys, temp, wal.Options{Buffered: true, FixedSize: wal.SizeFor(len(whole) + room), Format: format})
+	opts := wal.Options{Buffered: true, FixedSize: wal.SizeFor(len(whole) + room), Format: state.Format}
+	if keys := state.Keys; keys != nil {
+		opts.Secret, opts.Envelope = keys.Manifest(), keys.Envelope()
+		opts.FixedSize += wal.EncryptionOverhead
+	}
+	log, err := wal.Create(f.fsys, temp, opts)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ const (
 	PastLogExt = ".feed"
 	// ReserveName holds room on the volume, and no data.
 	ReserveName = "winnow.reserve"
+	// EnvelopeName is the spare of an encrypted store's envelope.
+	EnvelopeName = "winnow.envelope"
 )
 
 // Name returns the name of a numbered file.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/sstable"
 )
 
@@ -19,6 +20,21 @@ type TableSet struct {
 	Readers *OpenReaders
 	own     OpenReaders
 	open    sync.Map // the keys are the Stored that have a file
+	keys    *crypt.Keyring
+}
+
+// WithKeys makes s, which has no table yet, the set of an encrypted store, unless keys is nil. It returns s.
+func (s *TableSet) WithKeys(keys *crypt.Keyring) *TableSet {
+	s.keys, s.Options.Secret = keys, keys.Tables()
+	return s
+}
+
+// Keys returns what was given to WithKeys. Their envelope may since have been replaced.
+func (s *TableSet) Keys() *crypt.Keyring {
+	if s == nil {
+		return nil
+	}
+	return s.keys
 }
 
 // OpenReaders is the tables that have a reader. The zero value has none.

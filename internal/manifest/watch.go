@@ -25,7 +25,7 @@ func (w *Watch) Reload(fsys vfs.FS, set *TableSet, known *Keyspaces) (state Stat
 	}
 	defer file.Close()
 	var next Watch
-	r, err := wal.NewReader(file, path)
+	r, err := wal.NewReaderWith(file, path, set.Keys().Manifest())
 	if err != nil {
 		return State{}, false, err
 	}
@@ -40,7 +40,7 @@ func (w *Watch) Reload(fsys vfs.FS, set *TableSet, known *Keyspaces) (state Stat
 			return State{}, false, nil
 		}
 		if err == nil {
-			r, err = wal.NewReader(file, path)
+			r, err = wal.NewReaderWith(file, path, set.Keys().Manifest())
 		}
 		if err != nil {
 			return State{}, false, err

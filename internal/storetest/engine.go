@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/testhook"
@@ -54,14 +55,19 @@ func SoonIdle(c *engine.Config) { c.IdleDelay = 20 * time.Millisecond }
 
 // TryOpen is Open with tweaks.
 func TryOpen(dir string, opts *winnow.Options, tweaks ...Tweak) (*winnow.DB, error) {
-	cfg, err := private.Config(opts, dir)
+	cfg, err := tweaked(dir, opts, tweaks)
 	if err != nil {
 		return nil, err
 	}
+	return private.Open(cfg)
+}
+
+func tweaked(dir string, opts *winnow.Options, tweaks []Tweak) (engine.Config, error) {
+	cfg, err := private.Config(opts, dir)
 	for _, change := range tweaks {
 		change(&cfg)
 	}
-	return private.Open(cfg)
+	return cfg, err
 }
 
 // Step does one piece of a Stepped store's background work, and reports whether there was any.
@@ -99,8 +105,18 @@ func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, opts *winnow.Option
 
 // RepairOn is Repair between two directories of fsys, with little memory.
 func RepairOn(ctx context.Context, fsys vfs.FS, src, dst string) (winnow.RepairReport, error) {
+	return RepairWithKey(ctx, fsys, src, dst, nil)
+}
+
+// RepairWithKey is RepairOn with an encryption key.
+func RepairWithKey(ctx context.Context, fsys vfs.FS, src, dst string, encryptionKey []byte) (winnow.RepairReport, error) {
+	key, err := crypt.NewKey(encryptionKey)
+	if err != nil {
+		return winnow.RepairReport{}, err
+	}
 	config := func(dir string) engine.Config {
 		c := engine.DefaultConfig(fsys, dir)
+		c.Key = key
 		c.MemoryBudget = 512 << 10
 		c.MemtableSize = 64 << 10
 		return c

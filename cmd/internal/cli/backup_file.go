@@ -48,7 +48,7 @@ func (a *app) checkBackupFile(ctx context.Context, path string) error {
 	defer in.Close()
 	var keys int64
 	err = a.consume("Checking", in, func(r io.Reader) (err error) {
-		keys, err = backup.Check(ctx, r)
+		keys, err = backup.Check(ctx, r, nil)
 		return err
 	})
 	if errors.Is(err, winnow.ErrCorrupt) {

@@ -22,7 +22,7 @@ func (in *inspector) blobFile(ctx context.Context) error {
 	defer set.Close()
 	file := set.Files.File(in.path, in.size)
 	defer file.Close()
-	header := blob.CheckHeader(file)
+	header := blob.CheckHeader(file, nil)
 	state, err := manifest.Load(vfs.OS, set)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("a blob file is read through its store, and %s has none", set.Dir)
@@ -35,7 +35,7 @@ func (in *inspector) blobFile(ctx context.Context) error {
 		if u.Number == number {
 			in.out.printf("  keys         %s\n", in.span(u.Bounds))
 			in.out.printf("  garbage      %s\n", byteSize(u.Unused()))
-			return cmp.Or(header, in.blobValues(ctx, state.Keyspaces, number, blob.NewReader(file)))
+			return cmp.Or(header, in.blobValues(ctx, state.Keyspaces, number, blob.NewReader(file, nil)))
 		}
 	}
 	in.out.printf("  no table refers to it\n")

@@ -13,6 +13,7 @@ import (
 // which may import each other, unless they have an entry of their own.
 var rows = [][]string{
 	{"internal/base", "internal/vfs", "internal/pin", "internal/prefetch", "internal/symbols"},
+	{"internal/crypt"},
 	{"internal/bloom", "internal/fuse", "internal/ribbon", "internal/prefixes", "internal/cache", "internal/merge", "wal", "memtable"},
 	{"filter", "sstable", "internal/batch"},
 	{"internal/blob", "internal/backup"},
@@ -29,7 +30,7 @@ var rows = [][]string{
 	{"."},
 	{"backup"},
 	{"internal/storetest"},
-	{"cmd/internal/buildinfo", "cmd/internal/pipe", "cmd/internal/textio", "internal/workload"},
+	{"cmd/internal/buildinfo", "cmd/internal/keyfile", "cmd/internal/pipe", "cmd/internal/textio", "internal/workload"},
 	{"cmd/internal/records"},
 	{"cmd/internal/cli", "cmd/internal/dbbench"},
 	{"cmd", "examples", "bench", "contrib", "internal/dev"},

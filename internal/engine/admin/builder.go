@@ -14,7 +14,9 @@ import (
 	"path/filepath"
 
 	"github.com/winnow/winnow/compaction"
+	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/background"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/engine/work"
@@ -34,10 +36,27 @@ type Place struct {
 	// A store that is built there has at least Format and, unless that is nil, Operator for its default keyspace.
 	Format   int
 	Operator *operand.Operator
+	// Key opens the store that is there, or encrypts one that is written anew.
+	Key *crypt.Key
+}
+
+// newState returns the state of an empty store with keys of its own.
+func (p Place) newState(format int) manifest.State {
+	return manifest.NewState(p.atLeast(format), crypt.NewKeyring(p.Key))
+}
+
+// atLeast returns the format for a store that is written anew, from data that needs the given one.
+func (p Place) atLeast(format int) int {
+	if p.Key != nil {
+		format = max(format, base.Format2)
+	}
+	return max(format, p.Format, base.Format1)
 }
 
 func (p Place) newTableSet(dir *disk.Dir) *manifest.TableSet {
-	return &manifest.TableSet{Dir: dir.Path(), Files: p.Descriptors.Files(dir), Cache: cache.New(p.CacheBytes)}
+	tables := dir.NewTableSet()
+	tables.Files, tables.Cache = p.Descriptors.Files(dir), cache.New(p.CacheBytes)
+	return tables
 }
 
 // A builder fills the directory of a new store.
@@ -68,6 +87,7 @@ func build(ctx context.Context, to Place, state manifest.State, fill func(*build
 		return err
 	}
 	defer dir.Close() // the locks end with the process at the latest
+	dir.Keys = state.Keys
 	tables := to.newTableSet(dir)
 	defer tables.Close()
 	b := &builder{dir: dir, fsys: work.DetachSyncs(ctx, dir), state: state, operator: to.Operator}
@@ -140,6 +160,9 @@ func (b *builder) run(fill func(*builder) error) (err error) {
 		err = fill(b)
 	}
 	if err == nil {
+		err = manifest.WriteSpare(b.fsys, b.dir.Path(), b.state.Keys)
+	}
+	if err == nil {
 		err = b.fsys.SyncDir(b.dir.Path())
 	}
 	if err == nil {
@@ -162,6 +185,9 @@ func (b *builder) clear() error {
 	errs := []error{
 		disk.IgnoreMissing(b.dir.Remove(b.dir.Join(manifest.FileName))),
 		disk.IgnoreMissing(b.dir.Remove(b.dir.Join(manifest.TempName))),
+	}
+	if b.state.Keys != nil {
+		errs = append(errs, disk.IgnoreMissing(b.dir.Remove(b.dir.Join(manifest.EnvelopeName))))
 	}
 	files, err := b.dir.Listing()
 	for _, f := range files.Numbered {

@@ -113,7 +113,8 @@ func (s *Store) checkTable(ctx context.Context, t *manifest.Table, blobs *blobCh
 		file = cache.NewFiles(s.Tree.Dir, 1).File(t.Path(), t.Size)
 		defer file.Close()
 	}
-	r, err := sstable.Open(file, c, sstable.ReaderOptions{Keyed: s.Tree.Tables.Options.Keyed, Unmapped: true})
+	opts := s.Tree.Tables.Options
+	r, err := sstable.Open(file, c, sstable.ReaderOptions{Keyed: opts.Keyed, Secret: opts.Secret, Unmapped: true})
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type blobCheck struct {
 
 type checkedBlobFile struct {
 	file     *cache.File
+	key      *blob.Key
 	verified int64 // bytes of values
 	err      error // the first
 }
@@ -34,7 +35,7 @@ func (s *Store) newBlobCheck(blobs manifest.Blobs) *blobCheck {
 	c := &blobCheck{store: s, blobs: blobs, files: map[*manifest.BlobFile]*checkedBlobFile{}}
 	fresh := cache.NewFiles(s.Tree.Dir, checkedBlobFiles)
 	for _, u := range blobs {
-		f := &checkedBlobFile{file: fresh.File(u.Path(), u.Size)}
+		f := &checkedBlobFile{file: fresh.File(u.Path(), u.Size), key: blob.NewKey(s.Tree.Keys().Blobs())}
 		if s.ReadOnly {
 			f.file = u.File()
 		}
@@ -62,7 +63,7 @@ func (c *blobCheck) table(ctx context.Context, t *manifest.Table, r *sstable.Rea
 		uses.Add(file, ref.Stored)
 		if f := c.files[file]; f.err == nil {
 			f.verified += ref.Stored
-			if err := blob.NewReader(f.file).Verify(ref); err != nil {
+			if err := blob.NewReader(f.file, f.key).Verify(ref); err != nil {
 				f.err = fmt.Errorf("%w (key %.100q)", err, e.Key)
 			}
 		}
@@ -79,7 +80,7 @@ func (c *blobCheck) finish() error {
 	for _, u := range c.blobs {
 		f := c.files[u.BlobFile]
 		if f.err == nil {
-			f.err = blob.CheckHeader(f.file)
+			f.err = blob.CheckHeader(f.file, f.key.Secret())
 		}
 		if f.err == nil {
 			f.err = c.store.checkSize(f.file)

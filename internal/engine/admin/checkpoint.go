@@ -49,7 +49,7 @@ func (s *Store) stateOf(from tree.ReadState) manifest.State {
 	all := from.View.Keyspaces
 	return manifest.State{
 		Format: s.Tree.Format(), Secret: s.Secret, NextFile: s.Tree.NextNumber(), LastSeq: from.Seq,
-		Keyspaces: all, LastKeyspace: all.All[len(all.All)-1].ID,
+		Keyspaces: all, LastKeyspace: all.All[len(all.All)-1].ID, Keys: s.Tree.Keys().ForCopy(),
 	}
 }
 

@@ -51,6 +51,9 @@ func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err
 	}
 	defer dir.Close()
 	files, err := listLocked(dir)
+	if err == nil {
+		dir.Keys, err = manifest.UnlockDamaged(dir, dir.Path(), src.Key)
+	}
 	if err != nil {
 		return 0, nil, err
 	}
@@ -61,11 +64,11 @@ func Repair(ctx context.Context, src, dst Place) (keys int64, losses []Loss, err
 	s.blobs = map[uint64]*blob.Reader{}
 	s.keyspaces = salvagedKeyspaces{found: map[uint32]*salvagedKeyspace{}, readBlob: s.readBlob}
 	defer s.close()
-	err = build(ctx, dst, manifest.NewState(base.FormatVersion), func(b *builder) error {
+	err = build(ctx, dst, dst.newState(base.FormatVersion), func(b *builder) error {
 		if err := s.gather(ctx, files); err != nil {
 			return err
 		}
-		b.state.Format = max(s.format, dst.Format, base.Format1)
+		b.state.Format = dst.atLeast(s.format)
 		b.writer.Format = b.state.Format
 		if err := dst.Tables.Check(b.state.Format); err != nil {
 			return err
@@ -218,7 +221,7 @@ func (s *salvage) addTable(t *manifest.Table) error {
 func (s *salvage) openTable(path string, size int64, baseSeq uint64) (*sstable.Reader, error) {
 	file := s.tables.Files.File(path, size)
 	s.files = append(s.files, file)
-	return sstable.Open(file, s.tables.Cache, sstable.ReaderOptions{BaseSeq: baseSeq, Unmapped: true})
+	return sstable.Open(file, s.tables.Cache, sstable.ReaderOptions{BaseSeq: baseSeq, Secret: s.tables.Options.Secret, Unmapped: true})
 }
 
 func (s *salvage) addReader(r *sstable.Reader, baseSeq uint64) {
@@ -259,10 +262,11 @@ func (s *salvage) blobReader(number uint64) (*blob.Reader, error) {
 	}
 	file := s.tables.Files.File(path, info.Size())
 	s.files = append(s.files, file)
-	if err := blob.CheckHeader(file); errors.Is(err, base.ErrVersion) {
+	secret := s.dir.Keys.Blobs()
+	if err := blob.CheckHeader(file, secret); errors.Is(err, base.ErrVersion) {
 		return nil, err
 	}
-	s.blobs[number] = blob.NewReader(file)
+	s.blobs[number] = blob.NewReader(file, blob.NewKey(secret))
 	return s.blobs[number], nil
 }
 

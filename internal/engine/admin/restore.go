@@ -9,7 +9,7 @@ import (
 
 // Restore makes a store at to out of a backup.
 func Restore(ctx context.Context, to Place, source *backup.Reader) error {
-	return build(ctx, to, manifest.NewState(max(source.Origin.Format, to.Format)), func(b *builder) error {
+	return build(ctx, to, to.newState(source.Origin.Format), func(b *builder) error {
 		k, names := new(manifest.Keyspace), map[string]bool{}
 		for first := true; ; first = false {
 			record, lastSeq, starts := source.Keyspace()

@@ -60,7 +60,7 @@ func (w *Writer) keepLog(m *tree.Memtable, j *compaction.Job, source compaction.
 	}
 	f.Size, err = m.Log.Seal()
 	k.blobFile, k.file = f, j.Shelf.Files.File(f.Path(), f.Size)
-	if err != nil || blob.CheckHeader(k.file) != nil {
+	if err != nil || blob.CheckHeader(k.file, nil) != nil {
 		k.finish(nil)
 		return nil
 	}
@@ -114,7 +114,7 @@ func (k *keptLog) refer(e *base.Entry) *base.Entry {
 		return e
 	}
 	ref := blob.RefAt(k.blobFile.Number, offset, e.Value)
-	if blob.NewReader(k.file).Verify(ref) != nil {
+	if blob.NewReader(k.file, nil).Verify(ref) != nil {
 		return e
 	}
 	value := ref.Append(k.entry.Value[:0])

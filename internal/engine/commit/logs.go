@@ -55,7 +55,7 @@ func (l *logPreparer) create() error {
 	}
 	number := l.tree.NewNumber()
 	path := l.tree.Dir.LogPath(number)
-	log, err := wal.Create(l.tree.FS(), path, wal.Options{Buffered: l.buffered, Format: l.tree.Format()})
+	log, err := wal.Create(l.tree.FS(), path, wal.Options{Buffered: l.buffered, Format: l.tree.Format(), Secret: l.tree.Keys().Log(number)})
 	if err != nil {
 		return err
 	}

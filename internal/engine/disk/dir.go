@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -24,6 +25,9 @@ import (
 // Dir is a store's directory.
 type Dir struct {
 	vfs.Dir
+	// Keys are those of the logs, or nil. They are set before any is read.
+	Keys *crypt.Keyring
+
 	lock  io.Closer // of the lock file, or nil
 	syncs syncTimes
 

@@ -206,6 +206,11 @@ func (l Listing) CheckUnnamedLog(f NumberedFile, state manifest.State) error {
 	return err
 }
 
+// NewTableSet returns a set with the directory's keys. It needs descriptors and a cache before a file is opened.
+func (d *Dir) NewTableSet() *manifest.TableSet {
+	return (&manifest.TableSet{Dir: d.Path()}).WithKeys(d.Keys)
+}
+
 // LoadManifest reads a manifest that has to be there.
 func (d *Dir) LoadManifest(tables *manifest.TableSet) (manifest.State, error) {
 	state, err := manifest.Load(d, tables)

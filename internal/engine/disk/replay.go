@@ -30,7 +30,7 @@ func (d *Dir) ReadLog(number uint64, read func(*wal.Reader) error) error {
 		return err
 	}
 	defer file.Close()
-	r, err := wal.NewReader(file, d.LogPath(number))
+	r, err := wal.NewReaderWith(file, d.LogPath(number), d.Keys.Log(number))
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (r *Replay) logs(d *Dir, numbers []uint64, resume bool) error {
 		files[i] = file
 	}
 	for i, number := range numbers {
-		log, err := wal.NewReader(files[i], d.LogPath(number))
+		log, err := wal.NewReaderWith(files[i], d.LogPath(number), d.Keys.Log(number))
 		var offset int64
 		if resume && number == r.resumeLog {
 			offset = r.resumeOffset

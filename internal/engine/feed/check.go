@@ -30,7 +30,7 @@ func checkLog(t *tree.Tree, past manifest.PastLog) error {
 	l, err := openLog(t.Dir, past.Number, past.After)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Only the manifest on disk knows what the writer of a read-only store has dropped.
-		state, err := t.Dir.LoadManifest(&manifest.TableSet{Dir: t.Dir.Path()})
+		state, err := t.Dir.LoadManifest(t.Dir.NewTableSet())
 		if _, kept := state.Feed.Past(past.Number); !kept || err != nil {
 			return nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
@@ -19,6 +20,7 @@ type log struct {
 	number uint64
 	path   string
 	file   vfs.File
+	secret *crypt.Secret
 	reader *wal.Reader
 	scout  *wal.Reader // looks for markers ahead of reader, in another process's log
 
@@ -43,7 +45,7 @@ func pastExtent(l manifest.PastLog) extent {
 
 // openLog opens a log that follows the write numbered after, under whichever name it has by now.
 func openLog(dir *disk.Dir, number, after uint64) (*log, error) {
-	l := &log{number: number, path: dir.LogPath(number), seq: after, stopped: true}
+	l := &log{number: number, path: dir.LogPath(number), secret: dir.Keys.Log(number), seq: after, stopped: true}
 	var err error
 	if l.file, err = dir.Open(l.path); errors.Is(err, fs.ErrNotExist) {
 		l.path = dir.PastLogPath(number)
@@ -52,7 +54,7 @@ func openLog(dir *disk.Dir, number, after uint64) (*log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.reader, err = wal.NewReader(l.file, l.path); err != nil {
+	if l.reader, err = wal.NewReaderWith(l.file, l.path, l.secret); err != nil {
 		l.close()
 		return nil, err
 	}

@@ -31,7 +31,7 @@ type othersLogs struct {
 }
 
 func newOthersLogs(p Parts) *othersLogs {
-	return &othersLogs{Parts: p, tables: &manifest.TableSet{Dir: p.Tree.Dir.Path()}}
+	return &othersLogs{Parts: p, tables: p.Tree.Dir.NewTableSet()}
 }
 
 func patiently(read func() error) (err error) {
@@ -87,7 +87,7 @@ func (s *othersLogs) reload() error {
 // findMarker moves the scout past the records that have been appended.
 func (l *log) findMarker() (err error) {
 	if l.scout == nil {
-		if l.scout, err = wal.NewReader(l.file, l.path); err != nil {
+		if l.scout, err = wal.NewReaderWith(l.file, l.path, l.secret); err != nil {
 			return err
 		}
 	}

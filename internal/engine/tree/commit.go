@@ -54,6 +54,7 @@ func (t *Tree) commitLocked(edit *manifest.Edit, created []string, flushed *Memt
 	t.dropDoubtful()
 	after := t.manifest.State()
 	t.format.Store(int64(after.Format))
+	t.keys.Store(after.Keys)
 	t.adoptFeed(before.Feed, after.Feed)
 	t.releaseDropped()
 	t.cleaner.noteObsolete(obsoleteFiles(before.Keyspaces, after.Keyspaces, edit))

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/disk"
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
@@ -46,6 +47,7 @@ type Tree struct {
 	history       history
 	nextFile      atomic.Uint64
 	format        atomic.Int64
+	keys          atomic.Pointer[crypt.Keyring]
 
 	commitMu sync.Mutex // guards what follows
 	manifest *manifest.File
@@ -88,6 +90,7 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 	t.manifestRetry = p.Group.NewWorker("replacing the manifest", 1, func() (bool, error) { return false, t.ResolveDoubt() })
 	t.nextFile.Store(max(state.NextFile, nextFile))
 	t.format.Store(int64(state.Format))
+	t.keys.Store(state.Keys)
 	t.visible.Store(state.LastSeq)
 	state.Keyspaces.Ref()
 	t.view.Store(&View{Keyspaces: state.Keyspaces, FlushedSeq: state.LastSeq})

@@ -17,6 +17,7 @@ type Injector struct {
 
 	mu      sync.Mutex // guards all below
 	hook    Hook
+	watcher func(name string, written []byte)
 	hideMap bool
 	limit   int
 	opening int // descriptors granted to calls that have yet to return
@@ -51,6 +52,19 @@ func (j *Injector) locked(action func()) {
 
 // SetHook replaces the hook for later operations. Nil clears the fault.
 func (j *Injector) SetHook(hook Hook) { j.locked(func() { j.hook = hook }) }
+
+// SetWatcher has watch shown the bytes of each later write, whether or not that fails, and those of
+// each writable mapping as it is closed.
+func (j *Injector) SetWatcher(watch func(name string, written []byte)) {
+	j.locked(func() { j.watcher = watch })
+}
+
+func (j *Injector) show(name string, written []byte) {
+	var watch func(string, []byte)
+	if j.locked(func() { watch = j.watcher }); watch != nil {
+		watch(name, written)
+	}
+}
 
 // HideMap makes File.Map unsupported from now on, so that every read is a ReadAt.
 func (j *Injector) HideMap(hide bool) { j.locked(func() { j.hideMap = hide }) }

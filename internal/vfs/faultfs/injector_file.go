@@ -3,6 +3,7 @@ package faultfs
 import (
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -31,6 +32,7 @@ func (f *injectedFile) ReadAt(p []byte, off int64) (n int, err error) {
 }
 
 func (f *injectedFile) WriteAt(p []byte, off int64) (int, error) {
+	f.injector.show(f.name, p)
 	injected := f.before(OpWrite, off, int64(len(p)))
 	if injected == nil {
 		return f.inner.WriteAt(p, off)
@@ -102,7 +104,15 @@ func (f *injectedFile) MapWritable(off, n int64) (vfs.Mapping, error) {
 	if err := f.before(OpMapWritable, off, n); err != nil {
 		return nil, err
 	}
-	return f.track(f.inner.MapWritable(off, n))
+	m, err := f.track(f.inner.MapWritable(off, n))
+	if err != nil {
+		return nil, err
+	}
+	show := sync.OnceFunc(func() { f.injector.show(f.name, m.Bytes()) })
+	return &injectedMapping{m, func() error {
+		show()
+		return m.Close()
+	}}, nil
 }
 
 func (f *injectedFile) track(m vfs.Mapping, err error) (vfs.Mapping, error) {
