@@ -18,8 +18,10 @@
 //   - Keys that expire: [WithTTL]. Counters and other changes without a read: [DB.Merge].
 //   - Separate sets of keys in one store: [DB.Keyspace]. One budget for many stores: [Memory].
 //   - Following the writes: [DB.Changes]. Reading from another process: [Options.ReadOnly] and [DB.Refresh].
-//   - A copy to open: [DB.Checkpoint]. A copy in one stream: [DB.Backup]. Incremental and continuous
-//     backups: package [github.com/winnow/winnow/backup].
+//   - A copy to open: [DB.Checkpoint] or, under other options, [DB.Copy]. A copy in one stream:
+//     [DB.Backup]. Incremental and continuous backups:
+//     package [github.com/winnow/winnow/backup].
+//   - Encryption at rest: [Options.EncryptionKey].
 //   - Looking inside: [DB.Stats], [DB.Health] and [DB.Explain].
 package winnow
 

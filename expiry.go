@@ -1,6 +1,7 @@
 package winnow
 
 import (
+	"math"
 	"time"
 
 	"github.com/winnow/winnow/internal/base"
@@ -44,6 +45,16 @@ func WithExpiry(t time.Time) PutOption {
 // KeepTTL keeps the expiry that the key has when the put is committed. A new key gets none.
 // Given to Merge, it has the operand expire with the key.
 func KeepTTL() PutOption { return PutOption{expiry: base.KeepExpiry, set: true} }
+
+// Expiry returns what o asks for, to a [Writer] of your own: a time, or a TTL above zero, or to keep the
+// key's expiry. With none of them the key never expires. The zero PutOption counts as not given.
+func (o PutOption) Expiry() (at time.Time, ttl time.Duration, keep bool) {
+	if !o.set || o.ttl > 0 {
+		const longest = math.MaxInt64 / int64(time.Millisecond)
+		return time.Time{}, time.Duration(min(o.ttl, longest)) * time.Millisecond, false
+	}
+	return expiryTime(o.expiry), 0, o.expiry == base.KeepExpiry
+}
 
 func last(opts []PutOption) PutOption {
 	o := PutOption{expiry: base.Never}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -55,6 +56,30 @@ func TestAConditionInATransactionIsARead(t *testing.T) {
 	WantErr(t, swap.Commit(), winnow.ErrConflict)
 	WantValue(t, db, Key(1), "first")
 	WantValue(t, db, Key(2), "first")
+}
+
+func TestAPutOptionSaysWhatItAsksFor(t *testing.T) {
+	type asked struct {
+		at   time.Time
+		ttl  time.Duration
+		keep bool
+	}
+	for option, want := range map[winnow.PutOption]asked{
+		{}:                             {},
+		winnow.WithExpiry(time.Time{}): {},
+		winnow.WithExpiry(Epoch):       {at: Epoch},
+		winnow.WithTTL(1):              {ttl: time.Millisecond},
+		winnow.WithTTL(time.Hour):      {ttl: time.Hour},
+		winnow.WithTTL(math.MaxInt64):  {ttl: time.Duration(math.MaxInt64).Truncate(time.Millisecond)},
+		winnow.KeepTTL():               {keep: true},
+	} {
+		if at, ttl, keep := option.Expiry(); !at.Equal(want.at) || ttl != want.ttl || keep != want.keep {
+			t.Errorf("%v gives %v, %v and %v, want %v", option, at, ttl, keep, want)
+		}
+	}
+	if at, ttl, _ := winnow.WithTTL(0).Expiry(); at.IsZero() || !at.Before(Epoch) || ttl != 0 || winnow.WithExpiry(at) != winnow.WithTTL(0) {
+		t.Errorf("a TTL of zero gives %v and %v", at, ttl)
+	}
 }
 
 func TestLookupKeyspaceCreatesNone(t *testing.T) {
