@@ -87,6 +87,11 @@ func (f *follower) checkLine(old, state manifest.State) error {
 	if old.Secret != state.Secret || old.Feed != nil && (state.Feed == nil || state.Feed.Store != old.Feed.Store) {
 		return f.engine.Tree.Dir.Gone("another store took its place")
 	}
+	for _, k := range old.Keyspaces.All { // the ID of one whose creation failed is used again
+		if now := state.Keyspaces.Find(k.ID); k.ID > state.LastKeyspace || now != nil && now.Name != k.Name {
+			return f.lostWrites()
+		}
+	}
 	seq := f.engine.Tree.Visible()
 	if shown, now := old.Feed.Position(seq), state.Feed.Position(seq); shown != now && shown.Epoch != 0 && now.Epoch != 0 {
 		return f.lostWrites()

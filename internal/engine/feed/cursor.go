@@ -57,6 +57,7 @@ type Cursor struct {
 	log     *log
 	read    int64
 	dropped map[uint32]*manifest.Keyspace // what is known of keyspaces that the state has lost
+	ahead   *Cursor                       // where findDrop stopped, or nil
 }
 
 // Open returns a cursor that holds the history after a position. The zero position is the empty store.
@@ -76,6 +77,20 @@ func (c *Cursor) Close() {
 	c.log.close()
 	c.log = nil
 	c.hold.Release()
+	c.closeAhead()
+}
+
+func (c *Cursor) closeAheadIfPassed() {
+	if c.ahead != nil && c.ahead.at.Seq <= c.at.Seq {
+		c.closeAhead()
+	}
+}
+
+func (c *Cursor) closeAhead() {
+	if c.ahead != nil {
+		c.ahead.Close()
+		c.ahead = nil
+	}
 }
 
 // Position returns the position after the last batch that Next gave.
@@ -152,6 +167,7 @@ func (c *Cursor) gap(why string) error { return fmt.Errorf("%w after %s: %s", ba
 // look gives up the history so far, and learns what has been written since.
 func (c *Cursor) look() error {
 	c.hold.Advance(c.at.Seq)
+	c.closeAheadIfPassed()
 	s, err := c.source.look(c.log)
 	switch {
 	case err != nil:
@@ -244,14 +260,17 @@ func (c *Cursor) Keyspace(ctx context.Context, id uint32) (*manifest.Keyspace, e
 
 // findDrop reads ahead to the drop of a keyspace, which has its name. So the manifest need not keep that.
 func (c *Cursor) findDrop(ctx context.Context, id uint32) error {
-	ahead := Open(c.parts, c.at)
-	defer ahead.Close()
-	for c.dropped[id] == nil {
+	if c.closeAheadIfPassed(); c.ahead == nil {
+		c.ahead = Open(c.parts, c.at)
+		c.ahead.hold.Release() // that of c covers it
+	}
+	for ahead := c.ahead; c.dropped[id] == nil; {
 		b, err := ahead.Next()
 		if err == nil && b.Count == 0 {
 			err = ahead.Wait(ctx)
 		}
 		if err != nil {
+			c.closeAhead()
 			return err
 		}
 		if found := b.Dropped(); found != 0 && c.dropped[found] == nil {

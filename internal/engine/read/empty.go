@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/engine/tree"
 )
 
 // At most so many empty ranges are kept, with so many bytes of keys.
@@ -19,10 +20,11 @@ const (
 // many deletions lie before it, and no compaction has to be run for that.
 type emptyRange struct {
 	base.Range
-	keyspace uint32
-	seq      uint64 // at which it was read
-	time     int64  // likewise, since expired keys count as dead
-	entries  int    // about how many dead ones it has
+	keyspace   uint32
+	generation uint64 // of the view in which it was read
+	seq        uint64 // at which it was read
+	time       int64  // likewise, since expired keys count as dead
+	entries    int    // about how many dead ones it has
 }
 
 // emptyRanges are the ranges that scans found empty last. They are kept in memory only.
@@ -31,14 +33,15 @@ type emptyRanges struct {
 	mu   sync.Mutex                    // orders changes
 }
 
-// find returns the newest range around key that a read at seq and time can skip, or nil.
-func (rs *emptyRanges) find(keyspace uint32, key []byte, seq uint64, time int64) (newest *emptyRange) {
+// find returns the newest range around key that a read of state at time can skip, or nil.
+func (rs *emptyRanges) find(keyspace uint32, key []byte, state tree.ReadState, time int64) (newest *emptyRange) {
 	list := rs.list.Load()
 	if list == nil {
 		return nil
 	}
 	for _, r := range slices.Backward(*list) {
-		if r.keyspace == keyspace && r.seq <= seq && r.time <= time && (newest == nil || r.seq > newest.seq) && r.Contains(key) {
+		holds := r.keyspace == keyspace && r.generation == state.View.Generation && r.seq <= state.Seq && r.time <= time
+		if holds && (newest == nil || r.seq > newest.seq) && r.Contains(key) {
 			newest = r
 		}
 	}

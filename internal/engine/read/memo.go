@@ -34,7 +34,7 @@ func (l *lookup) memoAt(key []byte, place uint64) (file uint64, offset int64) {
 	if l.query.KeyOnly {
 		place += places
 	}
-	return l.reader.memos, int64(memtable.HashIn(l.keyspace.ID, key) + place)
+	return l.reader.memos, int64(memtable.HashIn(l.keyspace.ID, key) + place + 2*places*l.View.Generation)
 }
 
 // recall returns the key's newest memo that the lookup may use, as far as it knows its time, and the

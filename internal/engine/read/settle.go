@@ -163,7 +163,7 @@ func (s *sharedStretch) add(key []byte, inMemory bool) {
 func (it *Iterator) skipEmpty(key []byte) bool {
 	d, seq := &it.dead, it.ref.Seq
 	d.skipAt *= 2
-	empty, known := it.reader.empty.find(it.keyspace.ID, key, seq, it.time), d.shared.known
+	empty, known := it.reader.empty.find(it.keyspace.ID, key, it.ref.ReadState, it.time), d.shared.known
 	if empty == nil {
 		return false
 	}
@@ -211,7 +211,7 @@ func (it *Iterator) endShared(e *base.Entry) {
 		return
 	}
 	if it.snapshot == nil || it.snapshot.Settled() {
-		it.reader.empty.add(&emptyRange{it.between(s.first, e), it.keyspace.ID, it.ref.Seq, it.time, s.stepped + s.skipped}, s.known)
+		it.reader.empty.add(&emptyRange{it.between(s.first, e), it.keyspace.ID, it.ref.View.Generation, it.ref.Seq, it.time, s.stepped + s.skipped}, s.known)
 	}
 	if s.inMemory >= 2*worthRecording {
 		it.reader.parts.Wasted(it.ref.Stripe, Waste{Keyspace: it.keyspace.ID, DeadInMemory: s.inMemory})

@@ -22,6 +22,7 @@ func (t *Tree) Follow(state manifest.State, dropped []uint32, mems []*Memtable, 
 	defer t.commitMu.Unlock()
 	state.Keyspaces = carryOver(t.manifest.State(), state.Keyspaces, dropped)
 	t.manifest = manifest.NewFile(t.Dir, t.Dir.Path(), state, 0)
+	t.nextFile.Store(max(t.NextNumber(), state.NextFile)) // a copy numbers its own tables from there
 	t.format.Store(int64(state.Format))
 	t.history.feed.Store(state.Feed)
 	if v := t.Peek(); v.Keyspaces == state.Keyspaces && v.FlushedSeq == state.LastSeq && slices.Equal(v.Mems, mems) {
@@ -35,6 +36,7 @@ func (t *Tree) Follow(state manifest.State, dropped []uint32, mems []*Memtable, 
 			}
 		}
 		v.Keyspaces, v.FlushedSeq, v.Mems = state.Keyspaces, state.LastSeq, mems
+		v.Generation++
 	})
 }
 

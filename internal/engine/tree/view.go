@@ -18,12 +18,15 @@ type View struct {
 	Mems       []*Memtable // newest first
 	Keyspaces  *manifest.Keyspaces
 	FlushedSeq uint64 // every write up to it is in tables, and every later one in Mems
+	// Generation changes only in a read-only store. Its writer respects no reader here, and may have used the
+	// numbers of failed writes again. So what a read has learned holds only for views of its generation.
+	Generation uint64
 	_          [64]byte
 	refs       pin.Refs
 }
 
 func (v *View) copy() *View {
-	return &View{Mems: v.Mems, Keyspaces: v.Keyspaces, FlushedSeq: v.FlushedSeq}
+	return &View{Mems: v.Mems, Keyspaces: v.Keyspaces, FlushedSeq: v.FlushedSeq, Generation: v.Generation}
 }
 
 // retain keeps the tables and memtables of a new view, until the releaser has it.
