@@ -65,11 +65,20 @@ func (d *Dir) SecureLogs(logs []manifest.PastLog) []manifest.PastLog {
 			logs[i].Size = r.Offset()
 			return err
 		})
-		if !errors.Is(err, io.EOF) || d.Rewrite(path) != nil {
+		if !errors.Is(err, io.EOF) || d.truncate(path, logs[i].Size) != nil || d.Rewrite(path) != nil {
 			return nil
 		}
 	}
 	return logs
+}
+
+// truncate gives up what was reserved beyond a log's records, which no limit on history counts.
+func (d *Dir) truncate(path string, size int64) error {
+	file, err := d.OpenWritable(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(size), file.Close())
 }
 
 // LogContent is the writes of one log.
