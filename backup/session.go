@@ -143,6 +143,11 @@ func (n *session) send(ctx context.Context, next frames) error {
 	s := &segment{layout{layoutVersion}, n.history, storeID(n.store), n.after, next.last, n.previous, next.frames}
 	data, err := s.encode()
 	for err == nil {
+		// After a silence a free name proves nothing: a copy of the store may have taken it, and pruned it.
+		n.unchecked = true
+		if err := n.checkBucket(ctx, false); err != nil {
+			return err
+		}
 		err = claim(ctx, n.bucket, s.name(), data)
 		if errors.Is(err, fs.ErrExist) { // another stream has been there, and may be of this very store
 			return startAgain(ctx, n.interval/10)
@@ -156,7 +161,13 @@ func (n *session) send(ctx context.Context, next frames) error {
 	return err
 }
 
-// checkBucket notices, soon after an upload, that the bucket has been emptied or has
+// isOwn reports whether a base has the writes of this store, and not those of a copy of its directory.
+func (n *session) isOwn(r *record) bool {
+	_ = n.store.Refresh() // or else the next session reports it
+	return r.Store == storeID(n.store) && n.store.Tree.Feed().Has(r.Position)
+}
+
+// checkBucket notices, around an upload, that the bucket has been emptied or has
 // gone to another store. If it cannot be read now, the next check will do.
 func (n *session) checkBucket(ctx context.Context, last bool) error {
 	if !n.unchecked || !last && time.Since(n.checkedAt) < ownerChecks*n.interval {
@@ -168,7 +179,7 @@ func (n *session) checkBucket(ctx context.Context, last bool) error {
 		var latest *record
 		switch latest, err = latestRecord(ctx, n.bucket); {
 		case err != nil:
-		case latest == nil || latest.History != n.history || latest.Store != storeID(n.store):
+		case latest == nil || latest.History != n.history || !n.isOwn(latest):
 			return errStartAgain
 		default:
 			n.base, n.segments, n.weight = latest.Number, 0, 0

@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,11 +61,8 @@ func TestARestoredStoreTakesOverAndHarmsNoOldHistory(t *testing.T) {
 func TestTheWritesOfACopiedDirectoryNeverMixWithTheOriginals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, b, _ := streamed(t, 2, 5)
-		Must(t, l.Close())
-		twin := *l
-		twin.fsys = vfs.NewMem()
-		ReadImage(t, l.fsys, "store").WriteTo(t, twin.fsys, "store")
-		first, second := startStream(t, l.open().DB, b), startStream(t, twin.open().DB, b)
+		twin := l.twin()
+		first, second := startStream(t, l.DB, b), startStream(t, twin.DB, b)
 		l.second(5)
 		twin.second(5)
 		WantErr(t, second.wait(), backup.ErrOtherStore)
@@ -88,4 +86,34 @@ func TestTwoStreamsOfOneStoreShareABucket(t *testing.T) {
 		wantMoments(t, b, moments...)
 		wantBases(t, b, 1)
 	})
+}
+
+func TestACopyThatWakesAfterAPruneIsRefusedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, b, _ := streamed(t, 2, 5)
+		twin := l.twin()
+		startStream(t, l.DB, b)
+		sleeper := startStream(t, twin.DB, b)
+		for range 12 {
+			l.second(1)
+		}
+		rebases(l)(b) // the name of the twin's next segment is free again
+		before := names(t, b, everything...)
+		twin.second(100)
+		if after := names(t, b, everything...); !slices.Equal(before, after) {
+			t.Fatalf("%q became %q", before, after)
+		}
+		WantErr(t, sleeper.wait(), backup.ErrOtherStore)
+		l.wantCurrent(b)
+	})
+}
+
+// twin copies the store's directory, and opens both.
+func (l *live) twin() *live {
+	Must(l.t, l.Close())
+	twin := *l
+	twin.fsys = vfs.NewMem()
+	ReadImage(l.t, l.fsys, "store").WriteTo(l.t, twin.fsys, "store")
+	l.open()
+	return twin.open()
 }
