@@ -16,6 +16,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		"default":    {},
 		"keyed zstd": {Compression: winnow.Zstd, Filter: winnow.FilterOptions{Keyed: true}},
 		"dense":      {Filter: winnow.FilterOptions{Dense: true}},
+		"encrypted":  {EncryptionKey: EncryptionKey(1)},
 	} {
 		opts.MemoryBudget = 16 << 20
 		db := OpenStore(t, t.TempDir(), &opts, Stepped)
