@@ -68,13 +68,13 @@ func (in *inspector) run(ctx context.Context, path string) error {
 		return in.table(ctx)
 	case strings.Contains(name, manifest.BlobExt):
 		return in.blobFile(ctx)
-	case strings.Contains(name, manifest.LogExt):
+	case strings.Contains(name, manifest.LogExt), strings.Contains(name, manifest.PastLogExt):
 		return in.log(ctx)
 	case strings.Contains(name, manifest.FileName):
 		return in.manifest(ctx)
 	}
-	return fmt.Errorf("%s is not a table (%s), a blob file (%s), a log (%s) or a %s",
-		path, manifest.TableExt, manifest.BlobExt, manifest.LogExt, manifest.FileName)
+	return fmt.Errorf("%s is not a table (%s), a blob file (%s), a log (%s, %s) or a %s",
+		path, manifest.TableExt, manifest.BlobExt, manifest.LogExt, manifest.PastLogExt, manifest.FileName)
 }
 
 func (in *inspector) title(kind string) {

@@ -24,7 +24,6 @@ func (t *Tree) Follow(state manifest.State, dropped []uint32, mems []*Memtable, 
 	t.manifest = manifest.NewFile(t.Dir, t.Dir.Path(), state, 0)
 	t.nextFile.Store(max(t.NextNumber(), state.NextFile)) // a copy numbers its own tables from there
 	t.format.Store(int64(state.Format))
-	t.nextFile.Store(max(t.nextFile.Load(), state.NextFile)) // a copy numbers its own tables from there
 	t.history.feed.Store(state.Feed)
 	if v := t.Peek(); v.Keyspaces == state.Keyspaces && v.FlushedSeq == state.LastSeq && slices.Equal(v.Mems, mems) {
 		t.RaiseVisible(seq)
