@@ -148,7 +148,7 @@ func (s *state) check(txn *winnow.Txn, checks []step) (outcome, error) {
 	return outcomeDone, nil
 }
 
-func (s *step) holds(v view) (bool, error) {
+func (s *step) holds(v winnow.Reader) (bool, error) {
 	switch s.kind {
 	case checkAbsent:
 		found, err := v.Has(s.key)

@@ -22,7 +22,7 @@ func TestALeaseOutlastsOneWrongClockAndEndsOnAllNodesAtOnce(t *testing.T) {
 			t.Fatalf("the lease got a second holder: %v, %v", stored, err)
 		}
 		g.put(p, "lease", "first", winnow.KeepTTL())
-		_, got, err := p.Local().GetWithExpiry(g.ctx, key)
+		_, got, err := p.Local().GetWithExpiry(key)
 		if err != nil && !errors.Is(err, winnow.ErrNotFound) || err == nil && !got.Equal(expiry) {
 			t.Fatalf("got expiry %v, %v, want %v", got, err, expiry)
 		}
@@ -31,7 +31,7 @@ func TestALeaseOutlastsOneWrongClockAndEndsOnAllNodesAtOnce(t *testing.T) {
 	followers[0].skew.Store(int64(3 * time.Hour))
 	followers[1].skew.Store(int64(-3 * time.Hour))
 	eventually(t, func() error { // with no write and no read to move the time
-		if found, err := followers[1].Local().Has(g.ctx, key); found || err != nil {
+		if found, err := followers[1].Local().Has(key); found || err != nil {
 			return errors.Join(err, errors.New("the lease has not ended"))
 		}
 		return nil

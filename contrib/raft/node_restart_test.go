@@ -38,7 +38,7 @@ func TestARestartNeitherRewindsNorRestores(t *testing.T) {
 		p.close()
 	}
 	for _, p := range g.peers { // the first has no majority yet
-		value, err := p.open().Local().Get(g.ctx, []byte("k"))
+		value, err := p.open().Local().Get([]byte("k"))
 		must(t, err)
 		wantEqual(t, "the value after a restart", string(value), "new")
 	}

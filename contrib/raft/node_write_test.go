@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,6 +76,32 @@ func TestEveryWriteInEveryKeyspace(t *testing.T) {
 	}
 	must(t, b.in("other").Put(g.ctx, []byte("new"), nil))
 	g.want(a, "other", "new=")
+}
+
+func TestCodeForAPlainStoreGetsTheSameAnswers(t *testing.T) {
+	g := newGroup(t, 1, func(c *Config) { c.Options.Merge = winnow.Concat() })
+	use := func(s winnow.ReadWriter) (answers []string) {
+		note := func(results ...any) { answers = append(answers, fmt.Sprint(results...)) }
+		a, b, c := []byte("a"), []byte("b"), []byte("c")
+		note(s.DeleteRange(winnow.Range{}), s.Put(c, c), s.Delete(c))
+		note(s.CompareAndSwap(a, nil, a))
+		note(s.PutIfAbsent(a, a, winnow.WithExpiry(time.Unix(1<<33, 0))))
+		note(s.PutIfAbsent(a, b))
+		note(s.CompareAndSwap(a, b, c))
+		note(s.CompareAndSwap(a, a, b, winnow.KeepTTL()))
+		note(s.Merge(b, a), s.Merge(b, b), s.Put(c, c, winnow.WithTTL(0)))
+		note(s.Get(c))
+		note(s.Has(b))
+		note(s.GetWithExpiry(a))
+		note(s.GetMany([][]byte{a, b, c}))
+		return append(answers, lines(t, s.Scan(winnow.Range{}, winnow.Reverse()))...)
+	}
+	want := fmt.Sprint(use(openDB(t, "", &winnow.Options{InMemory: true, Merge: winnow.Concat()})))
+	wantEqual(t, "a node's answers", fmt.Sprint(use(g.peers[0].WithContext(g.ctx))), want)
+	must(t, g.peers[0].Update(g.ctx, func(txn *Txn) error {
+		wantEqual(t, "a transaction's answers", fmt.Sprint(use(txn)), want)
+		return nil
+	}))
 }
 
 func increment(txn *Txn, key string, by int) error {
@@ -188,7 +215,7 @@ func TestALeaderThatIsCutOffGivesOnlyLocalReads(t *testing.T) {
 	_, err := leader.Get(g.briefly(), []byte("k"))
 	wantError(t, err, context.DeadlineExceeded)
 	g.put(followers[0], "k", "new")
-	value, err := leader.Local().Get(g.ctx, []byte("k"))
+	value, err := leader.Local().Get([]byte("k"))
 	must(t, err)
 	wantEqual(t, "the local value", string(value), "old")
 	leader.cut.Store(false)
@@ -216,7 +243,7 @@ func TestBadWritesAreRefusedAndHarmNothing(t *testing.T) {
 	}
 	p.close()
 	wantError(t, p.Put(g.ctx, key, nil), winnow.ErrClosed)
-	_, err = p.Local().Get(g.ctx, key)
+	_, err = p.Local().Get(key)
 	wantError(t, err, winnow.ErrClosed)
 	wantEqual(t, "writes", p.Stats().Writes, 1)
 }

@@ -10,19 +10,12 @@ import (
 	"github.com/winnow/winnow"
 )
 
-// reader gives Node, Keyspace and LocalReader the same reads.
+// reader gives Node, Keyspace and their local views the same reads.
 type reader struct {
 	node     *Node
 	keyspace string
 	local    bool
 }
-
-// LocalReader reads one keyspace as this node has it, and asks no other. It works without a
-// majority, and may lack any number of acknowledged writes, those made through this node included.
-type LocalReader struct{ reader }
-
-// Local returns the same reads without their wait for the leader, so that they may be stale.
-func (w *writer) Local() *LocalReader { return &LocalReader{reader{w.node, w.keyspace, true}} }
 
 // read runs use on the state, and again if a snapshot or a drop closed what it was reading.
 func (r *reader) read(ctx context.Context, use func(*state) error) error {
@@ -49,8 +42,8 @@ func (n *Node) changedSince(s *state, drops uint64) bool {
 	return now != s || s.drops.Load() != drops
 }
 
-// Get returns the value of key, or [winnow.ErrNotFound]. Unless it is local, it sees every write
-// that any node had acknowledged when it was called, as do all the reads.
+// Get returns the value of key, or [winnow.ErrNotFound]. It sees every write that any node had
+// acknowledged when it was called, as do all the reads.
 func (r *reader) Get(ctx context.Context, key []byte) ([]byte, error) {
 	value, _, err := r.GetWithExpiry(ctx, key)
 	return value, err

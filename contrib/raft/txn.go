@@ -21,6 +21,8 @@ type Txn struct {
 	keyspace string
 }
 
+var _ winnow.ReadWriter = (*Txn)(nil)
+
 // An attempt is one run of a transaction's function.
 type attempt struct {
 	state   *state
@@ -100,7 +102,7 @@ func (a *attempt) addChecks() (err error) {
 func (t *Txn) In(k *Keyspace) *Txn { return &Txn{t.attempt, nameOf(k)} }
 
 // view records that the keys are read, and returns where to read them.
-func (t *Txn) view(keys ...[]byte) view {
+func (t *Txn) view(keys ...[]byte) winnow.Reader {
 	for _, key := range keys {
 		t.reads = append(t.reads, &step{kind: checkKey, keyspace: t.keyspace, key: bytes.Clone(key)})
 	}
@@ -149,6 +151,26 @@ func (t *Txn) Scan(rng winnow.Range, opts ...winnow.IterOption) iter.Seq2[winnow
 // Put sets key to value when the transaction commits.
 func (t *Txn) Put(key, value []byte, opts ...winnow.PutOption) error {
 	return t.write(step{kind: writePut, keyspace: t.keyspace, key: key, value: value, expiry: expiryOf(opts)})
+}
+
+// PutIfAbsent is Put unless key has a value. It counts as a read.
+func (t *Txn) PutIfAbsent(key, value []byte, opts ...winnow.PutOption) (stored bool, err error) {
+	if found, err := t.Has(key); found || err != nil {
+		return false, err
+	}
+	err = t.Put(key, value, opts...)
+	return err == nil, err
+}
+
+// CompareAndSwap puts new if the value of key is old, which it never is for an absent key. It counts as a read.
+func (t *Txn) CompareAndSwap(key, old, new []byte, opts ...winnow.PutOption) (swapped bool, err error) {
+	if value, err := t.Get(key); errors.Is(err, winnow.ErrNotFound) {
+		return false, nil
+	} else if err != nil || !bytes.Equal(value, old) {
+		return false, err
+	}
+	err = t.Put(key, new, opts...)
+	return err == nil, err
 }
 
 // Merge merges operand into the value of key when the transaction commits. It is no read, so it

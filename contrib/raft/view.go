@@ -10,16 +10,8 @@ import (
 	"github.com/winnow/winnow"
 )
 
-// A view is the reads of one keyspace.
-type view interface {
-	GetWithExpiry(key []byte) ([]byte, time.Time, error)
-	GetMany(keys [][]byte) ([][]byte, error)
-	Has(key []byte) (bool, error)
-	Scan(r winnow.Range, opts ...winnow.IterOption) iter.Seq2[winnow.Entry, error]
-}
-
 // view returns a keyspace as txn sees it or, if that is nil, as it is now.
-func (s *state) view(txn *winnow.Txn, name string) view {
+func (s *state) view(txn *winnow.Txn, name string) winnow.Reader {
 	switch k := s.keyspace(name); {
 	case k == nil:
 		return emptyView{}
@@ -48,7 +40,7 @@ const digestSize = 16
 
 // digest sums what v has at the step's key or in its range. Nodes share no sequence numbers, so a
 // transaction is validated by content. A merge that fails does so on every node, and counts as content.
-func (s *step) digest(v view) ([]byte, error) {
+func (s *step) digest(v winnow.Reader) ([]byte, error) {
 	h := sha256.New()
 	var err error
 	if s.kind == checkKey {
