@@ -24,6 +24,8 @@ func (s *state) view(txn *winnow.Txn, name string) winnow.Reader {
 
 type emptyView struct{}
 
+func (emptyView) Get([]byte) ([]byte, error) { return nil, winnow.ErrNotFound }
+
 func (emptyView) GetWithExpiry([]byte) ([]byte, time.Time, error) {
 	return nil, time.Time{}, winnow.ErrNotFound
 }
