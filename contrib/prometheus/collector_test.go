@@ -65,6 +65,7 @@ func TestEachFigureHasItsName(t *testing.T) {
 		Filter: winnow.FilterStats{Damaged: 7}, BlocksRead: 8, CacheMisses: 9, Flushes: 10, Compactions: 11,
 		UserBytesWritten: 12, LogBytesWritten: 13, TableBytesWritten: 14, StallTime: 1500 * time.Millisecond, BackgroundErrors: 16,
 		Format: 2, Conflicts: 28, Blobs: winnow.BlobStats{Files: 29, Bytes: 30, GarbageBytes: 31, BytesWritten: 32, Reads: 33},
+		Feed:      winnow.FeedStats{Bytes: 40, Limit: 41, Consumers: 42, Lag: 43},
 		Keyspaces: []winnow.KeyspaceStats{{}, {Name: "a", Runs: 35, Tables: 36, Bytes: 37, Entries: 38, Operands: 39}},
 		Levels: []winnow.LevelStats{{Level: 3, Runs: 17, Tables: 18, Bytes: 19, Entries: 20, Filter: winnow.FilterStats{
 			Keys: 21, Bytes: 22, Occupancy: 0.5, ExpectedRate: 0.01, Probes: 25, Skips: 26, FalsePositives: 27, PrefixBytes: 34,
@@ -84,6 +85,7 @@ func TestEachFigureHasItsName(t *testing.T) {
 		"winnow_format": 2, "winnow_conflicts_total": 28, "winnow_blob_files": 29, "winnow_blob_bytes": 30,
 		"winnow_blob_garbage_bytes": 31, "winnow_blob_written_bytes_total": 32, "winnow_blob_reads_total": 33,
 		"winnow_filter_prefix_bytes 3": 34, "winnow_keyspaces": 1,
+		"winnow_feed_history_bytes": 40, "winnow_feed_limit_bytes": 41, "winnow_feed_consumers": 42, "winnow_feed_lag_operations": 43,
 		"winnow_keyspace_runs a": 35, "winnow_keyspace_tables a": 36, "winnow_keyspace_bytes a": 37,
 		"winnow_keyspace_entries a": 38, "winnow_keyspace_operands a": 39,
 		"winnow_keyspace_runs (default)": 0, "winnow_keyspace_tables (default)": 0, "winnow_keyspace_bytes (default)": 0,
