@@ -1,10 +1,12 @@
 package tree
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
@@ -225,6 +227,13 @@ func (t *Tree) ShedHistory() error {
 	t.commitMu.Lock()
 	t.history.shed = true
 	t.commitMu.Unlock()
+	if err := t.Commit(new(manifest.Edit), nil, nil); !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	// There is no room even to record it. The store opens without these files, so they go first.
+	for _, l := range t.Feed().History {
+		t.Remove([]string{t.Dir.PastLogPath(l.Number)})
+	}
 	return t.Commit(new(manifest.Edit), nil, nil)
 }
 
