@@ -22,7 +22,8 @@ const (
 )
 
 // othersLogs is the source of a read-only store. A write is durable once a marker follows it in its
-// log, or the manifest has it in a table.
+// log, or the log has been flushed and is kept or gone. The manifest alone does not show that: its edit can
+// be read before it is synced, and after that has failed.
 type othersLogs struct {
 	Parts
 	tables *manifest.TableSet // for the manifest alone: none of its files is opened
@@ -56,32 +57,31 @@ func (s *othersLogs) look(l *log) (state, error) {
 		return now, err
 	}
 	e := extent{last: now.feed.LastIn(l.number)}
-	switch past, kept := now.feed.Past(l.number); {
-	case kept:
-		e = pastExtent(past)
-	case !slices.Contains(s.state.Logs, l.number):
-		e.bytes, e.last = wal.ToEnd, min(e.last, now.flushedSeq)
-	case l.scout != nil:
+	if l.scout != nil {
 		e.bytes, e.fillsBytes = l.scout.SyncedTo(), true
+	}
+	dir := s.Tree.Dir
+	if past, kept := now.feed.Past(l.number); kept {
+		e = pastExtent(past)
+	} else if !slices.Contains(s.state.Logs, l.number) {
+		switch err := dir.Exists(dir.LogPath(l.number)); {
+		case errors.Is(err, fs.ErrNotExist):
+			e = extent{bytes: wal.ToEnd, last: min(e.last, now.flushedSeq)}
+		case err != nil:
+			return now, err
+		default: // its flush does not count yet
+			now.flushedSeq = min(now.flushedSeq, l.seq)
+		}
 	}
 	return now, l.extend(e)
 }
 
 func (s *othersLogs) reload() error {
-	dir := s.Tree.Dir
-	state, changed, err := s.watch.Reload(dir, s.tables, nil)
-	if !changed {
-		return err
+	state, changed, err := s.watch.Reload(s.Tree.Dir, s.tables, nil)
+	if changed {
+		s.state = state
 	}
-	if state.LastSeq > s.state.LastSeq {
-		// The writer may still be syncing what was just read. Where a reader cannot sync, that takes a moment more.
-		if file, err := dir.Open(dir.Join(manifest.FileName)); err == nil {
-			_, _ = file.Sync(), file.Close()
-		}
-		_ = dir.SyncDir(dir.Path())
-	}
-	s.state = state
-	return nil
+	return err
 }
 
 // findMarker moves the scout past the records that have been appended.
