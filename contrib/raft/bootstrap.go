@@ -57,28 +57,23 @@ func identify(cfg *Config, log *LogStore) (identity, error) {
 }
 
 // Seed makes cfg.Dir, which is new or empty, the directory of a cluster of one node with what db
-// holds now. [Open] it, and have the others [Node.Join]. It leaves db as it is, which may be read-only.
+// holds now. [Open] it, and have the others [Node.Join]. It leaves db as it is, which may be read-only
+// and have any key or none. After an error the directory is empty.
 //
 // The store of an [FSM] gives its keys as the FSM's user wrote them.
 func Seed(ctx context.Context, cfg Config, db *winnow.DB) error {
 	if db == nil {
 		return errors.New("winnowraft: Seed from a nil store")
 	}
-	r, w := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.CloseWithError(db.Backup(ctx, w))
-	}()
-	err := Restore(ctx, cfg, r)
-	r.Close()
-	<-done
-	return err
+	return seed(ctx, cfg, func(dir string, opts *winnow.Options) error { return db.Copy(ctx, dir, opts) })
 }
 
-// Restore is [Seed] from a stream that [Node.Backup] or [winnow.DB.Backup] wrote. After an error the
-// directory is empty.
+// Restore is [Seed] from a stream that [Node.Backup] or [winnow.DB.Backup] wrote, under the same key.
 func Restore(ctx context.Context, cfg Config, r io.Reader) error {
+	return seed(ctx, cfg, func(dir string, opts *winnow.Options) error { return winnow.RestoreWith(ctx, dir, r, opts) })
+}
+
+func seed(ctx context.Context, cfg Config, makeStore func(dir string, opts *winnow.Options) error) error {
 	c, err := cfg.complete()
 	if err != nil {
 		return err
@@ -94,7 +89,10 @@ func Restore(ctx context.Context, cfg Config, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(restoreState(ctx, c, log, r), log.db.Close()); err != nil {
+	if err = makeStore(c.path(stateDir), c.stateOptions(func() int64 { return 0 })); err == nil {
+		err = adoptState(ctx, c, log)
+	}
+	if err = errors.Join(err, log.db.Close()); err != nil {
 		for _, name := range []string{stateDir, snapshotsDir, logDir} {
 			err = errors.Join(err, os.RemoveAll(c.path(name)))
 		}
@@ -102,10 +100,8 @@ func Restore(ctx context.Context, cfg Config, r io.Reader) error {
 	return err
 }
 
-func restoreState(ctx context.Context, cfg *Config, log *LogStore, r io.Reader) error {
-	if err := winnow.RestoreWith(ctx, cfg.path(stateDir), r, cfg.stateOptions(func() int64 { return 0 })); err != nil {
-		return err
-	}
+// adoptState makes the plain store in the state's directory the whole history of a new cluster.
+func adoptState(ctx context.Context, cfg *Config, log *LogStore) error {
 	snapshots, err := openSnapshots(cfg, log)
 	if err != nil {
 		return err

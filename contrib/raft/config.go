@@ -33,7 +33,8 @@ type Config struct {
 	InsecurePlaintext bool
 
 	// Options are those of the node's stores. Now is this node's vote on the cluster's time, and
-	// Sync and Format have no effect. Every node needs the same Merge.
+	// Sync and Format have no effect. Every node needs the same Merge, and the same EncryptionKey,
+	// which covers the state, the log and the snapshots.
 	Options *winnow.Options
 	// Keyspace returns the options of a keyspace other than the default one, or nil. It is called
 	// from any goroutine, and must give a name the same merge operator on every node.
@@ -65,6 +66,7 @@ func (c Config) complete() (*Config, error) {
 	}
 	opts := *cmp.Or(c.Options, new(winnow.Options))
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.EncryptionKey = slices.Clone(opts.EncryptionKey)
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
@@ -145,7 +147,7 @@ func (c *Config) stateOptions(clock func() int64) *winnow.Options {
 
 func (c *Config) logOptions() *winnow.Options {
 	opts := *c.Options
-	opts.Sync, opts.Format, opts.Merge, opts.MemtableSize = true, 2, nil, 0
+	opts.Sync, opts.Format, opts.Merge, opts.MemtableSize, opts.FeedBytes = true, 2, nil, 0, 0
 	opts.Filter = winnow.FilterOptions{Disabled: true} // Raft asks for entries that exist
 	if opts.Memory == nil {
 		opts.MemoryBudget = min(cmp.Or(opts.MemoryBudget, logMemoryBudget), logMemoryBudget)

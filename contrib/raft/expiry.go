@@ -1,7 +1,6 @@
 package winnowraft
 
 import (
-	"math"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -24,47 +23,21 @@ const (
 	expiryKinds
 )
 
-const maxTTLMillis = math.MaxInt64 / int64(time.Millisecond)
-
-// expiryOf returns what the last of opts asks for. A PutOption is opaque, but a batch shows the time
-// that it leads to, and comparison shows which call made it.
-func expiryOf(opts []winnow.PutOption) expiry {
-	var opt winnow.PutOption
-	for _, next := range opts {
-		if next != (winnow.PutOption{}) {
-			opt = next
+// expiryOf returns what the last of opts asks for.
+func expiryOf(opts []winnow.PutOption) (e expiry) {
+	for _, opt := range opts {
+		switch at, ttl, keep := opt.Expiry(); {
+		case keep:
+			e = expiry{kind: expiresAsBefore}
+		case ttl > 0:
+			e = expiry{expiresAfter, ttl.Milliseconds()}
+		case !at.IsZero():
+			e = expiry{expiresAtTime, at.UnixMilli()}
+		case opt != winnow.PutOption{}:
+			e = expiry{}
 		}
 	}
-	if opt == (winnow.PutOption{}) {
-		return expiry{}
-	}
-	var ttl int64
-	for range 8 { // again if the millisecond changed meanwhile
-		now := time.Now().UnixMilli()
-		switch op := putWith(opt); {
-		case op.KeepTTL:
-			return expiry{kind: expiresAsBefore}
-		case op.Expiry.IsZero():
-			return expiry{}
-		case opt == winnow.WithExpiry(op.Expiry):
-			return expiry{expiresAtTime, op.Expiry.UnixMilli()}
-		default:
-			ttl = min(max(op.Expiry.UnixMilli()-now, 1), maxTTLMillis)
-		}
-		if opt == winnow.WithTTL(time.Duration(ttl)*time.Millisecond) {
-			break
-		}
-	}
-	return expiry{expiresAfter, ttl}
-}
-
-func putWith(opt winnow.PutOption) (op winnow.Op) {
-	var b winnow.Batch
-	b.Put(nil, nil, opt)
-	for op = range b.All() {
-		break
-	}
-	return op
+	return e
 }
 
 // at returns the option for a write that is applied at now, and the time that it sets, or 0.

@@ -2,6 +2,8 @@ package winnowraft
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -14,15 +16,24 @@ type hello struct {
 	from      identity
 	to        raft.ServerID // empty for whichever node has the address
 	directory string        // that the caller knows it by, or empty
+	keyProof  []byte
 }
 
 func (h hello) encode() []byte {
-	return appendText(appendText(appendIdentity(nil, h.from), h.to), h.directory)
+	return appendBytes(appendText(appendText(appendIdentity(nil, h.from), h.to), h.directory), h.keyProof)
+}
+
+// keyProof is the same on nodes with the same key for their stores, or with none, and does not reveal it.
+// A node with another key could not read a snapshot, and one with none would store the log in plain.
+func (c *Config) keyProof() []byte {
+	mac := hmac.New(sha256.New, c.Options.EncryptionKey)
+	fmt.Fprint(mac, "winnow raft hello ", len(c.Options.EncryptionKey))
+	return mac.Sum(nil)
 }
 
 func decodeHello(body []byte) (hello, error) {
 	d := decoder{rest: body}
-	h := hello{d.identity(), raft.ServerID(d.text()), d.text()}
+	h := hello{d.identity(), raft.ServerID(d.text()), d.text(), d.bytes()}
 	return h, d.finish()
 }
 
@@ -56,7 +67,7 @@ func (n *network) greet(ctx context.Context, raw net.Conn, to raft.Server) (*lin
 		return nil, identity{}, err
 	}
 	l, self := newLink(n.cfg, raw, secured), *n.self.Load()
-	reply, err := n.exchange(l, callHello, hello{self, to.ID, string(known)}.encode(), n.cfg.timeout(0))
+	reply, err := n.exchange(l, callHello, hello{self, to.ID, string(known), n.cfg.keyProof()}.encode(), n.cfg.timeout(0))
 	if errors.Is(err, errLost) {
 		n.markLost()
 	}
@@ -109,6 +120,8 @@ func (n *network) checkHello(h hello) error {
 	switch self := n.self.Load(); {
 	case self.cluster == "":
 		return errors.New("the node there has not joined a cluster")
+	case !hmac.Equal(h.keyProof, n.cfg.keyProof()):
+		return refusal("the node there has another Options.EncryptionKey")
 	case h.from.cluster == "":
 		return n.health.err()
 	case h.from.cluster != self.cluster:

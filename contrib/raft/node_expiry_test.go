@@ -2,6 +2,7 @@ package winnowraft
 
 import (
 	"errors"
+	"math"
 	"testing"
 	"time"
 
@@ -52,6 +53,7 @@ func TestPutOptionsAreSentAsTheyWereGiven(t *testing.T) {
 		want expiry
 	}{
 		{nil, expiry{}},
+		{[]winnow.PutOption{winnow.WithTTL(math.MaxInt64)}, expiry{expiresAfter, math.MaxInt64 / 1_000_000}},
 		{[]winnow.PutOption{winnow.WithExpiry(time.Time{})}, expiry{}},
 		{[]winnow.PutOption{winnow.WithExpiry(at), {}}, expiry{expiresAtTime, 1234567}},
 		{[]winnow.PutOption{winnow.KeepTTL(), winnow.WithTTL(time.Minute)}, expiry{expiresAfter, 60000}},
