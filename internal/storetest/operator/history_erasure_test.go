@@ -51,7 +51,7 @@ func TestErasingReachesTheFeedsHistory(t *testing.T) {
 			} else {
 				Must(t, db.DropKeyspace(keyspace))
 			}
-			if feedBytes > 0 && filesWithPrivate(t, fsys) == nil {
+			if logs, _ := FileSizes(t, fsys, "*.feed"); feedBytes > 0 && logs == 0 {
 				t.Fatal("no history was kept")
 			}
 
@@ -114,4 +114,13 @@ func TestErasingHistoryNeedsAWriter(t *testing.T) {
 	Must(t, errors.Join(db.Put(Key(0), nil), db.EraseHistory(t.Context()), db.Close()))
 	WantErr(t, db.EraseHistory(t.Context()), winnow.ErrClosed)
 	WantErr(t, OpenStore(t, dir, &winnow.Options{ReadOnly: true}).EraseHistory(t.Context()), winnow.ErrReadOnly)
+}
+
+func TestAnEncryptedStoreOpensAfterItsHistoryIsErased(t *testing.T) {
+	fsys, opts := vfs.NewMem(), &winnow.Options{FeedBytes: 1 << 30, EncryptionKey: Noise(1, 32)}
+	db := OpenStore(t, "store", opts, OnFS(fsys))
+	Must(t, errors.Join(db.Put(Key(0), []byte("kept")), db.EraseHistory(t.Context()), db.Close()))
+	db = OpenStore(t, "store", opts, OnFS(fsys))
+	WantValue(t, db, Key(0), "kept")
+	WantErr(t, ErrorOf(firstChange(t, db, winnow.Position{})), winnow.ErrGap)
 }
