@@ -148,7 +148,8 @@ func (c *Config) stateOptions(clock func() int64) *winnow.Options {
 func (c *Config) logOptions() *winnow.Options {
 	opts := *c.Options
 	opts.Sync, opts.Format, opts.Merge, opts.MemtableSize, opts.FeedBytes = true, 2, nil, 0, 0
-	opts.Filter = winnow.FilterOptions{Disabled: true} // Raft asks for entries that exist
+	opts.Filter = winnow.FilterOptions{Disabled: true}       // Raft asks for entries that exist
+	opts.Now = func() time.Time { return time.UnixMilli(0) } // nothing in it expires
 	if opts.Memory == nil {
 		opts.MemoryBudget = min(cmp.Or(opts.MemoryBudget, logMemoryBudget), logMemoryBudget)
 	}

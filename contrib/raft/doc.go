@@ -1,8 +1,9 @@
 // Package winnowraft replicates a Winnow store with github.com/hashicorp/raft.
 //
-// A node has two stores. A [LogStore] keeps Raft's log and votes in one, and an [FSM] keeps
-// the replicated keys in the other. The caller opens both, uses them only through this package
-// (statistics, checks and backups aside), and closes them after Raft has shut down.
+// A [Node] is one member of a cluster, and takes the reads, writes and transactions of a store.
+// Start with [Open]. The directory example holds a cluster of three.
 //
-// The directory example holds a cluster of three nodes.
+// [LogStore] and [FSM] are for a program that runs Raft itself. The first keeps Raft's log and votes
+// in one store, and the second the replicated keys in another. The caller opens both, uses them only
+// through this package (statistics, checks and backups aside), and closes them after Raft has shut down.
 package winnowraft

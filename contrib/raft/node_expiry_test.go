@@ -23,8 +23,7 @@ func TestALeaseOutlastsOneWrongClockAndEndsOnAllNodesAtOnce(t *testing.T) {
 			t.Fatalf("the lease got a second holder: %v, %v", stored, err)
 		}
 		g.put(p, "lease", "first", winnow.KeepTTL())
-		_, got, err := p.Local().GetWithExpiry(key)
-		if err != nil && !errors.Is(err, winnow.ErrNotFound) || err == nil && !got.Equal(expiry) {
+		if _, got, err := p.GetWithExpiry(g.ctx, key); err != nil || !got.Equal(expiry) {
 			t.Fatalf("got expiry %v, %v, want %v", got, err, expiry)
 		}
 	}

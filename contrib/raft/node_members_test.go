@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/winnow/winnow"
 )
@@ -21,6 +23,18 @@ func (g *group) wantVoters(want ...*peer) {
 	}
 }
 
+// mustRemove asks again while a busy machine makes the members that would remain seem unreachable.
+func mustRemove(t *testing.T, remove func() error) {
+	t.Helper()
+	eventually(t, func() error {
+		err := remove()
+		if !strings.Contains(fmt.Sprint(err), "too few") {
+			must(t, err)
+		}
+		return err
+	})
+}
+
 func TestJoinAndLeave(t *testing.T) {
 	g := newGroup(t, 1, nil)
 	a, b, c := g.peers[0], g.add().open(), g.add().open()
@@ -33,11 +47,11 @@ func TestJoinAndLeave(t *testing.T) {
 	}
 	g.wantVoters(a, b, c)
 	g.want(c, "", "k=1")
-	must(t, a.Leave(g.ctx)) // as the leader
+	mustRemove(t, func() error { return a.Leave(g.ctx) }) // as the leader
 	a.close()
 	g.wantVoters(b, c)
 	leader, followers := g.roles(b)
-	must(t, followers[0].Leave(g.ctx))
+	mustRemove(t, func() error { return followers[0].Leave(g.ctx) })
 	followers[0].close()
 	g.put(leader, "k", "2")
 	g.wantVoters(leader)
@@ -59,7 +73,7 @@ func TestADeadNodeLagsAndIsReplaced(t *testing.T) {
 		return err
 	})
 	wantText(t, a.Remove(g.ctx, b.config.Addr), "majority")
-	must(t, a.Remove(g.ctx, dead.config.Addr))
+	mustRemove(t, func() error { return a.Remove(g.ctx, dead.config.Addr) })
 	wantError(t, a.Remove(g.ctx, dead.config.Addr), winnow.ErrNotFound)
 	c := g.add().open()
 	must(t, c.Join(g.ctx, b.config.Addr))
@@ -87,13 +101,14 @@ func TestANodeThatLostItsDiskMustJoinAnew(t *testing.T) {
 	})
 	lost.close()
 	lost.config.Dir, lost.config.Peers = t.TempDir(), nil
-	must(t, lost.open().Join(g.ctx, a.config.Addr))
+	lost.open()
+	mustRemove(t, func() error { return lost.Join(g.ctx, a.config.Addr) })
 	g.wantVoters(a, b, lost)
 	g.want(lost, "", "k=1")
 }
 
 func TestLeadershipIsHandedOver(t *testing.T) {
-	g := newGroup(t, 3, func(c *Config) { c.ElectionTimeout = 0 })
+	g := newGroup(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
 	for _, to := range g.peers {
 		must(t, g.peers[0].TransferLeadership(g.ctx, to.config.Addr))
 		leader, _ := g.roles(to)

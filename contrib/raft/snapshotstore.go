@@ -207,7 +207,9 @@ type checkpoint struct {
 
 func (c *checkpoint) Persist(sink raft.SnapshotSink) error {
 	// With the sync the state is never behind its own snapshot, so a restart need not restore.
-	if err := errors.Join(c.db.Sync(), c.db.Checkpoint(c.ctx, c.snapshots.path(c.name))); err != nil {
+	synced := make(chan error, 1)
+	go func() { synced <- c.db.Sync() }()
+	if err := errors.Join(c.db.Checkpoint(c.ctx, c.snapshots.path(c.name)), <-synced); err != nil {
 		return err
 	}
 	_, err := io.WriteString(sink, c.name)

@@ -9,15 +9,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/winnow/winnow"
+	winnowraft "github.com/winnow/winnow/contrib/raft"
 )
 
 func main() {
@@ -37,88 +38,59 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	}
 	defer os.RemoveAll(dir)
 
-	var nodes []*node
-	var members raft.Configuration
-	for _, id := range []string{"a", "b", "c"} {
-		n, startErr := startNode(id, filepath.Join(dir, id))
-		if startErr != nil {
-			return startErr
+	// In production each node has a machine and a known address, and needs no Listener.
+	var listeners []net.Listener
+	var peers []string
+	for range 3 {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
 		}
-		defer func() { err = errors.Join(err, n.stop()) }()
-		fmt.Fprintf(out, "%s listens on %s\n", n.ID, n.Address)
-		nodes = append(nodes, n)
-		members.Servers = append(members.Servers, n.Server)
+		defer l.Close()
+		listeners, peers = append(listeners, l), append(peers, l.Addr().String())
 	}
-	if err := nodes[0].raft.BootstrapCluster(members).Error(); err != nil {
-		return err
+	nodes := map[string]*winnowraft.Node{}
+	for i, addr := range peers {
+		node, openErr := winnowraft.Open(winnowraft.Config{Dir: filepath.Join(dir, fmt.Sprint(i)), Addr: addr, Peers: peers, Listener: listeners[i]})
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, node.Close()) }()
+		nodes[addr] = node
+		fmt.Fprintf(out, "node %d listens on %s\n", i, addr)
 	}
 	return failOver(ctx, out, nodes)
 }
 
-func failOver(ctx context.Context, out io.Writer, nodes []*node) error {
-	leader, err := put(ctx, nodes, "grain", "wheat")
+func failOver(ctx context.Context, out io.Writer, nodes map[string]*winnowraft.Node) error {
+	anyNode := func() *winnowraft.Node { return slices.Collect(maps.Values(nodes))[0] }
+	if err := anyNode().Put(ctx, []byte("grain"), []byte("wheat")); err != nil {
+		return err
+	}
+	members, err := anyNode().Members(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%s leads, wrote grain, and stops\n", leader.ID)
-	if err := leader.stop(); err != nil {
+	leader := members[slices.IndexFunc(members, func(m winnowraft.Member) bool { return m.Leader })].Addr
+	fmt.Fprintf(out, "%s leads, and stops\n", leader)
+	if err := nodes[leader].Close(); err != nil {
 		return err
 	}
-	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return n == leader })
+	delete(nodes, leader)
 
-	if leader, err = put(ctx, nodes, "chaff", "husks", winnow.WithTTL(time.Hour)); err != nil {
+	// This waits for the election.
+	if err := anyNode().Put(ctx, []byte("chaff"), []byte("husks"), winnow.WithTTL(time.Hour)); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%s leads, and wrote chaff for an hour\n", leader.ID)
-	for _, n := range nodes {
-		if err := show(ctx, out, n, leader.fsm.Applied()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// put tries each node until it finds the leader. A put does no harm if it is applied twice, so
-// it is also tried again when the leader changes under it.
-func put(ctx context.Context, nodes []*node, key, value string, opts ...winnow.PutOption) (*node, error) {
-	var b winnow.Batch
-	b.Put([]byte(key), []byte(value), opts...)
-	for {
-		for _, n := range nodes {
-			err := n.fsm.Write(ctx, n.raft, &b)
-			if !errors.Is(err, raft.ErrNotLeader) && !errors.Is(err, raft.ErrLeadershipLost) {
-				return n, err
+	for addr, node := range nodes {
+		fmt.Fprintf(out, "%s holds", addr)
+		for e, err := range node.Scan(ctx, winnow.Range{}) {
+			if err != nil {
+				return err
 			}
+			fmt.Fprintf(out, " %s=%s", e.Key, e.Value)
 		}
-		if err := pause(ctx); err != nil {
-			return nil, err
-		}
+		fmt.Fprintln(out)
 	}
-}
-
-// show prints a node's keys, once it has applied the entry at index.
-func show(ctx context.Context, out io.Writer, n *node, index uint64) error {
-	for n.fsm.Applied() < index && n.fsm.Err() == nil {
-		if err := pause(ctx); err != nil {
-			return err
-		}
-	}
-	fmt.Fprintf(out, "%s holds", n.ID)
-	for e, err := range n.fsm.Scan(winnow.Range{}) {
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, " %s=%s", e.Key, e.Value)
-	}
-	fmt.Fprintln(out)
 	return nil
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(20 * time.Millisecond):
-		return nil
-	}
 }
