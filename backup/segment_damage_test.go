@@ -114,7 +114,7 @@ func TestForgedFramesRestoreWholeOrNotAtAll(t *testing.T) {
 			l.DeleteRange(winnow.Prefix([]byte("p"))), l.DropKeyspace("a"), k.Delete([]byte("d")), s.stop()))
 		name := names(t, b, "segments/")[0]
 		whole, refused, restored := get(t, b, name), 0, 0
-		for range 600 {
+		for range Sized(600, 120) {
 			replace(t, b, name, whole)
 			forged, err := backup.Forged(t.Context(), b, name, func(parts [][]byte) {
 				part := parts[l.rng.IntN(len(parts))]
@@ -130,7 +130,7 @@ func TestForgedFramesRestoreWholeOrNotAtAll(t *testing.T) {
 				refused++
 			}
 		}
-		if refused < 50 || restored < 50 {
+		if least := Sized(50, 10); refused < least || restored < least {
 			t.Errorf("%d were refused and %d restored", refused, restored)
 		}
 	})

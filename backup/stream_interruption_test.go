@@ -34,8 +34,8 @@ func TestAStreamThatDiesAtAnyStepKeepsItsPastAndGoesOn(t *testing.T) {
 			if counts[step] < counts[step-1]+8 {
 				t.Fatalf("too few images: %d", counts)
 			}
-			for _, image := range (*images)[counts[step-1]:counts[step]] {
-				b := backup.DirOn(image, "bucket")
+			for i := counts[step-1]; i < counts[step]; i += Sized(1, 7) {
+				b := backup.DirOn((*images)[i], "bucket")
 				Must(t, backup.Verify(t.Context(), b))
 				wantMoments(t, b, moments[step-1])
 				wantOneOf(t, b, moments[step-1], moments[step])

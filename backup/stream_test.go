@@ -42,7 +42,7 @@ func TestAStreamRestoresToRandomTimes(t *testing.T) {
 		Must(t, s.stop())
 		l.wantCurrent(b)
 		wantBases(t, b, 1, 1, 1, 1, 1, 1, 1, 1, 1)
-		for range 100 {
+		for range Sized(100, 20) {
 			m := moments[l.rng.IntN(len(moments))]
 			wantMoments(t, b, moment{m.time.Add(time.Duration(l.rng.Int64N(int64(300 * time.Millisecond)))), m.content})
 		}
