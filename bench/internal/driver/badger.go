@@ -17,10 +17,16 @@ type badgerStore struct {
 }
 
 func openBadger(c Config) (Store, error) {
+	var indexes int64 // with none, they are all kept in memory, which Badger refuses once they are encrypted
+	if c.EncryptionKey != nil {
+		indexes = c.cache() / 4
+	}
 	db, err := badger.OpenManaged(badger.DefaultOptions(c.Dir).
+		WithEncryptionKey(c.EncryptionKey).
+		WithIndexCacheSize(indexes).
 		WithMemTableSize(c.Memtable()).
 		WithNumMemtables(2).
-		WithBlockCacheSize(c.cache()).
+		WithBlockCacheSize(c.cache() - indexes).
 		WithBloomFalsePositive(0.01). // 10 bits per key
 		WithCompression(options.Snappy).
 		WithChecksumVerificationMode(options.OnBlockRead).

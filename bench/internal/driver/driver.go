@@ -22,6 +22,8 @@ type Config struct {
 	Sync   bool  // every write waits for the disk
 	// LargeValues turns on Pebble's value separation. Badger's is always on.
 	LargeValues bool
+	// EncryptionKey encrypts Winnow and Badger, and means nothing to the others.
+	EncryptionKey []byte
 }
 
 // Memtable returns the size of one memtable: 64 MiB out of 384.

@@ -10,7 +10,7 @@ import (
 type winnowStore struct{ *winnow.DB }
 
 func openWinnow(c Config) (Store, error) {
-	db, err := winnow.Open(c.Dir, &winnow.Options{MemoryBudget: c.Memory, MemtableSize: c.Memtable(), Sync: c.Sync})
+	db, err := winnow.Open(c.Dir, &winnow.Options{MemoryBudget: c.Memory, MemtableSize: c.Memtable(), Sync: c.Sync, EncryptionKey: c.EncryptionKey})
 	if err != nil {
 		return nil, err
 	}
