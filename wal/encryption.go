@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"errors"
 	"io"
@@ -12,9 +13,10 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// In an encrypted log each payload is encrypted with its record's offset as the nonce, and
+// In an encrypted log each payload is padded, and encrypted with its record's offset as the nonce:
 //
 //	header  the plain header (32) | envelope or zeros (88) | seed (32) | checksum (4)
+//	padding 1 (1) | zeros
 //	marker  checksum (4) | 0 | the start of the nonce (2) | sum (8) | synced offset (6)
 //
 // Checksums are outside the encryption, so they still tell a torn tail. A marker has a keyed sum instead of
@@ -27,8 +29,25 @@ const (
 	markerSyncedAt = 15
 )
 
-// EncryptionOverhead is what encryption adds to SizeFor.
-const EncryptionOverhead = int64(encryptedHeaderSize - headerSize + crypt.TagSize)
+// The cipher takes whole strides about as fast as it takes a single block of what is left over. So a
+// payload that nearly fills its last stride is padded, which can halve the time for a short one.
+const (
+	cipherStride = 128
+	maxPadding   = cipherStride / 4
+)
+
+// EncryptionOverhead is the most that encryption adds to SizeFor.
+const EncryptionOverhead = int64(encryptedHeaderSize - headerSize + maxPadding + crypt.TagSize)
+
+// padding returns how many bytes follow a payload of n, at least 1.
+func padding(n int) int {
+	if left := cipherStride - n%cipherStride; left <= maxPadding {
+		return left
+	}
+	return 1
+}
+
+var paddingBytes = [maxPadding]byte{1}
 
 // encrypt gives w a key of its own, and returns the header that follows from the plain one.
 func (w *Writer) encrypt(plain []byte, opts Options) []byte {
@@ -75,22 +94,21 @@ func (w *Writer) writeEncrypted(head, rest []byte) error {
 		buf = longPayloads.Get().(*[]byte)
 		defer longPayloads.Put(buf)
 	}
-	b := slices.Grow((*buf)[:0], length+crypt.TagSize)
-	if len(head) > 0 {
-		rest = append(append(b, head...), rest...)
-	}
-	*buf = w.encrypter.Encrypt(b, rest, w.out.end)
+	b := slices.Grow((*buf)[:0], w.stored(length))
+	b = append(append(append(b, head...), rest...), paddingBytes[:padding(length)]...)
+	*buf = w.encrypter.Encrypt(b[:0], b, w.out.end)
 	return w.write(nil, *buf)
 }
 
 // decrypt works in place, since the reader does not go back in its buffer after a success.
 func (r *Reader) decrypt(stored []byte) ([]byte, error) {
-	payload, ok := r.key.Decrypt(stored[:0], stored, r.record)
-	if !ok {
+	padded, ok := r.key.Decrypt(stored[:0], stored, r.record)
+	end := bytes.LastIndexByte(padded, 1)
+	if !ok || end <= 0 {
 		r.buf, r.next = r.buf[:0], r.record
 		return nil, base.Corrupt(r.name, r.record, "a record has its checksum, and does not decrypt")
 	}
-	return payload, nil
+	return padded[:end], nil
 }
 
 func (h header) markerSum(offset, synced int64) []byte {

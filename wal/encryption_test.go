@@ -34,7 +34,7 @@ func newEncryptedLog(t *testing.T, length int) encryptedLog {
 	l := encryptedLog{header: w.header}
 	for i := range 4 {
 		err = errors.Join(err, w.Sync())
-		record := bytes.Repeat([]byte{'a' + byte(i)}, length)
+		record := bytes.Repeat([]byte{byte(i)}, length)
 		l.offsets, l.records = append(l.offsets, w.out.end), append(l.records, record)
 		_, appendErr := w.AppendParts(record[:i%2], record[i%2:])
 		err = errors.Join(err, appendErr)
@@ -48,7 +48,7 @@ func newEncryptedLog(t *testing.T, length int) encryptedLog {
 
 // stored returns the encrypted payload of a short record.
 func (l encryptedLog) stored(i int) []byte {
-	return bytes.Clone(l.data[l.offsets[i]+5:][:len(l.records[i])+crypt.TagSize])
+	return bytes.Clone(l.data[l.offsets[i]+5:][:len(l.records[i])+1+crypt.TagSize])
 }
 
 // with returns the log's bytes with others at an offset.
@@ -86,7 +86,7 @@ func (l encryptedLog) want(t *testing.T, what string, data []byte, secret *crypt
 }
 
 func TestAnEncryptedLogOpensOnlyWithItsSecret(t *testing.T) {
-	for _, length := range []int{1, 20, longRecord, 2 * readChunk} {
+	for _, length := range []int{1, 20, 95, 96, 127, 128, longRecord, 2 * readChunk} {
 		l := newEncryptedLog(t, length)
 		l.want(t, "its own", l.data, testKeys.Log(1), 4, io.EOF)
 		l.want(t, "another number", l.data, testKeys.Log(2), 0, base.ErrCorrupt)
@@ -99,7 +99,7 @@ func TestAnEncryptedLogTellsATornTailFromDamage(t *testing.T) {
 	l := newEncryptedLog(t, 20)
 	for at := range int64(len(l.data)) {
 		whole := 0
-		for whole < 4 && l.offsets[whole]+5+20+crypt.TagSize <= at {
+		for whole < 4 && l.offsets[whole]+5+20+1+crypt.TagSize <= at {
 			whole++
 		}
 		l.want(t, "cut", l.data[:at], testKeys.Log(1), whole, io.EOF)

@@ -82,7 +82,7 @@ func (w *Writer) Fits(n int) bool {
 // stored returns the length that a payload of n bytes has in the file.
 func (w *Writer) stored(n int) int {
 	if w.encrypter != nil {
-		return n + crypt.TagSize
+		return n + padding(n) + crypt.TagSize
 	}
 	return n
 }
