@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 // Segments are read ahead in groups of at most so many, and so many bytes.
@@ -85,9 +87,12 @@ func (s *segment) missingBase() error {
 }
 
 // replay gives to a consumer the frames that follow base r, up to a time unless that is zero.
-func (c chain) replay(ctx context.Context, b Bucket, r *record, at time.Time, to consumer) error {
+func (c chain) replay(ctx context.Context, b Bucket, r *record, at time.Time, keys *crypt.Keyring, to consumer) error {
 	seq, reached := r.Position.Seq, r.Time
 	for s, err := range c.from(seq).read(ctx, b) {
+		if err == nil {
+			err = s.decrypt(keys)
+		}
 		if err == nil {
 			err = s.checkFollows(r, seq)
 		}

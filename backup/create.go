@@ -10,6 +10,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/bridge"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/engine/admin"
 )
@@ -63,6 +64,7 @@ type upload struct {
 	store  *engine.Engine
 	bucket Bucket
 	record *record
+	keys   *crypt.Keyring // as of the export
 
 	present map[string]int64 // the sizes of the bucket's objects
 	byStamp map[string]file  // the files of the latest base
@@ -83,6 +85,7 @@ func (u *upload) run(ctx context.Context) error {
 	}
 	err = u.store.Export(ctx, func(ctx context.Context, x *admin.Export) error {
 		r := u.record
+		u.keys = x.Keys
 		r.Time, r.Manifest, r.Files = u.store.Now().UTC(), x.Manifest, make([]file, len(x.Files))
 		r.Position.Epoch, r.Position.Seq = u.store.Tree.Feed().Position(x.Seq).Epoch, x.Seq
 		return forEach(ctx, len(x.Files), func(ctx context.Context, i int) (err error) {
@@ -141,14 +144,13 @@ func (u *upload) send(ctx context.Context, x *admin.Export, from admin.ExportedF
 // commit makes the base visible. Its name being free is not enough: during a long upload others may
 // have made that base and a later one, and pruned the first.
 func (u *upload) commit(ctx context.Context) error {
-	if _, err := u.record.newImport(); err != nil { // better an error now than at the restore
-		return err
-	}
-	data, sum, err := seal(u.record)
+	data, err := seal(u.record, u.keys)
 	if err != nil {
 		return err
 	}
-	u.record.sum = sum
+	if _, err := u.record.newImport(u.keys.Key()); err != nil { // better an error now than at the restore
+		return err
+	}
 	if u.present, err = listObjects(ctx, u.bucket); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -16,7 +17,15 @@ func DirOn(fsys vfs.FS, path string) Bucket { return &dirBucket{fsys: fsys, root
 
 // RestoreOn is Restore into a directory of fsys, with little memory.
 func RestoreOn(ctx context.Context, fsys vfs.FS, dir string, from Bucket, at time.Time) error {
+	return RestoreWithKey(ctx, fsys, dir, from, at, nil)
+}
+
+// RestoreWithKey is RestoreOn for an encrypted store.
+func RestoreWithKey(ctx context.Context, fsys vfs.FS, dir string, from Bucket, at time.Time, key []byte) (err error) {
 	cfg := engine.DefaultConfig(fsys, dir)
+	if cfg.Key, err = crypt.NewKey(key); err != nil {
+		return err
+	}
 	cfg.MemoryBudget, cfg.MemtableSize = 512<<10, 32<<10
 	return restore(ctx, cfg, from, at)
 }
@@ -42,5 +51,5 @@ func Forged(ctx context.Context, b Bucket, name string, change func(parts [][]by
 	change(append([][]byte{commits}, f.Keyspaces...))
 	f.data = s2.Encode(nil, commits)
 	f.Size, f.Sum = int64(len(f.data)), base.Checksum(0, f.data)
-	return s.encode()
+	return s.encode(nil)
 }

@@ -36,6 +36,11 @@ func readTip(ctx context.Context, store *engine.Engine, b Bucket) (t tip, err er
 		chains, err = listChains(ctx, b)
 		if t.chain, t.segment = chains[t.base.History], nil; err == nil && len(t.chain) > 0 {
 			t.segment, err = readSegment(ctx, b, t.chain[len(t.chain)-1], true)
+			if err == nil && t.base.Family == store.Family() {
+				if err = t.segment.decrypt(store.Tree.Keys()); err != nil {
+					t.segment = nil
+				}
+			}
 			if t.damaged = errors.Is(err, winnow.ErrCorrupt); t.damaged {
 				err = nil
 			}
@@ -66,6 +71,8 @@ func (t tip) admit(store *engine.Engine) error {
 		return fmt.Errorf("%w: this store is no copy of the one in its backups", ErrOtherStore)
 	case id != t.base.Store && slices.Contains(t.base.Former, id):
 		return fmt.Errorf("%w: a copy of this store has taken its place there", ErrOtherStore)
+	default: // the next base takes over its word on the files
+		return t.base.authenticate(baseName(t.base.Number), store.Tree.Keys())
 	}
 	return nil
 }
@@ -96,7 +103,7 @@ func (t tip) isForgotten(store *engine.Engine) bool {
 
 // successor starts the record of the next base.
 func (t tip) successor(store *engine.Engine) *record {
-	r := &record{layout: layout{layoutVersion}, Number: 1, History: 1, Family: store.Family(), Store: storeID(store), Mode: store.Origin().Mode}
+	r := &record{layout: layout{Version: layoutVersion}, Number: 1, History: 1, Family: store.Family(), Store: storeID(store), Mode: store.Origin().Mode}
 	latest := t.base
 	if latest == nil {
 		return r

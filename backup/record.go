@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/manifest"
 )
@@ -26,8 +27,6 @@ type record struct {
 	Mode     fs.FileMode       `json:"mode"`
 	Files    []file            `json:"files"`
 	Manifest []byte            `json:"manifest"`
-
-	sum digest // once it has been encoded or decoded
 }
 
 // A file is a table or a blob file of a base.
@@ -42,10 +41,13 @@ type file struct {
 func (f file) object() string { return objectName(f.Base, f.Hash) }
 
 // newImport reads the manifest, which must name exactly the record's files.
-func (r *record) newImport() (*admin.Import, error) {
-	im, err := admin.NewImport(r.Manifest)
+func (r *record) newImport(key *crypt.Key) (*admin.Import, error) {
+	im, err := admin.NewImport(r.Manifest, key)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", baseName(r.Number), err)
+	}
+	if err := r.authenticate(baseName(r.Number), im.Keys()); err != nil {
+		return nil, err
 	}
 	seen := map[string]bool{}
 	for _, f := range r.Files {
@@ -68,7 +70,7 @@ func readRecord(ctx context.Context, b Bucket, number uint64) (*record, error) {
 	}
 	defer object.Close()
 	r := new(record)
-	if _, r.sum, err = unseal(name, object, r); err != nil {
+	if _, err = unseal(name, object, r); err != nil {
 		return nil, err
 	}
 	if r.Number != number || r.History > number {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/engine/admin"
 	"github.com/winnow/winnow/internal/vfs"
@@ -18,6 +19,9 @@ import (
 type RestoreOptions struct {
 	// At asks for the last state that the bucket has from that time or before. Zero means the latest.
 	At time.Time
+	// EncryptionKey is the key that an encrypted store had at the last backup up to that time, and becomes
+	// that of the new store. Any other gives [winnow.ErrKey].
+	EncryptionKey []byte `json:"-"`
 }
 
 // Restore makes a store in dir from a bucket. With nil options it has the latest state there.
@@ -32,7 +36,13 @@ func Restore(ctx context.Context, dir string, from Bucket, o *RestoreOptions) er
 	if err := checkBucket(from); err != nil {
 		return err
 	}
-	return restore(ctx, engine.DefaultConfig(vfs.OS, dir), from, cmp.Or(o, new(RestoreOptions)).At)
+	o = cmp.Or(o, new(RestoreOptions))
+	to := engine.DefaultConfig(vfs.OS, dir)
+	var err error
+	if to.Key, err = crypt.NewKey(o.EncryptionKey); err != nil {
+		return err
+	}
+	return restore(ctx, to, from, o.At)
 }
 
 func restore(ctx context.Context, to engine.Config, from Bucket, at time.Time) error {
@@ -80,7 +90,7 @@ func emptyBucket(b Bucket) error {
 }
 
 func restoreFrom(ctx context.Context, to engine.Config, from Bucket, r *record, at time.Time) error {
-	im, err := r.newImport()
+	im, err := r.newImport(to.Key)
 	if err != nil {
 		return err
 	}
@@ -101,6 +111,6 @@ func restoreFrom(ctx context.Context, to engine.Config, from Bucket, r *record, 
 		if err != nil || r.Store == 0 {
 			return err
 		}
-		return im.AddChanges(ctx, func(c *admin.Changes) error { return chains[r.History].replay(ctx, from, r, at, c) })
+		return im.AddChanges(ctx, func(c *admin.Changes) error { return chains[r.History].replay(ctx, from, r, at, im.Keys(), c) })
 	})
 }

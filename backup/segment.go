@@ -12,6 +12,7 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
 )
 
@@ -28,6 +29,7 @@ type segment struct {
 	// Previous is the last write in the segment before it. If that is not After, the feed had a gap.
 	Previous uint64   `json:"previous"`
 	Frames   []*frame `json:"frames"`
+	Seed     []byte   `json:"seed,omitempty"` // of its key, if it is encrypted
 }
 
 // A frame is whole commits, each with its length, compressed with S2. A restore stops between two frames.
@@ -46,8 +48,9 @@ func (s *segment) name() string { return segmentName(s.History, s.After) }
 
 func (s *segment) time() time.Time { return s.Frames[len(s.Frames)-1].Time }
 
-func (s *segment) encode() ([]byte, error) {
-	lines, _, err := seal(s)
+func (s *segment) encode(keys *crypt.Keyring) ([]byte, error) {
+	s.encrypt(keys)
+	lines, err := seal(s, keys)
 	parts := [][]byte{lines}
 	for _, f := range s.Frames {
 		parts = append(parts, f.data)
@@ -63,7 +66,7 @@ func readSegment(ctx context.Context, b Bucket, e entry, whole bool) (*segment, 
 	}
 	defer object.Close()
 	s := new(segment)
-	rest, _, err := unseal(e.Name, object, s)
+	rest, err := unseal(e.Name, object, s)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
 )
@@ -36,7 +37,8 @@ type session struct {
 	after    uint64 // the last write before the next segment
 	previous uint64 // the last write in the segment before that
 
-	base      uint64 // the number of the latest that is known
+	base      uint64     // the number of the latest that is known
+	baseKey   *crypt.Key // that is known to open it, or nil
 	checkedAt time.Time
 	unchecked bool // a segment has been sent since
 	segments  int  // since that base
@@ -87,6 +89,11 @@ func (s *stream) runFrom(ctx context.Context, t tip, from manifest.Position, res
 		var err error
 		if base, err = create(ctx, s.store, s.bucket); err != nil {
 			return err
+		}
+	}
+	if key := s.store.Tree.Keys().Key(); key != nil {
+		if _, err := base.newImport(key); err == nil {
+			n.baseKey = key
 		}
 	}
 	if t.segment != nil && t.segment.History == base.History {
@@ -140,8 +147,11 @@ func startAgain(ctx context.Context, delay time.Duration) error {
 
 // send keeps trying, so that the frames keep their times through an outage.
 func (n *session) send(ctx context.Context, next frames) error {
-	s := &segment{layout{layoutVersion}, n.history, storeID(n.store), n.after, next.last, n.previous, next.frames}
-	data, err := s.encode()
+	s := &segment{
+		layout: layout{Version: layoutVersion}, History: n.history, Store: storeID(n.store),
+		After: n.after, Last: next.last, Previous: n.previous, Frames: next.frames,
+	}
+	data, err := s.encode(n.store.Tree.Keys())
 	for err == nil {
 		// After a silence a free name proves nothing: a copy of the store may have taken it, and pruned it.
 		n.unchecked = true
@@ -189,14 +199,14 @@ func (n *session) checkBucket(ctx context.Context, last bool) error {
 	return nil
 }
 
-// rebase has a base made beside the segments when one is due.
+// rebase has a base made beside the segments when one is due, or the store has a new key.
 func (n *session) rebase(ctx context.Context, helpers *sync.WaitGroup) {
-	view := n.store.Tree.Peek()
+	view, key := n.store.Tree.Peek(), n.store.Tree.Keys().Key()
 	due := n.segments >= maxSegments || n.weight > max(view.Keyspaces.Weight+view.MemtableBytes(), leastOutweighed)
-	if !due || n.rebasing.Swap(true) {
+	if !due && key == n.baseKey || n.rebasing.Swap(true) {
 		return
 	}
-	n.segments, n.weight = 0, 0
+	n.segments, n.weight, n.baseKey = 0, 0, key
 	helpers.Go(func() {
 		defer n.rebasing.Store(false)
 		defer n.setBaseFailure(nil)

@@ -15,7 +15,8 @@ import (
 )
 
 // Verify reads all that the bucket's backups need, each object once, and writes nothing. Its error
-// joins one [winnow.ErrCorrupt] for each object that is damaged or missing.
+// joins one [winnow.ErrCorrupt] for each object that is damaged or missing. It needs no key, so in the
+// backups of an encrypted store it finds damage, and only [Restore] finds forgery.
 func Verify(ctx context.Context, from Bucket) error {
 	if err := checkBucket(from); err != nil {
 		return err
@@ -49,8 +50,8 @@ type verifier struct {
 // base notes the damage in a base, and returns any other error.
 func (v *verifier) base(ctx context.Context, number uint64) error {
 	r, err := readRecord(ctx, v.bucket, number)
-	if err == nil {
-		_, err = r.newImport()
+	if err == nil && !r.encrypted() {
+		_, err = r.newImport(nil)
 	}
 	switch {
 	case errors.Is(err, winnow.ErrCorrupt):
@@ -112,7 +113,7 @@ func (v *verifier) chain(ctx context.Context, c chain, bases []*record) error {
 		if err == nil && known && s.After > max(seq, bases[0].Position.Seq) && !v.hasNewBase(ctx) {
 			err = s.missingBase()
 		}
-		for i := 0; err == nil && i < len(s.Frames); i++ {
+		for i := 0; err == nil && !oldest.encrypted() && i < len(s.Frames); i++ {
 			err = s.decode(i, discard{})
 		}
 		if err != nil && !errors.Is(err, winnow.ErrCorrupt) {

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/winnow/winnow/internal/engine/admin"
@@ -16,9 +14,6 @@ const exportedMemtableBytes = 256 << 10
 
 // Export gives use the files of a store that holds what this one holds now. Close cancels its context.
 func (e *Engine) Export(ctx context.Context, use func(context.Context, *admin.Export) error) error {
-	if e.Tree.Keys() != nil {
-		return fmt.Errorf("winnow: a backup of an encrypted store to a bucket: %w", errors.ErrUnsupported)
-	}
 	scratch := e.cfg
 	scratch.FS, scratch.Dir = vfs.NewMem(), "export"
 	return e.group.Call(ctx, func(ctx context.Context) error {

@@ -50,7 +50,7 @@ that restore --at can go to any second. It waits out an outage of the place.
 		if follow {
 			run = a.follow
 		}
-		return reading(dir, func(db *winnow.DB) error { return run(cmd.Context(), db, dir, to, f) })
+		return a.reading(dir, func(db *winnow.DB) error { return run(cmd.Context(), db, dir, to, f) })
 	}
 	return cmd
 }
@@ -96,6 +96,7 @@ store appears only if the whole backup is sound.
 			return a.restoreFromFile(cmd.Context(), dir, from)
 		}
 		var reached time.Time
+		o.EncryptionKey = a.key
 		err := a.atPlace("Restoring", from, f, func(b backup.Bucket) error {
 			reached = lastStateTime(cmd.Context(), b, o.At)
 			return backup.Restore(cmd.Context(), dir, b, &o)

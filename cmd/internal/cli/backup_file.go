@@ -9,10 +9,11 @@ import (
 	"github.com/winnow/winnow/cmd/internal/pipe"
 	"github.com/winnow/winnow/cmd/internal/records"
 	"github.com/winnow/winnow/internal/backup"
+	"github.com/winnow/winnow/internal/crypt"
 )
 
 func (a *app) backUpToFile(ctx context.Context, to destination) error {
-	return reading(to.store, func(db *winnow.DB) error {
+	return a.reading(to.store, func(db *winnow.DB) error {
 		size, err := a.produce("Backing up", to, func(w io.Writer) error { return db.Backup(ctx, w) })
 		if pipe.Closed(err) { // an error here, unlike in other commands: a cut backup is useless
 			return errors.New("the backup is incomplete: its reader closed the pipe")
@@ -30,7 +31,9 @@ func (a *app) restoreFromFile(ctx context.Context, dir, path string) error {
 		return err
 	}
 	defer in.Close()
-	err = a.consume("Restoring", in, func(r io.Reader) error { return winnow.Restore(ctx, dir, in.through(r)) })
+	err = a.consume("Restoring", in, func(r io.Reader) error {
+		return winnow.RestoreWith(ctx, dir, in.through(r), &winnow.Options{EncryptionKey: a.key})
+	})
 	if errors.Is(err, winnow.ErrCorrupt) {
 		return withHint(err, "Nothing was restored. Use another copy of the backup; for an export, use import.")
 	}
@@ -46,9 +49,13 @@ func (a *app) checkBackupFile(ctx context.Context, path string) error {
 		return err
 	}
 	defer in.Close()
+	key, err := crypt.NewKey(a.key)
+	if err != nil {
+		return err
+	}
 	var keys int64
 	err = a.consume("Checking", in, func(r io.Reader) (err error) {
-		keys, err = backup.Check(ctx, r, nil)
+		keys, err = backup.Check(ctx, r, key)
 		return err
 	})
 	if errors.Is(err, winnow.ErrCorrupt) {

@@ -14,7 +14,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 the tables are shared by hard links, so it takes little time or space.`,
 		Example: `  winnow checkpoint ./store ./before-upgrade`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := reading(args[0], func(db *winnow.DB) error {
+			err := a.reading(args[0], func(db *winnow.DB) error {
 				return a.working("Copying", func() error { return db.Checkpoint(cmd.Context(), args[1]) })
 			})
 			if err == nil {

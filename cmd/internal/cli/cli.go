@@ -33,6 +33,7 @@ type app struct {
 	stdin  io.Reader
 	stdout *output
 	stderr io.Writer
+	key    []byte // of an encrypted store, or nil
 
 	stdinIsTerminal, stderrIsTerminal bool
 }
@@ -102,10 +103,12 @@ Commands that only read work beside a running application. The exit status is
 		}
 		return usageError(cmd, err)
 	})
+	a.addKeyFlag(root)
 	addGroup(root, "Keys:", a.getCommand(), a.putCommand(), a.mergeCommand(), a.deleteCommand(), a.scanCommand())
 	addGroup(root, "Keyspaces:", a.keyspacesCommand(), a.createCommand(), a.dropCommand())
 	addGroup(root, "Moving data:", a.importCommand(), a.exportCommand(), a.checkpointCommand())
 	addGroup(root, "Backups and changes:", a.backupCommands()...)
+	addGroup(root, "Encryption:", a.copyCommand(), a.changeKeyCommand())
 	addGroup(root, "Looking inside:", a.statsCommand(), a.explainCommand(), a.inspectCommand())
 	addGroup(root, "Upkeep:", a.checkCommand(), a.repairCommand(), a.compactCommand(), a.upgradeCommand())
 	return root

@@ -46,15 +46,15 @@ about how much that held.`,
 }
 
 // open runs use on the keyspace. A dry run only reads, so it works beside the application.
-func (f deleteFlags) open(dir string, use func(space) error) error {
+func (f deleteFlags) open(a *app, dir string, use func(space) error) error {
 	if f.dryRun {
-		return f.keyspace.reading(dir, use)
+		return a.readingIn(f.keyspace, dir, use)
 	}
-	return f.keyspace.changing(dir, use)
+	return a.changingIn(f.keyspace, dir, use)
 }
 
 func (a *app) deleteKeys(dir string, args []string, f deleteFlags) error {
-	return f.open(dir, func(s space) error {
+	return f.open(a, dir, func(s space) error {
 		var batch winnow.Batch
 		var absent []string
 		present := make(map[string]bool)
@@ -100,7 +100,7 @@ func (a *app) deleteRange(ctx context.Context, dir string, f deleteFlags) error 
 		return errors.New("the range holds every key; give --all to delete them")
 	}
 	var held string
-	err = f.open(dir, func(s space) (err error) {
+	err = f.open(a, dir, func(s space) (err error) {
 		if f.all {
 			a.noteOthers(f.keyspace, s.db, "empties")
 		}

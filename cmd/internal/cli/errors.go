@@ -52,6 +52,8 @@ func advice(err error) string {
 		return "Stop the program that is writing to it, or use a command that only reads."
 	case errors.Is(err, winnow.ErrCorrupt):
 		return "Restore a backup, or run 'winnow repair DIR NEWDIR' to salvage what is whole."
+	case errors.Is(err, winnow.ErrKey):
+		return "Give the key with --key-file or in " + keyVariable + ", and none for a plain store. To encrypt one, use copy."
 	case errors.Is(err, winnow.ErrMerge):
 		return mergeAdvice(err)
 	case errors.Is(err, winnow.ErrVersion):

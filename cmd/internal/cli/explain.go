@@ -37,7 +37,7 @@ func (a *app) explainKey(dir string, keyspace keyspaceFlag, arg string, asHex he
 	if err != nil {
 		return err
 	}
-	return keyspace.reading(dir, func(s space) error {
+	return a.readingIn(keyspace, dir, func(s space) error {
 		trace, err := s.Explain(key)
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func (a *app) explainRange(dir string, keyspace keyspaceFlag, f rangeFlags) erro
 	if err != nil {
 		return err
 	}
-	return keyspace.reading(dir, func(s space) error {
+	return a.readingIn(keyspace, dir, func(s space) error {
 		trace, err := s.ExplainRange(r)
 		if err == nil {
 			a.stdout.printf("%s", trace)

@@ -63,7 +63,7 @@ func (a *app) export(ctx context.Context, dir, path string, f exportFlags) error
 	}
 	var summary records.Summary
 	var size int64
-	err = f.keyspace.reading(dir, func(s space) error {
+	err = a.readingIn(f.keyspace, dir, func(s space) error {
 		a.noteOthers(f.keyspace, s.db, "exports")
 		size, err = a.produce("Exporting", destination{path: path, store: dir, overwrite: f.force}, compressedFor(path, func(w io.Writer) error {
 			summary, err = writeRecords(ctx, s, r, records.NewWriter(w, f.write))

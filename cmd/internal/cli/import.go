@@ -113,7 +113,7 @@ func (im *importer) run(ctx context.Context, dir, path string) error {
 		im.store.FileMode = in.storeMode()
 	}
 	load := im.withinOrNew(im.keyspace, func(s space) error { return im.load(ctx, s, in) })
-	if err := withStoreOrNew(dir, im.store, load); err != nil {
+	if err := withStoreOrNew(dir, im.keyed(im.store), load); err != nil {
 		return err
 	}
 	im.report("Imported %s from %s as %s, with %s.", records.Count(im.summary.Records, "record"), in.name,

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/blob"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
+	"github.com/winnow/winnow/internal/vfs"
 )
 
 // An inspector prints one file of a store.
@@ -25,6 +28,7 @@ type inspector struct {
 
 	path  string
 	size  int64
+	keys  *crypt.Keyring    // of the store that the file is in
 	names map[uint32]string // of the keyspaces that are known, by number
 }
 
@@ -39,17 +43,22 @@ damaged, what can be read is shown and the exit status is 2. The values of a
 blob file (.blob) are found and verified through the tables beside it.`,
 		Example: `  winnow inspect ./store/MANIFEST
   winnow inspect ./store/000012.sst --all | less`,
-		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd.Context(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return in.run(cmd.Context(), args[0], a.key) },
 	}
 	cmd.Flags().BoolVarP(&in.all, "all", "a", false, "list every block and entry, with whole keys and values")
 	in.hex.add(cmd)
 	return cmd
 }
 
-func (in *inspector) run(ctx context.Context, path string) error {
+func (in *inspector) run(ctx context.Context, path string, key []byte) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
+	}
+	if !info.IsDir() {
+		if in.keys, err = keysBeside(path, key); err != nil {
+			return err
+		}
 	}
 	in.path = path
 	in.names = make(map[uint32]string)
@@ -64,6 +73,8 @@ func (in *inspector) run(ctx context.Context, path string) error {
 	case !info.Mode().IsRegular():
 	case name == manifest.ReserveName:
 		return fmt.Errorf("%s has no data: it keeps room for deletions on a full disk", path)
+	case name == manifest.EnvelopeName:
+		return fmt.Errorf("%s has no data: it is a spare of the encrypted key in the %s", path, manifest.FileName)
 	case strings.Contains(name, manifest.TableExt):
 		return in.table(ctx)
 	case strings.Contains(name, manifest.BlobExt):
@@ -75,6 +86,19 @@ func (in *inspector) run(ctx context.Context, path string) error {
 	}
 	return fmt.Errorf("%s is not a table (%s), a blob file (%s), a log (%s, %s) or a %s",
 		path, manifest.TableExt, manifest.BlobExt, manifest.LogExt, manifest.PastLogExt, manifest.FileName)
+}
+
+// keysBeside returns the keys of the store that a file is in, or nil if key is.
+func keysBeside(path string, key []byte) (*crypt.Keyring, error) {
+	user, err := crypt.NewKey(key)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := manifest.UnlockDamaged(vfs.OS, filepath.Dir(path), user)
+	if errors.Is(err, base.ErrCorrupt) {
+		err = withHint(err, "An encrypted file is read with the "+manifest.FileName+" or "+manifest.EnvelopeName+" beside it.")
+	}
+	return keys, err
 }
 
 func (in *inspector) title(kind string) {

@@ -19,10 +19,11 @@ import (
 func (in *inspector) blobFile(ctx context.Context) error {
 	in.title("Blob file")
 	set := &manifest.TableSet{Dir: filepath.Dir(in.path), Files: cache.NewFiles(vfs.OS, 2), Cache: cache.New(32 << 20)}
+	set.WithKeys(in.keys)
 	defer set.Close()
 	file := set.Files.File(in.path, in.size)
 	defer file.Close()
-	header := blob.CheckHeader(file, nil)
+	header := blob.CheckHeader(file, in.keys.Blobs())
 	state, err := manifest.Load(vfs.OS, set)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("a blob file is read through its store, and %s has none", set.Dir)
@@ -35,7 +36,7 @@ func (in *inspector) blobFile(ctx context.Context) error {
 		if u.Number == number {
 			in.out.printf("  keys         %s\n", in.span(u.Bounds))
 			in.out.printf("  garbage      %s\n", byteSize(u.Unused()))
-			return cmp.Or(header, in.blobValues(ctx, state.Keyspaces, number, blob.NewReader(file, nil)))
+			return cmp.Or(header, in.blobValues(ctx, state.Keyspaces, number, blob.NewReader(file, blob.NewKey(in.keys.Blobs()))))
 		}
 	}
 	in.out.printf("  no table refers to it\n")

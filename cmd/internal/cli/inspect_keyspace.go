@@ -17,7 +17,7 @@ func (in *inspector) learnNames(ctx context.Context) {
 	if info, err := os.Stat(beside.path); err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	_, _ = beside.eachRecord(ctx, func(_ int64, record []byte) bool {
+	_, _ = beside.eachRecord(ctx, in.keys.Manifest(), func(_ int64, record []byte) bool {
 		edit, ok := manifest.DecodeEdit(record, nil)
 		if !ok {
 			return false

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/winnow/winnow/cmd/internal/records"
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/batch"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/wal"
@@ -16,13 +19,13 @@ import (
 
 // eachRecord walks a log or manifest, and returns where its whole records end.
 // show reports whether it understood the record.
-func (in *inspector) eachRecord(ctx context.Context, show func(offset int64, record []byte) bool) (end int64, err error) {
+func (in *inspector) eachRecord(ctx context.Context, secret *crypt.Secret, show func(offset int64, record []byte) bool) (end int64, err error) {
 	file, err := vfs.OS.Open(in.path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	r, err := wal.NewReader(file, in.path)
+	r, err := wal.NewReaderWith(file, in.path, secret)
 	if err != nil {
 		return 0, err
 	}
@@ -45,7 +48,9 @@ func (in *inspector) log(ctx context.Context) error {
 	in.learnNames(ctx)
 	in.out.printf("  %10s\n", "offset")
 	var count, writes int64
-	end, err := in.eachRecord(ctx, func(offset int64, record []byte) bool {
+	stem, _, _ := strings.Cut(filepath.Base(in.path), ".")
+	number, _ := manifest.ParseName(stem + manifest.LogExt)
+	end, err := in.eachRecord(ctx, in.keys.Log(number), func(offset int64, record []byte) bool {
 		count++
 		if count > 1 {
 			return in.batch(offset, record, &writes)
@@ -88,7 +93,7 @@ func (in *inspector) operation(op *base.Entry) string {
 func (in *inspector) manifest(ctx context.Context) error {
 	in.title("Manifest")
 	var edits int64
-	end, err := in.eachRecord(ctx, func(offset int64, record []byte) bool {
+	end, err := in.eachRecord(ctx, in.keys.Manifest(), func(offset int64, record []byte) bool {
 		edit, ok := manifest.DecodeEdit(record, nil)
 		edits++
 		if ok {

@@ -19,7 +19,7 @@ func (in *inspector) table(ctx context.Context) error {
 	defer pages.Close()
 	file := cache.NewFiles(vfs.OS, 1).File(in.path, in.size)
 	defer file.Close()
-	r, err := sstable.Open(file, pages, sstable.ReaderOptions{})
+	r, err := sstable.Open(file, pages, sstable.ReaderOptions{Secret: in.keys.Tables()})
 	if err != nil {
 		return err
 	}

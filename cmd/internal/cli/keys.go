@@ -41,7 +41,7 @@ added. On a terminal, control bytes are escaped.`,
 		if err != nil {
 			return err
 		}
-		return keyspace.reading(args[0], func(s space) error {
+		return a.readingIn(keyspace, args[0], func(s space) error {
 			value, expiry, err := s.GetWithExpiry(key)
 			switch {
 			case errors.Is(err, winnow.ErrNotFound):
@@ -145,7 +145,7 @@ func (a *app) put(ctx context.Context, args []string, f writeFlags, asInt bool) 
 	if err != nil {
 		return err
 	}
-	return withStore(args[0], winnow.Options{}, a.withinOrNew(f.keyspace, func(s space) error {
+	return withStore(args[0], a.keyed(winnow.Options{}), a.withinOrNew(f.keyspace, func(s space) error {
 		err := s.Put(key, value, f.options()...)
 		if err == nil && len(value) != intSize && s.sums() {
 			a.report("Warning: %s sums counters, and cannot add to this value. To set a counter, use --int.", describeKeyspace(s.Name()))

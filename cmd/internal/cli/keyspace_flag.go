@@ -85,14 +85,14 @@ type space struct {
 	db *winnow.DB
 }
 
-// reading runs use on a keyspace that exists, without taking the store's lock or changing it.
-func (k keyspaceFlag) reading(dir string, use func(space) error) error {
-	return reading(dir, k.within(use))
+// readingIn runs use on a keyspace that exists, without taking the store's lock or changing it.
+func (a *app) readingIn(k keyspaceFlag, dir string, use func(space) error) error {
+	return a.reading(dir, k.within(use))
 }
 
-// changing runs use on a keyspace that exists.
-func (k keyspaceFlag) changing(dir string, use func(space) error) error {
-	return withStore(dir, winnow.Options{MustExist: true}, k.within(use))
+// changingIn runs use on a keyspace that exists.
+func (a *app) changingIn(k keyspaceFlag, dir string, use func(space) error) error {
+	return withStore(dir, a.keyed(winnow.Options{MustExist: true}), k.within(use))
 }
 
 // within turns use into a function on a store, which fails if that lacks the keyspace.

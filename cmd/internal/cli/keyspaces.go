@@ -34,7 +34,7 @@ spelt as --keyspace takes it: what is not text is escaped, as in \x00.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON array")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return reading(args[0], func(db *winnow.DB) error {
+		return a.reading(args[0], func(db *winnow.DB) error {
 			list, err := listKeyspaces(db)
 			if err != nil {
 				return err
@@ -117,7 +117,7 @@ func parseFeedBytes(text string) (int64, error) {
 
 // configure gives a store the options that it records.
 func (a *app) configure(dir string, o winnow.Options) error {
-	if err := withStore(dir, o, func(*winnow.DB) error { return nil }); err != nil {
+	if err := withStore(dir, a.keyed(o), func(*winnow.DB) error { return nil }); err != nil {
 		return err
 	}
 	if o.Merge != nil {
@@ -136,7 +136,7 @@ func (a *app) create(dir, arg string, opts winnow.KeyspaceOptions) error {
 	}
 	var existed bool
 	keep := opts == winnow.KeyspaceOptions{}
-	err = withStoreOrNew(dir, winnow.Options{}, func(db *winnow.DB) (err error) {
+	err = withStoreOrNew(dir, a.keyed(winnow.Options{}), func(db *winnow.DB) (err error) {
 		if existed, err = hasKeyspace(db, name); err == nil && (!existed || !keep) {
 			_, err = db.Keyspace(name, &opts)
 		}
@@ -170,7 +170,7 @@ To empty a keyspace and keep it, use delete --all.`,
 				return err
 			}
 			var held string
-			err = keyspaceFlag{name: name}.changing(args[0], func(s space) (err error) {
+			err = a.changingIn(keyspaceFlag{name: name}, args[0], func(s space) (err error) {
 				if held, err = describeRemoval(cmd.Context(), s, winnow.Range{}); err != nil {
 					return err
 				}

@@ -78,7 +78,7 @@ func (a *app) merge(ctx context.Context, args []string, f writeFlags) error {
 	if err != nil {
 		return err
 	}
-	return f.keyspace.changing(args[0], func(s space) (err error) {
+	return a.changingIn(f.keyspace, args[0], func(s space) (err error) {
 		switch {
 		case s.stats().Operator == "":
 			return withHint(fmt.Errorf("%s has no merge operator", describeKeyspace(s.Name())),

@@ -33,7 +33,7 @@ On a terminal, control bytes are escaped. A pipe gets them as they are, so use
 			if err != nil {
 				return err
 			}
-			return f.keyspace.reading(args[0], func(s space) error {
+			return a.readingIn(f.keyspace, args[0], func(s space) error {
 				if !f.given() {
 					a.noteOthers(f.keyspace, s.db, "scans")
 				}

@@ -72,9 +72,13 @@ func fill(dir string, n int) error {
 	})
 }
 
-// hold DIR plays an application: it keeps the store open, with writes in its log.
+// hold DIR [KEY] plays an application: it keeps the store open, with writes in its log.
 func holdCmd(ts *testscript.TestScript, _ bool, args []string) {
-	db, err := winnow.Open(ts.MkAbs(args[0]), nil)
+	var opts winnow.Options
+	if len(args) > 1 {
+		opts.EncryptionKey = []byte(args[1])
+	}
+	db, err := winnow.Open(ts.MkAbs(args[0]), &opts)
 	ts.Check(err)
 	ts.Defer(func() { _ = db.Close() })
 	ts.Check(errors.Join(db.Put([]byte("live"), []byte("in the log")), db.Delete([]byte("gone")),

@@ -13,6 +13,7 @@ import (
 // counters are left out: they would tell of this process, not the application.
 type statsReport struct {
 	Format         int           `json:"format"`
+	Encrypted      bool          `json:"encrypted"`
 	DiskBytes      int64         `json:"disk_bytes"`
 	MemtableBytes  int64         `json:"memtable_bytes"`
 	CompactionDebt int64         `json:"compaction_debt_bytes"`
@@ -82,7 +83,7 @@ func newStatsReport(s winnow.Stats, tables []winnow.TableInfo) statsReport {
 			unfiltered[t.Level] += float64(t.Entries)
 		}
 	}
-	r := statsReport{Format: s.Format, DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
+	r := statsReport{Format: s.Format, Encrypted: s.Encrypted, DiskBytes: s.DiskBytes, MemtableBytes: s.MemtableBytes, CompactionDebt: s.CompactionDebt, Filter: newFilterReport(s.Filter)}
 	r.Blobs = blobReport{s.Blobs.Files, s.Blobs.Bytes, s.Blobs.GarbageBytes}
 	r.Feed = feedReport{s.Feed.Position, s.Feed.Oldest, s.Feed.Bytes, s.Feed.Limit}
 	for _, l := range s.Levels {
@@ -120,7 +121,7 @@ With a range or --keyspace it says how much that holds instead.`,
 		if err != nil {
 			return err
 		}
-		return keyspace.reading(args[0], func(s space) error {
+		return a.readingIn(keyspace, args[0], func(s space) error {
 			if keyspace.given || f.given() {
 				a.noteOthers(keyspace, s.db, "measures")
 				return a.rangeStats(cmd.Context(), s, r, asJSON)
@@ -147,7 +148,11 @@ func (a *app) printStats(r statsReport) {
 		tableBytes += l.Bytes
 		largest = max(largest, l.Bytes)
 	}
-	a.stdout.printf("Format   %d\n", r.Format)
+	var encrypted string
+	if r.Encrypted {
+		encrypted = ", encrypted"
+	}
+	a.stdout.printf("Format   %d%s\n", r.Format, encrypted)
 	blobs := ""
 	if b := r.Blobs; b.Files > 0 {
 		blobs = fmt.Sprintf(" %s in %s (%s of it garbage),", byteSize(b.Bytes), records.Count(b.Files, "blob file"), byteSize(b.GarbageBytes))

@@ -23,8 +23,8 @@ const (
 )
 
 // reading runs use on a store that exists, without taking its lock or changing it.
-func reading(dir string, use func(*winnow.DB) error) error {
-	return withStore(dir, winnow.Options{ReadOnly: true, MustExist: true}, use)
+func (a *app) reading(dir string, use func(*winnow.DB) error) error {
+	return withStore(dir, a.keyed(winnow.Options{ReadOnly: true, MustExist: true}), use)
 }
 
 // withStore runs use on the store and closes it, which makes its writes durable.
@@ -79,7 +79,7 @@ func noStore(dir string) error {
 // isOccupied reports whether dir has more than a fresh volume, a placeholder
 // or a failed start leaves in it.
 func isOccupied(dir string) bool {
-	harmless := []string{"lost+found", manifest.LockName, manifest.TempName, manifest.ReserveName}
+	harmless := []string{"lost+found", manifest.LockName, manifest.TempName, manifest.ReserveName, manifest.EnvelopeName}
 	entries, _ := os.ReadDir(dir) // Open reports a directory that cannot be read
 	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
 		return e.Name()[0] != '.' && !slices.Contains(harmless, e.Name())

@@ -28,7 +28,7 @@ A FILE is one that backup wrote, or standard input if it is -.`,
 			if info, err := os.Stat(args[0]); err == nil && !info.IsDir() || args[0] == standardStream {
 				return a.checkBackupFile(cmd.Context(), args[0])
 			}
-			return reading(args[0], func(db *winnow.DB) error {
+			return a.reading(args[0], func(db *winnow.DB) error {
 				size := byteSize(db.Stats().DiskBytes)
 				err := a.working("Checking "+size, func() error { return db.Check(cmd.Context()) })
 				if err == nil {
@@ -58,7 +58,7 @@ func (a *app) repair(ctx context.Context, src, dst string) error {
 	}
 	var report winnow.RepairReport
 	err := a.working("Salvaging", func() (err error) {
-		report, err = winnow.Repair(ctx, src, dst)
+		report, err = winnow.RepairWith(ctx, src, dst, &winnow.Options{EncryptionKey: a.key})
 		return err
 	})
 	if err != nil {
@@ -70,7 +70,7 @@ func (a *app) repair(ctx context.Context, src, dst string) error {
 		return nil
 	}
 	hasOthers := true // the cautious wording, should the new store not open
-	_ = reading(dst, func(db *winnow.DB) error {
+	_ = a.reading(dst, func(db *winnow.DB) error {
 		hasOthers = len(db.Stats().Keyspaces) > 1
 		return nil
 	})
@@ -126,7 +126,7 @@ application uses, or the defaults apply. A keyspace's own options win over them.
 			return err
 		}
 		var before, after int64
-		err = withStore(args[0], opts, keyspace.within(func(s space) error {
+		err = withStore(args[0], a.keyed(opts), keyspace.within(func(s space) error {
 			before = s.db.Stats().DiskBytes
 			defer func() { after = s.db.Stats().DiskBytes }()
 			return a.working("Compacting "+byteSize(before), func() error {
@@ -178,7 +178,7 @@ made before keeps the old format.`,
 
 func (a *app) upgrade(dir string) error {
 	var before int
-	err := reading(dir, func(db *winnow.DB) error {
+	err := a.reading(dir, func(db *winnow.DB) error {
 		before = db.Stats().Format
 		return nil
 	})
@@ -189,7 +189,7 @@ func (a *app) upgrade(dir string) error {
 		a.report("%s has format %d already.", dir, before)
 		return nil
 	}
-	err = withStore(dir, winnow.Options{MustExist: true, Format: base.FormatVersion}, func(*winnow.DB) error { return nil })
+	err = withStore(dir, a.keyed(winnow.Options{MustExist: true, Format: base.FormatVersion}), func(*winnow.DB) error { return nil })
 	if err == nil {
 		a.report("Raised %s from format %d to %d.", dir, before, base.FormatVersion)
 	}

@@ -49,7 +49,7 @@ have the store keep history: see create --feed-bytes, and Options.FeedBytes.`,
 			if err != nil {
 				return err
 			}
-			err = reading(args[0], func(db *winnow.DB) error { return a.watch(cmd.Context(), db, r, f) })
+			err = a.reading(args[0], func(db *winnow.DB) error { return a.watch(cmd.Context(), db, r, f) })
 			if errors.Is(err, winnow.ErrGap) {
 				return withHint(err, "Start again with --snapshot. 'winnow stats DIR' shows how much history the store keeps.")
 			}

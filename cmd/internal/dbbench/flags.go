@@ -38,6 +38,8 @@ type config struct {
 	reportFile, htmlFile, cpuProfile, memProfile string
 	help, version                                bool
 
+	key []byte // of an encrypted store, or nil
+
 	graph   workload.MixGraph
 	rocksDB rocksDBFlags
 }
@@ -92,6 +94,7 @@ func (c *config) options() []optionGroup {
 			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
 			{"write_buffer_size", "64M", size(&c.writeBufferSize, 64<<10, maxMemory), "bytes in a memtable"},
 			{"cache_size", "64M", size(&c.cacheSize, -1, maxMemory), "the memory budget beyond three memtables"},
+			{"key_file", "", keyFile(&c.key), "encrypt the store under the key in this file"},
 			{"sync", "0", boolean(&c.sync), "make every write wait for the disk"},
 		}},
 		{"Output", []option{

@@ -173,7 +173,7 @@ func (h *home) eachStoreFile(do func(name string) error) error {
 
 func isStoreFile(name string) bool {
 	_, ext := manifest.ParseName(name)
-	return ext != "" || name == manifest.FileName || name == manifest.TempName || name == manifest.ReserveName
+	return ext != "" || name == manifest.FileName || name == manifest.TempName || name == manifest.ReserveName || name == manifest.EnvelopeName
 }
 
 // release closes the directory, and deletes it if it is a temporary one.

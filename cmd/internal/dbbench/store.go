@@ -21,12 +21,13 @@ type store struct {
 func storeOptions(c *config) winnow.Options {
 	const memtables, leastBudget = 3, 1 << 20 // what the store demands of a budget
 	opts := winnow.Options{
-		MemoryBudget: max(memtables*c.writeBufferSize+c.cacheSize, leastBudget),
-		MemtableSize: c.writeBufferSize,
-		Sync:         c.sync,
-		Merge:        operatorNamed(c.operator),
-		Compression:  winnow.S2,
-		Filter:       winnow.FilterOptions{BitsPerKey: c.bloomBits, Dense: c.dense, Disabled: c.bloomBits == 0},
+		MemoryBudget:  max(memtables*c.writeBufferSize+c.cacheSize, leastBudget),
+		MemtableSize:  c.writeBufferSize,
+		Sync:          c.sync,
+		EncryptionKey: c.key,
+		Merge:         operatorNamed(c.operator),
+		Compression:   winnow.S2,
+		Filter:        winnow.FilterOptions{BitsPerKey: c.bloomBits, Dense: c.dense, Disabled: c.bloomBits == 0},
 	}
 	switch c.compression {
 	case "none":

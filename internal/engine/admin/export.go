@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -17,6 +18,7 @@ import (
 type Export struct {
 	Seq      uint64 // of the last write in it
 	Manifest []byte
+	Keys     *crypt.Keyring // whose envelope is in the manifest, or nil
 	Files    []ExportedFile
 
 	store     *Store
@@ -55,11 +57,12 @@ func (s *Store) startExport(ctx context.Context, scratch Place) (*Export, error)
 		return nil, err
 	}
 	defer s.Tree.Release(ref)
-	if err := build(ctx, scratch, s.stateOf(ref.ReadState), func(b *builder) error { return b.writeMemtables(ctx, ref.ReadState) }); err != nil {
+	state := s.stateOf(ref.ReadState)
+	if err := build(ctx, scratch, state, func(b *builder) error { return b.writeMemtables(ctx, ref.ReadState) }); err != nil {
 		return nil, err
 	}
 	ref.View.Keyspaces.Ref()
-	return &Export{Seq: ref.Seq, store: s, keyspaces: ref.View.Keyspaces}, nil
+	return &Export{Seq: ref.Seq, Keys: state.Keys, store: s, keyspaces: ref.View.Keyspaces}, nil
 }
 
 // addWritten takes the files in scratch. Being in memory, they need no closing.

@@ -8,6 +8,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/bloom"
 	"github.com/winnow/winnow/internal/cache"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 )
@@ -18,19 +19,32 @@ type Import struct {
 	// Sizes has the size of each file that the manifest names.
 	Sizes map[string]int64
 
-	encoded      []byte
+	encoded      manifestOnly
 	state        manifest.State
 	builder      *builder
 	memtableSize int64
 }
 
-// NewImport reads the manifest of an export.
-func NewImport(encoded []byte) (*Import, error) {
-	state, err := decodeManifest(encoded, &manifest.TableSet{Dir: ".", Files: cache.NewFiles(vfs.NewMem(), 1)})
+// NewImport reads the manifest of an export, which key opens unless it is plain.
+func NewImport(encoded []byte, key *crypt.Key) (*Import, error) {
+	mem := manifestOnly{vfs.NewMem()}
+	err := vfs.WriteSynced(mem, manifest.FileName, func(w io.Writer) error {
+		_, err := w.Write(encoded)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	im := &Import{Sizes: map[string]int64{}, encoded: encoded, state: state}
+	keys, err := manifest.Unlock(mem, "the backup", key)
+	if err != nil {
+		return nil, err
+	}
+	state, err := decodeManifest(mem, (&manifest.TableSet{Dir: ".", Files: cache.NewFiles(mem, 1)}).WithKeys(keys))
+	if err != nil {
+		return nil, err
+	}
+	state.Keys = keys.ForCopy()
+	im := &Import{Sizes: map[string]int64{}, encoded: mem, state: state}
 	for f := range state.Keyspaces.Files() {
 		im.Sizes[filepath.Base(f.Path())] = f.File().Size
 	}
@@ -40,16 +54,11 @@ func NewImport(encoded []byte) (*Import, error) {
 // Seq returns the number of the export's last write.
 func (im *Import) Seq() uint64 { return im.state.LastSeq }
 
-func decodeManifest(encoded []byte, tables *manifest.TableSet) (manifest.State, error) {
-	mem := vfs.NewMem()
-	err := vfs.WriteSynced(mem, manifest.FileName, func(w io.Writer) error {
-		_, err := w.Write(encoded)
-		return err
-	})
-	if err != nil {
-		return manifest.State{}, err
-	}
-	state, err := manifest.Load(manifestOnly{mem}, tables)
+// Keys returns those of the store, or nil if it is plain.
+func (im *Import) Keys() *crypt.Keyring { return im.state.Keys }
+
+func decodeManifest(encoded manifestOnly, tables *manifest.TableSet) (manifest.State, error) {
+	state, err := manifest.Load(encoded, tables)
 	if err == nil && len(state.Logs) > 0 {
 		err = base.Corrupt(manifest.FileName, 0, "it names a log")
 	}
