@@ -15,7 +15,7 @@ import (
 
 // In an encrypted log each payload is padded, and encrypted with its record's offset as the nonce:
 //
-//	header  the plain header (32) | envelope or zeros (88) | seed (32) | checksum (4)
+//	header  the plain header (32) | envelope or zeros (88) | seed (32) | sum (16) | checksum (4)
 //	padding 1 (1) | zeros
 //	marker  checksum (4) | 0 | the start of the nonce (2) | sum (8) | synced offset (6)
 //
@@ -23,7 +23,9 @@ import (
 // being encrypted, since one that could not be written leaves its offset to the next record.
 const (
 	seedAt              = headerSize + len(crypt.Envelope{})
-	encryptedHeaderSize = seedAt + crypt.SeedSize + 4
+	headerSumAt         = seedAt + crypt.SeedSize
+	headerSumSize       = 16
+	encryptedHeaderSize = headerSumAt + headerSumSize + 4
 
 	markerSumAt    = 7
 	markerSyncedAt = 15
@@ -57,8 +59,24 @@ func (w *Writer) encrypt(plain []byte, opts Options) []byte {
 	}
 	w.encrypter = opts.Secret.NewEncrypter(b)
 	w.key = w.encrypter.Decrypter
-	b = append(b, w.encrypter.Seed[:]...)
+	b = append(append(b, w.encrypter.Seed[:]...), w.headerSum()...)
 	return le.AppendUint32(b, base.Checksum(0, b))
+}
+
+// headerSum vouches for the header, since that is part of the key. Without it, a changed nonce would make
+// all the records look like a torn tail.
+func (h header) headerSum() []byte { return h.key.Sum(nil)[:headerSumSize] }
+
+// unlock sets the key of the log whose encrypted header is b.
+func (h *header) unlock(name string, b []byte, secret *crypt.Secret) error {
+	if err := checkEncryptedHeader(name, b); err != nil {
+		return err
+	}
+	h.key = secret.Decrypter(crypt.Seed(b[seedAt:]), b[:seedAt])
+	if !hmac.Equal(b[headerSumAt:][:headerSumSize], h.headerSum()) {
+		return base.Corrupt(name, 0, "its header was changed, or is that of another file")
+	}
+	return nil
 }
 
 func checkEncryptedHeader(name string, b []byte) error {

@@ -135,11 +135,7 @@ func TestAMendedChecksumDoesNotPassInAnEncryptedLog(t *testing.T) {
 		for _, end := range []int{headerSize - 4, encryptedHeaderSize - 4} {
 			le.PutUint32(data[end:], base.Checksum(0, data[:end]))
 		}
-		want := base.ErrCorrupt
-		if at < len(Magic)+4+8 { // under another nonce no record or marker has its checksum, as if all were cut off
-			want = io.EOF
-		}
-		l.want(t, "header", data, secret, 0, want)
+		l.want(t, "header", data, secret, 0, base.ErrCorrupt)
 	}
 	r := l.want(t, "moved", l.withRecord(1, l.stored(0)), secret, 1, base.ErrCorrupt)
 	err := r.Skip()

@@ -62,9 +62,7 @@ func decodeHeader(name string, b []byte, secret *crypt.Secret) (h header, err er
 	if h.format, err = secret.Format(name, le.Uint32(b[8:])); err != nil || secret == nil {
 		return h, err
 	}
-	if err = checkEncryptedHeader(name, b); err == nil {
-		h.key = secret.Decrypter(crypt.Seed(b[seedAt:]), b[:seedAt])
-	}
+	err = h.unlock(name, b, secret)
 	return h, err
 }
 

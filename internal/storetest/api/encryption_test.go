@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/winnow/winnow"
@@ -230,5 +231,38 @@ func TestNothingPrintedShowsTheKey(t *testing.T) {
 		if !strings.Contains(text, "MemoryBudget:1234567") || !strings.Contains(text, "EncryptionKey:(hidden)") {
 			t.Errorf("the options are printed as %s", text)
 		}
+	}
+}
+
+func TestTheKeyChangesBesideWritersAndCheckpoints(t *testing.T) {
+	dir, keys := t.TempDir(), [][]byte{firstKey, secondKey}
+	db := OpenStore(t, filepath.Join(dir, "store"), WithKey(Tiny(), firstKey))
+	var writers sync.WaitGroup
+	var errs [2]error
+	writers.Go(func() {
+		for n := 0; n < 400 && errs[0] == nil; n++ {
+			errs[0] = WriteRound(db, n)
+		}
+	})
+	writers.Go(func() {
+		for n := 1; n <= 10 && errs[1] == nil; n++ {
+			errs[1] = db.ChangeKey(keys[n%2])
+		}
+	})
+	for n := range 4 {
+		to := filepath.Join(dir, fmt.Sprint(n))
+		Must(t, db.Checkpoint(t.Context(), to))
+		checkpoint, err := winnow.Open(to, WithKey(Tiny(), firstKey))
+		if errors.Is(err, winnow.ErrKey) {
+			checkpoint, err = winnow.Open(to, WithKey(Tiny(), secondKey))
+		}
+		Must(t, err)
+		WantWholeRounds(t, checkpoint)
+		Must(t, checkpoint.Close())
+	}
+	writers.Wait()
+	Must(t, errors.Join(errs[0], errs[1], db.Close()))
+	if last := WantWholeRounds(t, OpenStore(t, filepath.Join(dir, "store"), WithKey(Tiny(), firstKey))); last != 399 {
+		t.Errorf("the store ends at round %d", last)
 	}
 }
