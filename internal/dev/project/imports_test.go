@@ -34,6 +34,7 @@ var rows = [][]string{
 	{"cmd/internal/records"},
 	{"cmd/internal/cli", "cmd/internal/dbbench"},
 	{"cmd", "examples", "bench", "contrib", "internal/dev"},
+	{"bench/cluster"},
 }
 
 // only lists all that some packages may import from this module, besides their own.
