@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"errors"
 	"io"
@@ -12,23 +13,43 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// In an encrypted log each payload is encrypted with its record's offset as the nonce, and
+// In an encrypted log each payload is padded, and encrypted with its record's offset as the nonce:
 //
-//	header  the plain header (32) | envelope or zeros (88) | seed (32) | checksum (4)
+//	header  the plain header (32) | envelope or zeros (88) | seed (32) | sum (16) | checksum (4)
+//	padding 1 (1) | zeros
 //	marker  checksum (4) | 0 | the start of the nonce (2) | sum (8) | synced offset (6)
 //
 // Checksums are outside the encryption, so they still tell a torn tail. A marker has a keyed sum instead of
 // being encrypted, since one that could not be written leaves its offset to the next record.
 const (
 	seedAt              = headerSize + len(crypt.Envelope{})
-	encryptedHeaderSize = seedAt + crypt.SeedSize + 4
+	headerSumAt         = seedAt + crypt.SeedSize
+	headerSumSize       = 16
+	encryptedHeaderSize = headerSumAt + headerSumSize + 4
 
 	markerSumAt    = 7
 	markerSyncedAt = 15
 )
 
-// EncryptionOverhead is what encryption adds to SizeFor.
-const EncryptionOverhead = int64(encryptedHeaderSize - headerSize + crypt.TagSize)
+// The cipher takes whole strides about as fast as it takes a single block of what is left over. So a
+// payload that nearly fills its last stride is padded, which can halve the time for a short one.
+const (
+	cipherStride = 128
+	maxPadding   = cipherStride / 4
+)
+
+// EncryptionOverhead is the most that encryption adds to SizeFor.
+const EncryptionOverhead = int64(encryptedHeaderSize - headerSize + maxPadding + crypt.TagSize)
+
+// padding returns how many bytes follow a payload of n, at least 1.
+func padding(n int) int {
+	if left := cipherStride - n%cipherStride; left <= maxPadding {
+		return left
+	}
+	return 1
+}
+
+var paddingBytes = [maxPadding]byte{1}
 
 // encrypt gives w a key of its own, and returns the header that follows from the plain one.
 func (w *Writer) encrypt(plain []byte, opts Options) []byte {
@@ -38,8 +59,24 @@ func (w *Writer) encrypt(plain []byte, opts Options) []byte {
 	}
 	w.encrypter = opts.Secret.NewEncrypter(b)
 	w.key = w.encrypter.Decrypter
-	b = append(b, w.encrypter.Seed[:]...)
+	b = append(append(b, w.encrypter.Seed[:]...), w.headerSum()...)
 	return le.AppendUint32(b, base.Checksum(0, b))
+}
+
+// headerSum vouches for the header, since that is part of the key. Without it, a changed nonce would make
+// all the records look like a torn tail.
+func (h header) headerSum() []byte { return h.key.Sum(nil)[:headerSumSize] }
+
+// unlock sets the key of the log whose encrypted header is b.
+func (h *header) unlock(name string, b []byte, secret *crypt.Secret) error {
+	if err := checkEncryptedHeader(name, b); err != nil {
+		return err
+	}
+	h.key = secret.Decrypter(crypt.Seed(b[seedAt:]), b[:seedAt])
+	if !hmac.Equal(b[headerSumAt:][:headerSumSize], h.headerSum()) {
+		return base.Corrupt(name, 0, "its header was changed, or is that of another file")
+	}
+	return nil
 }
 
 func checkEncryptedHeader(name string, b []byte) error {
@@ -75,22 +112,21 @@ func (w *Writer) writeEncrypted(head, rest []byte) error {
 		buf = longPayloads.Get().(*[]byte)
 		defer longPayloads.Put(buf)
 	}
-	b := slices.Grow((*buf)[:0], length+crypt.TagSize)
-	if len(head) > 0 {
-		rest = append(append(b, head...), rest...)
-	}
-	*buf = w.encrypter.Encrypt(b, rest, w.out.end)
+	b := slices.Grow((*buf)[:0], w.stored(length))
+	b = append(append(append(b, head...), rest...), paddingBytes[:padding(length)]...)
+	*buf = w.encrypter.Encrypt(b[:0], b, w.out.end)
 	return w.write(nil, *buf)
 }
 
 // decrypt works in place, since the reader does not go back in its buffer after a success.
 func (r *Reader) decrypt(stored []byte) ([]byte, error) {
-	payload, ok := r.key.Decrypt(stored[:0], stored, r.record)
-	if !ok {
+	padded, ok := r.key.Decrypt(stored[:0], stored, r.record)
+	end := bytes.LastIndexByte(padded, 1)
+	if !ok || end <= 0 {
 		r.buf, r.next = r.buf[:0], r.record
 		return nil, base.Corrupt(r.name, r.record, "a record has its checksum, and does not decrypt")
 	}
-	return payload, nil
+	return padded[:end], nil
 }
 
 func (h header) markerSum(offset, synced int64) []byte {
