@@ -105,7 +105,7 @@ func (db *DB) Flush() error { return db.engine.Flush() }
 // Compact merges everything in r into the last level, and rebuilds its tables and their
 // filters under the present options. The zero Range is the whole keyspace. Afterwards no file holds
 // what was deleted in r, unless a snapshot or an iterator still sees it, or the feed's history has
-// it: see [DB.EraseHistory].
+// it. [DB.EraseHistory] removes that, and waits for old files that background work still holds.
 func (w *writer) Compact(ctx context.Context, r Range) error {
 	return w.engine.Compact(ctx, w.keyspace, base.Range(r))
 }

@@ -108,6 +108,29 @@ func TestErasingHistoryWaitsForARunningConsumer(t *testing.T) {
 	})
 }
 
+func TestErasingHistoryWaitsForWhatHoldsAnOldTable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := vfs.NewMem()
+		db := OpenStore(t, "store", &winnow.Options{Compression: winnow.NoCompression}, OnFS(fsys))
+		k := KeyspaceOf(t, db, "k", nil)
+		Must(t, errors.Join(k.Put(nil, []byte(private)), db.Flush()))
+		it := k.NewIterator(winnow.Range{})
+		Must(t, db.DropKeyspace("k"))
+
+		short, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		err := db.EraseHistory(short)
+		if WantErr(t, err, context.DeadlineExceeded); !strings.Contains(err.Error(), "open iterators: 1") {
+			t.Errorf("%q does not say what it waited for", err)
+		}
+		time.AfterFunc(time.Second, func() { it.Close() })
+		Must(t, db.EraseHistory(t.Context()))
+		if files := filesWithPrivate(t, fsys); files != nil {
+			t.Errorf("the data is in %q", files)
+		}
+	})
+}
+
 func TestErasingHistoryNeedsAWriter(t *testing.T) {
 	dir := t.TempDir()
 	db := OpenStore(t, dir, &winnow.Options{Format: 1})
