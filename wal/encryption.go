@@ -53,7 +53,8 @@ var paddingBytes = [maxPadding]byte{1}
 
 // encrypt gives w a key of its own, and returns the header that follows from the plain one.
 func (w *Writer) encrypt(plain []byte, opts Options) []byte {
-	b := append(plain, make([]byte, seedAt-headerSize)...)
+	b := make([]byte, seedAt, encryptedHeaderSize)
+	copy(b, plain)
 	if opts.Envelope != nil {
 		copy(b[headerSize:], opts.Envelope[:])
 	}
