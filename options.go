@@ -141,7 +141,7 @@ func (o *Options) budget() int64 {
 func (o *Options) check() error {
 	switch {
 	case o.Memory != nil && o.Memory.shared == nil:
-		return errors.New("Memory: it is not from NewMemory") //nolint:staticcheck // the name of a field
+		return errors.New("Memory: it is not from NewMemory")
 	case o.Memory != nil && o.MemoryBudget != 0:
 		return errors.New("Memory: set either it or MemoryBudget")
 	case o.MemoryBudget != 0 && o.MemoryBudget < minMemoryBudget:
@@ -155,7 +155,7 @@ func (o *Options) check() error {
 	case o.FileMode != 0 && (o.FileMode&^fs.ModePerm != 0 || o.FileMode&0o600 != 0o600):
 		return fmt.Errorf("FileMode: %#o is not permission bits that let the owner read and write", uint32(o.FileMode))
 	case o.Format < 0 || o.Format > base.FormatVersion:
-		return fmt.Errorf("Format: %d is not from 0 to %d", o.Format, base.FormatVersion)
+		return fmt.Errorf("Format: %d is not from 0 to %d", o.Format, base.FormatVersion) //nolint:staticcheck // the name of a field
 	case o.FeedBytes < -1:
 		return fmt.Errorf("FeedBytes: %d is less than -1", o.FeedBytes)
 	case o.InMemory && o.ReadOnly:
