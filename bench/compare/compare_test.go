@@ -54,7 +54,7 @@ func possibleRows(t *testing.T) []trial.Row {
 	}
 	t.Log("leaving out the cold rows: the temporary directory is in memory")
 	return slices.DeleteFunc(trial.AllRows(), func(row trial.Row) bool {
-		return slices.Contains([]string{"cold", "open-clean", "open-read"}, row.Name)
+		return slices.Contains([]string{"cold", "open-clean", "open-read"}, row.Name) || strings.HasPrefix(row.Name, "disk-")
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/winnow/winnow/bench/internal/proc"
 )
 
-// runDisk is for a store that is larger than the free memory. It evicts nothing: the fill has
-// left the page cache full of the store, as it is in a steady state.
+// runDisk is for a store whose reads go to the disk. If the free memory is limited, the fill has left
+// the page cache full of the store, as it is in a steady state. If not, each row starts with none of it there.
 func (r *runner) runDisk() error {
 	const goroutines = 32
 	row := func(name string, expect driver.Expect, operation func(*worker) int) func() error {
@@ -27,6 +27,11 @@ func (r *runner) runDisk() error {
 func (r *runner) measureDiskReads(name string, c taskGroup) error {
 	if !r.needs(name) {
 		return nil
+	}
+	if r.Scenario.FreeMiB == 0 {
+		if err := inOrder(r.settle, r.close, r.openCold); err != nil {
+			return err
+		}
 	}
 	c, err := r.warmUp(c, warmUpSeed+rowSeed(name), r.Duration)
 	if err != nil {

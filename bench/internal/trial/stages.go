@@ -121,16 +121,21 @@ func (r *runner) readCold() error {
 		goroutines = 32
 		mostReads  = 20_000
 	)
-	if err := proc.Evict(r.path(loaded)); err != nil {
-		return err
-	}
-	if err := r.open(loaded, false); err != nil {
+	if err := r.openCold(); err != nil {
 		return err
 	}
 	blocks := min(r.data.count, int(int64(r.data.count)*int64(r.data.recordSize)/(4<<10)))
 	each := max(1, min(blocks/4, mostReads)/goroutines)
 	_, err := r.measure("cold", taskGroup{size: goroutines, task: times(each, getPresent)}, 0)
 	return err
+}
+
+// openCold opens the loaded store with none of it in the page cache.
+func (r *runner) openCold() error {
+	if err := proc.Evict(r.path(loaded)); err != nil {
+		return err
+	}
+	return r.open(loaded, false)
 }
 
 // runSynced gives each row a new store, so that it starts at a known place in a log.
