@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"github.com/winnow/winnow/internal/base"
+	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/merge/operand"
 )
 
@@ -25,7 +26,7 @@ var _ = [1]struct{}{}[(MaxKeySize^base.MaxKeySize)|(MaxValueSize^base.MaxValueSi
 
 // Errors to test for with errors.Is. An I/O error wraps its cause, such as syscall.ENOSPC.
 var (
-	// ErrNotFound means that the key has no value, or one that has expired.
+	// ErrNotFound means that the key has no value, or one that has expired, or that there is no such keyspace.
 	ErrNotFound = base.ErrNotFound
 	// ErrClosed means that the store, snapshot, transaction, iterator or loader has ended, or that
 	// the keyspace was dropped.
@@ -42,6 +43,9 @@ var (
 	ErrCorrupt = base.ErrCorrupt
 	// ErrVersion means that a file has a newer format than this library reads.
 	ErrVersion = base.ErrVersion
+	// ErrKey means that [Options.EncryptionKey] is wrong or missing, or was given for a store or a
+	// backup that is not encrypted. Nothing was changed.
+	ErrKey = crypt.ErrKey
 	// ErrConflict means that something which a transaction read has changed. Nothing was written.
 	ErrConflict = base.ErrConflict
 	// ErrMerge means that a keyspace lacks its [MergeOperator], or that this refused an operand or failed.

@@ -13,7 +13,8 @@ import (
 // and writes of a [DB], whose own are those of the default keyspace. It is safe from any goroutine,
 // and needs no closing.
 //
-// To span keyspaces atomically, see [Batch.In], [Txn.In] and [Snapshot.In].
+// Batches, transactions and snapshots come from the DB, since they may span keyspaces: see
+// [Batch.In], [Txn.In] and [Snapshot.In].
 type Keyspace struct {
 	writer
 	name string
@@ -29,10 +30,11 @@ type KeyspaceOptions struct {
 }
 
 // Keyspace returns the keyspace with the given name, and creates it durably if there is none. A store
-// that is read-only returns [ErrNotFound] instead. A name is any text or bytes, up to [MaxNameSize],
-// and the empty one is the default keyspace's.
+// that is read-only returns [ErrNotFound] instead; see also [DB.LookupKeyspace].
+// A name is any text or bytes, up to [MaxNameSize], and the empty one is the default keyspace's.
 //
-// With nil options an existing keyspace keeps those it has. Keyspaces need format 2.
+// Options replace all that the keyspace had, except that it keeps its merge operator. With nil it keeps
+// them all. Keyspaces need format 2.
 func (db *DB) Keyspace(name string, opts *KeyspaceOptions) (*Keyspace, error) {
 	if len(name) > MaxNameSize {
 		return nil, base.TooLarge("keyspace's name", int64(len(name)), MaxNameSize)
@@ -51,6 +53,31 @@ func (db *DB) Keyspace(name string, opts *KeyspaceOptions) (*Keyspace, error) {
 	}
 	return &Keyspace{writer{reader{engine: db.engine, keyspace: id}}, name}, nil
 }
+
+// LookupKeyspace is [DB.Keyspace] for one that must exist: otherwise it returns [ErrNotFound]. It never
+// writes or waits, so it suits a name that comes with a request, and cannot undo a [DB.DropKeyspace].
+func (db *DB) LookupKeyspace(name string) (*Keyspace, error) {
+	if len(name) > MaxNameSize {
+		return nil, base.TooLarge("keyspace's name", int64(len(name)), MaxNameSize)
+	}
+	k := db.engine.Keyspaces().Named(name)
+	if err := db.engine.Err(); err != nil {
+		return nil, err
+	}
+	if k == nil {
+		return nil, absentKeyspace(name)
+	}
+	return &Keyspace{writer{reader{engine: db.engine, keyspace: k.ID}}, name}, nil
+}
+
+// absentKeyspace is an ErrNotFound that does not speak of a key.
+type absentKeyspace string
+
+func (name absentKeyspace) Error() string {
+	return fmt.Sprintf("winnow: the store has no keyspace %q", string(name))
+}
+
+func (absentKeyspace) Unwrap() error { return ErrNotFound }
 
 func (o *KeyspaceOptions) check(name string) error {
 	if name == "" && *o != (KeyspaceOptions{}) {
@@ -88,7 +115,8 @@ func (db *DB) Keyspaces() ([]string, error) {
 }
 
 // DropKeyspace removes a keyspace with all its keys, durably, and at a cost that does not depend on
-// how many there are. It is no error if there is none. The space comes back in the background.
+// how many there are. It is no error if there is none. The space comes back in the background; to
+// be rid of the data at once, see [DB.EraseHistory].
 //
 // From then on its handles return [ErrClosed], in snapshots and transactions too, and a new keyspace
 // of that name starts empty. Iterators that are open go on working.

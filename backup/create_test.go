@@ -173,3 +173,16 @@ func TestADirectoryWithoutHardLinksStillRefusesATakenName(t *testing.T) {
 		t.Errorf("got %q among %q", got, all)
 	}
 }
+
+func TestAReadOnlyStoreIsBackedUpAsItsWriterHasIt(t *testing.T) {
+	s, b, opts := newSource(t), memBucket(), Tiny()
+	opts.ReadOnly, opts.Now = true, s.clock.Now
+	for round := range 10 { // the writer takes the numbers that the reader would give to tables of its own
+		reader := OpenStore(t, "store", opts, OnFS(s.fsys))
+		s.write(8 * round)
+		Must(t, s.Flush())
+		s.write(2)
+		Must(t, errors.Join(ErrorOf(backup.Create(t.Context(), reader, b)), reader.Close()))
+		wantLatest(t, b, s.model)
+	}
+}

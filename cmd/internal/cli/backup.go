@@ -13,11 +13,11 @@ import (
 )
 
 func (a *app) backupCommands() []*cobra.Command {
-	return []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.backupsCommand(), a.verifyCommand(), a.pruneCommand()}
+	return []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.backupsCommand(), a.verifyCommand(), a.pruneCommand(), a.watchCommand()}
 }
 
 func (a *app) backupCommand() *cobra.Command {
-	var force bool
+	var force, follow bool
 	var f placeFlags
 	cmd := &cobra.Command{
 		Use:   "backup DIR FILE|PLACE",
@@ -26,13 +26,17 @@ func (a *app) backupCommand() *cobra.Command {
 on disk. A FILE gets the whole store, and is standard output if it is -. A PLACE
 keeps every backup, and gets only the files that the last one lacks.
 
+With --follow it goes on to add the changes every second, until interrupted, so
+that restore --at can go to any second. It waits out an outage of the place.
+
 ` + placeHelp,
 		Example: `  winnow backup ./store monday.backup
   winnow backup ./store - | ssh spare winnow restore ./store -
   winnow backup ./store /mnt/backups/
-  winnow backup ./store s3://backups/store`,
+  winnow backup ./store s3://backups/store --follow`,
 	}
 	addForceFlag(cmd, &force)
+	cmd.Flags().BoolVar(&follow, "follow", false, "keep PLACE up to date until interrupted")
 	f.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, to := args[0], args[1]
@@ -42,7 +46,11 @@ keeps every backup, and gets only the files that the last one lacks.
 			}
 			return a.backUpToFile(cmd.Context(), destination{path: to, store: dir, overwrite: force, binary: true})
 		}
-		return reading(dir, func(db *winnow.DB) error { return a.backUp(cmd.Context(), db, dir, to, f) })
+		run := a.backUp
+		if follow {
+			run = a.follow
+		}
+		return reading(dir, func(db *winnow.DB) error { return run(cmd.Context(), db, dir, to, f) })
 	}
 	return cmd
 }
@@ -87,7 +95,11 @@ store appears only if the whole backup is sound.
 			}
 			return a.restoreFromFile(cmd.Context(), dir, from)
 		}
-		err := a.atPlace("Restoring", from, f, func(b backup.Bucket) error { return backup.Restore(cmd.Context(), dir, b, &o) })
+		var reached time.Time
+		err := a.atPlace("Restoring", from, f, func(b backup.Bucket) error {
+			reached = lastStateTime(cmd.Context(), b, o.At)
+			return backup.Restore(cmd.Context(), dir, b, &o)
+		})
 		switch {
 		case errors.Is(err, winnow.ErrCorrupt):
 			return withHint(err, "Nothing was restored. Run 'winnow verify PLACE' to see what is damaged, and give --at for an earlier time.")
@@ -95,10 +107,28 @@ store appears only if the whole backup is sound.
 			a.report("Restored %s from %s.", dir, from)
 		case err == nil:
 			a.report("Restored %s from %s, to its last state there up to %s.", dir, from, spellTime(o.At))
+			if !reached.IsZero() && o.At.Sub(reached) > time.Second {
+				a.report("Note: that state is from %s. The place has no write between the two times.", spellTime(reached))
+			}
 		}
 		return err
 	}
 	return cmd
+}
+
+// lastStateTime returns how far the backup that a restore to some time would use goes on, or zero if
+// that is not known. Damage elsewhere in the place must not stop the restore.
+func lastStateTime(ctx context.Context, b backup.Bucket, at time.Time) (until time.Time) {
+	if at.IsZero() {
+		return until
+	}
+	infos, _ := backup.List(ctx, b)
+	for _, info := range infos {
+		if !info.Time.After(at) {
+			until = info.Until
+		}
+	}
+	return until
 }
 
 // refuseFlags refuses, for a file, the flags that only a place takes.

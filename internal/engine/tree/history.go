@@ -1,10 +1,12 @@
 package tree
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/internal/manifest"
@@ -22,6 +24,7 @@ type history struct {
 	heldLimit int64 // bytes to keep for a Hold
 	feed      atomic.Pointer[manifest.Feed]
 	trimmer   *work.Worker
+	erased    atomic.Uint64 // only a Hold keeps the logs up to this write
 
 	// Tree.commitMu guards these.
 	epoch *manifest.Epoch // goes into the next edit, and so before any of its writes
@@ -99,6 +102,9 @@ func (h *history) kept(logs []manifest.PastLog, limit int64) []manifest.PastLog 
 		return i
 	}
 	first, reach := from(limit), from(h.heldLimit)
+	for first < len(logs) && logs[first].Last <= h.erased.Load() {
+		first++
+	}
 	if reach < first {
 		_, held := h.oldestHold(logs[reach].After)
 		for first > reach && logs[first-1].Last > held {
@@ -221,6 +227,13 @@ func (t *Tree) ShedHistory() error {
 	t.commitMu.Lock()
 	t.history.shed = true
 	t.commitMu.Unlock()
+	if err := t.Commit(new(manifest.Edit), nil, nil); !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	// There is no room even to record it. The store opens without these files, so they go first.
+	for _, l := range t.Feed().History {
+		t.Remove([]string{t.Dir.PastLogPath(l.Number)})
+	}
 	return t.Commit(new(manifest.Edit), nil, nil)
 }
 
