@@ -10,21 +10,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends a sample that is slow to notice the first
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "cliffs:", err)
-		os.Exit(1)
-	}
-}
+func main() { program.Main("cliffs", run) }
 
 const lineFormat = "| %-17s | %-47s | %-5s | %9s | %9s | %8s | %-17s |\n"
 
@@ -41,8 +33,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if ok := *scale >= 0.001 && *scale <= 1; !ok {
-		return fmt.Errorf("-scale is %v: need 0.001 to 1", *scale)
+	if err := program.CheckScale(*scale); err != nil {
+		return err
 	}
 	samples, err := selectSamples(strings.Split(*patterns, ","))
 	if err != nil {

@@ -3,8 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
 // A target bounds an operation's time on an encrypted store.
@@ -27,7 +28,7 @@ func (all *timings) report(out io.Writer) error {
 	for op, t := range targets {
 		times := &all[op]
 		slower, faster := medianRatio(times[encrypted], times[plain]), medianRatio(times[badger], times[encrypted])
-		fmt.Fprintf(&table, lineFormat, operations[op].title, number(median(times[plain])), number(median(times[encrypted])), number(median(times[badger])),
+		fmt.Fprintf(&table, lineFormat, operations[op].title, number(program.Median(times[plain])), number(program.Median(times[encrypted])), number(program.Median(times[badger])),
 			judge(slower, t.overPlain, slower <= t.overPlain), judge(faster, t.underBadger, faster >= t.underBadger))
 	}
 	_, err := io.WriteString(out, table.String())
@@ -46,13 +47,11 @@ func judge(ratio, limit float64, met bool) string {
 
 func number(x float64) string { return fmt.Sprintf("%.0f", x) }
 
-func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }
-
 // medianRatio compares times that were taken one straight after the other, so that a busy moment slows both.
 func medianRatio(a, b []float64) float64 {
 	ratios := make([]float64, len(a))
 	for i := range a {
 		ratios[i] = a[i] / b[i]
 	}
-	return median(ratios)
+	return program.Median(ratios)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/backup"
+	"github.com/winnow/winnow/bench/internal/program"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -122,7 +123,7 @@ func (t *trial) backups(ctx context.Context) error {
 				}
 			}
 		}
-		restore, plain := median(rates[0]), median(rates[1])
+		restore, plain := program.Median(rates[0]), program.Median(rates[1])
 		t.row("`Restore`", fmt.Sprintf("%.0f MiB/s", restore), fmt.Sprintf("%.0f MiB/s to copy and sync the bucket's files", plain), restore/plain)
 		return nil
 	})

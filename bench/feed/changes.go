@@ -9,6 +9,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/backup"
+	"github.com/winnow/winnow/bench/internal/program"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -74,7 +75,7 @@ func (t *trial) latency(ctx context.Context) error {
 				}
 				syncs = append(syncs, time.Since(began))
 			}
-			latency, sync := median(latencies), median(syncs)
+			latency, sync := program.Median(latencies), program.Median(syncs)
 			t.row("From a put to a waiting consumer, median", latency.Round(time.Microsecond).String(),
 				sync.Round(time.Microsecond).String()+" for a put and `Sync`", float64(latency)/float64(sync))
 			return nil
@@ -121,9 +122,9 @@ func (t *trial) puts(ctx context.Context) error {
 			}
 		}
 	}
-	alone := median(rates[0])
+	alone := program.Median(rates[0])
 	for i, c := range cases[1:] {
-		rate := median(rates[i+1])
+		rate := program.Median(rates[i+1])
 		t.row(c.title, fmt.Sprintf("%.2f M/s", rate/1e6), fmt.Sprintf("%.2f M/s for puts alone", alone/1e6), rate/alone)
 	}
 	return nil

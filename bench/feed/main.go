@@ -8,23 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "feed:", err)
-		os.Exit(1)
-	}
-}
+func main() { program.Main("feed", run) }
 
 var parts = []struct {
 	name    string
@@ -53,8 +43,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case len(chosen) == 0:
 		return fmt.Errorf("-only is %q: need latency, puts, loss or backups", *only)
-	case !(*scale >= 0.001 && *scale <= 1):
-		return fmt.Errorf("-scale is %v: need 0.001 to 1", *scale)
+	}
+	if err := program.CheckScale(*scale); err != nil {
+		return err
 	}
 	fmt.Fprint(stdout, "| What | Measured | Beside | Ratio |\n|---|---|---|---|\n")
 	for _, measure := range chosen {
@@ -93,9 +84,4 @@ func (t *trial) withStore(opts *winnow.Options, use func(db *winnow.DB, beside s
 		return err
 	}
 	return errors.Join(use(db, dir), db.Close(), os.RemoveAll(dir))
-}
-
-func median[T ~int64 | ~float64](samples []T) T {
-	slices.Sort(samples)
-	return samples[len(samples)/2]
 }

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
 // A bench is the directory and the open stores of one row.
@@ -102,7 +102,7 @@ func (r race) run(b *bench, measured, control side) (figure, error) {
 		}
 		ratios = append(ratios, nanos[0][round]/nanos[1][round])
 	}
-	return figure{r.title, "ns", median(nanos[0]), median(nanos[1]), median(ratios), r.limit}, nil
+	return figure{r.title, "ns", program.Median(nanos[0]), program.Median(nanos[1]), program.Median(ratios), r.limit}, nil
 }
 
 // time returns the nanoseconds that each of n operations takes.
@@ -115,5 +115,3 @@ func (s side) time(n int) (float64, error) {
 	}
 	return float64(max(time.Since(start), 1)) / float64(n), nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

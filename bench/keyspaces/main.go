@@ -8,22 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"runtime/pprof"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "keyspaces:", err)
-		os.Exit(1)
-	}
-}
+func main() { program.Main("keyspaces", run) }
 
 // A row is one target, which it may measure in several states of the store.
 type row struct {
@@ -70,11 +61,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	switch inRange := *scale >= 0.001 && *scale <= 1; {
-	case flags.NArg() > 0:
+	if flags.NArg() > 0 {
 		return fmt.Errorf("%q is no flag; name rows with -rows", flags.Arg(0))
-	case !inRange:
-		return fmt.Errorf("-scale is %v: need 0.001 to 1", *scale)
+	}
+	if err := program.CheckScale(*scale); err != nil {
+		return err
 	}
 	rows, err := selectRows(*list)
 	if err != nil {
@@ -82,21 +73,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	}
 	all := func() error { return measureAll(ctx, rows, *dir, *scale, stdout) }
 	if *profile != "" {
-		return profiled(*profile, all)
+		return program.Profiled(*profile, all)
 	}
 	return all()
-}
-
-func profiled(path string, work func() error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if err = pprof.StartCPUProfile(file); err == nil {
-		err = work()
-		pprof.StopCPUProfile()
-	}
-	return errors.Join(err, file.Close())
 }
 
 // measureAll prints each row as soon as it is measured. One that fails does not stop the others.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/winnow/winnow/bench/internal/driver"
 	"github.com/winnow/winnow/bench/internal/proc"
+	"github.com/winnow/winnow/bench/internal/program"
 )
 
 // A runner carries out one stage.
@@ -211,15 +211,7 @@ func (r *runner) profiled(name string, work func() error) error {
 	if r.Profile == "" || name != profiledRow(r.Rows) {
 		return work()
 	}
-	file, err := os.Create(r.Profile)
-	if err != nil {
-		return err
-	}
-	if err = pprof.StartCPUProfile(file); err == nil {
-		err = work()
-		pprof.StopCPUProfile()
-	}
-	return errors.Join(err, file.Close())
+	return program.Profiled(r.Profile, work)
 }
 
 // profiledRow returns the row that does the work which the first of names measures.
