@@ -146,7 +146,10 @@ func (e *Engine) Compact(ctx context.Context, keyspace uint32, span base.Range) 
 		if err := e.compactor.CompactRange(ctx, keyspace, span, before); err != nil {
 			return err
 		}
-		return e.Tree.RollOver() // the edits name the bounds of tables that are gone
+		if err := e.Tree.RollOver(); err != nil { // the edits name the bounds of tables that are gone
+			return err
+		}
+		return e.Tree.AwaitSurveys(ctx)
 	})
 }
 

@@ -69,7 +69,7 @@ func (f *follower) refresh() error {
 		return f.catchUp(old, (*disk.Replay).Resume)
 	}
 	state.Keyspaces.Ref()
-	defer t.EndSurvey(state.Keyspaces) // which closes the files that no view has taken
+	defer t.Unref(state.Keyspaces) // which closes the files that no view has taken
 	if err = f.checkLine(old, state); err == nil {
 		err = openFiles(state)
 	}

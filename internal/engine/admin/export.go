@@ -40,7 +40,7 @@ func (s *Store) Export(ctx context.Context, scratch Place, use func(*Export) err
 	if err != nil {
 		return err
 	}
-	defer s.Tree.EndSurvey(x.keyspaces)
+	defer s.Tree.Unref(x.keyspaces)
 	for f := range x.keyspaces.Files() {
 		x.Files = append(x.Files, ExportedFile{filepath.Base(f.Path()), io.NewSectionReader(wholeReads{f.File()}, 0, f.File().Size), f})
 	}

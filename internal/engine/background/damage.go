@@ -48,12 +48,9 @@ func (c *Compactor) verifyLater(t task) {
 
 // verify clears the mark of each file that gave an I/O error and can now be read.
 func (c *Compactor) verify() (bool, error) {
-	ref, err := c.parts.Tree.Acquire(nil)
-	if err != nil {
-		return false, err
-	}
-	defer c.parts.Tree.Release(ref)
-	for _, k := range ref.View.Keyspaces.All {
+	keyspaces, _ := c.parts.Tree.Survey()
+	defer c.parts.Tree.EndSurvey(keyspaces)
+	for _, k := range keyspaces.All {
 		c.verifyKeyspace(k)
 	}
 	return false, nil

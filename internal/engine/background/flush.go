@@ -49,6 +49,8 @@ func (f *Flusher) FlushOldest() (flushed bool, err error) {
 
 // flushTrimmed leaves out what later memtables delete or overwrite, which may make m fit.
 func (f *Flusher) flushTrimmed(m *tree.Memtable) error {
+	keyspaces, _ := f.parts.Tree.Survey() // for Compact to wait on, since the view holds tables too
+	defer f.parts.Tree.EndSurvey(keyspaces)
 	ref, err := f.parts.Tree.Acquire(nil)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"iter"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -66,6 +67,17 @@ func (c *fileCleaner) noteObsolete(files []manifest.Stored) {
 	for _, f := range files {
 		c.obsolete[f.Path()] = true
 	}
+}
+
+func (c *fileCleaner) anyObsolete(files iter.Seq[manifest.Stored]) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for f := range files {
+		if c.obsolete[f.Path()] {
+			return true
+		}
+	}
+	return false
 }
 
 // obsoleteFiles returns the files that edit, which leads from before to after, drops for good.

@@ -1,14 +1,10 @@
 package tree
 
 import (
-	"cmp"
 	"container/list"
-	"slices"
 	"sync/atomic"
 
-	"github.com/winnow/winnow/compaction"
 	"github.com/winnow/winnow/internal/base"
-	"github.com/winnow/winnow/internal/manifest"
 )
 
 // Snapshot is a sequence number and a time that compactions respect. It holds no memory and no
@@ -103,41 +99,3 @@ func (t *Tree) Snapshots() int {
 	defer t.mu.Unlock()
 	return t.snapshots.Len()
 }
-
-// Survey returns the current keyspaces, which the caller gives to EndSurvey, and the readers
-// that a compaction of them must respect. It takes the time as the clock last gave it.
-func (t *Tree) Survey() (*manifest.Keyspaces, compaction.Readers) {
-	t.mu.Lock()
-	view, now := t.view.Load(), t.Clock.Latest()
-	view.Keyspaces.Ref()
-	open := make([]*Snapshot, 0, t.snapshots.Len())
-	for e := t.snapshots.Front(); e != nil; e = e.Next() {
-		s := e.Value.(*Snapshot)
-		s.awaited = s.awaited || s.Seq < view.FlushedSeq || s.Time < now
-		open = append(open, s)
-	}
-	t.mu.Unlock()
-	return view.Keyspaces, readersOf(open, now)
-}
-
-func readersOf(open []*Snapshot, now int64) compaction.Readers {
-	r := compaction.Readers{Time: now, Times: []int64{now}, Validated: base.MaxSeq}
-	slices.SortFunc(open, func(a, b *Snapshot) int { return cmp.Compare(b.Seq, a.Seq) })
-	for _, s := range open {
-		r.Time = min(r.Time, s.Time)
-		if n := len(r.Snapshots); n > 0 && r.Snapshots[n-1] == s.Seq {
-			r.Times[n] = r.Time
-		} else {
-			r.Snapshots, r.Times = append(r.Snapshots, s.Seq), append(r.Times, r.Time)
-		}
-		if s.validates {
-			r.Validated = s.Seq
-		}
-	}
-	slices.Reverse(r.Snapshots)
-	slices.Reverse(r.Times)
-	return r
-}
-
-// EndSurvey ends the reference that Survey took.
-func (t *Tree) EndSurvey(ks *manifest.Keyspaces) { t.cleaner.add(cleanup{holder: ks}) }

@@ -58,6 +58,7 @@ type Tree struct {
 	mu         sync.Mutex // guards what follows, and changes of view
 	snapshots  list.List  // of *Snapshot
 	onReleased func()
+	surveys    map[*manifest.Keyspaces]int // how many of each are open
 }
 
 // Parts are what a Tree is made of.
@@ -81,6 +82,7 @@ func New(p Parts, state manifest.State, nextFile uint64) *Tree {
 	t := &Tree{
 		Pins: p.Tables.Cache.Pins, Tables: p.Tables, Clock: p.Clock, Dir: p.Dir, Reserve: p.Reserve,
 		group: p.Group, manifest: manifest.NewFile(p.Dir, p.Dir.Path(), state, p.ManifestRoom), onReleased: func() {},
+		surveys: map[*manifest.Keyspaces]int{},
 	}
 	t.cleaner = newFileCleaner(p, t.Feed)
 	t.history.limit, t.history.heldLimit = p.FeedBytes, p.HeldFeedBytes

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
 	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
 // Blocks and index pages leave out what keys share, so the mark comes after the part that differs.
@@ -50,4 +54,31 @@ func TestNoFileHoldsWhatWasDeletedAndCompacted(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCompactWaitsForOtherWorkThatHoldsItsOldTables(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := faultfs.Inject(vfs.NewMem(), nil)
+		db := OpenStore(t, "store", &winnow.Options{Compression: winnow.NoCompression}, OnFS(fsys))
+		other := KeyspaceOf(t, db, "other", nil)
+		Must(t, errors.Join(db.Put(Key(0), []byte(private)), other.Put(Key(0), nil), db.Flush()))
+
+		var stalled atomic.Bool
+		fsys.SetHook(func(op faultfs.Op) error {
+			if faultfs.On("*.sst", faultfs.OpSync)(op) && !stalled.Swap(true) {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		done := make(chan error)
+		go func() { done <- other.Compact(t.Context(), winnow.Range{}) }()
+		if synctest.Wait(); !stalled.Load() {
+			t.Fatal("the other keyspace is not being compacted")
+		}
+		Must(t, errors.Join(db.Delete(Key(0)), db.Compact(t.Context(), winnow.Range{})))
+		if files := filesWithPrivate(t, fsys); files != nil {
+			t.Errorf("the data is in %q", files)
+		}
+		Must(t, <-done)
+	})
 }
