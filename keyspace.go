@@ -102,7 +102,7 @@ func (o *KeyspaceOptions) settings() *manifest.Settings {
 
 // Keyspaces returns the names of the keyspaces in order, without the default one.
 func (db *DB) Keyspaces() ([]string, error) {
-	all := db.engine.Keyspaces().All
+	all := slices.Collect(db.engine.Keyspaces().InOrderOfName())
 	if err := db.engine.Err(); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,6 @@ func (db *DB) Keyspaces() ([]string, error) {
 	for _, k := range all[1:] {
 		names = append(names, k.Name)
 	}
-	slices.Sort(names)
 	return names, nil
 }
 
@@ -130,8 +129,9 @@ func (db *DB) DropKeyspace(name string) error {
 // Name returns the keyspace's name.
 func (k *Keyspace) Name() string { return k.name }
 
-// in returns r for keyspace k or, if that is nil, for the default one.
-func (r reader) in(k *Keyspace) reader {
+// in returns the same reads in keyspace k or, if that is nil, in the default one.
+func (db *reader) in(k *Keyspace) reader {
+	r := *db
 	switch {
 	case k == nil:
 		r.keyspace = 0

@@ -1,8 +1,6 @@
 package winnow
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/winnow/winnow/compaction"
@@ -146,14 +144,10 @@ func (db *DB) Stats() Stats {
 	}
 	s.Filter = filterStats(all, e.Filters[:]...)
 	s.Filter.Damaged = e.DamagedFilters
-	for _, k := range byName(e.Keyspaces) {
+	for k := range e.Keyspaces.InOrderOfName() {
 		s.Keyspaces = append(s.Keyspaces, keyspaceStats(k))
 	}
 	return s
-}
-
-func byName(all *manifest.Keyspaces) []*manifest.Keyspace {
-	return slices.SortedFunc(slices.Values(all.All), func(a, b *manifest.Keyspace) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func keyspaceStats(k *manifest.Keyspace) KeyspaceStats {
@@ -219,7 +213,7 @@ type TableInfo struct {
 // Tables lists the store's tables by keyspace, and then in the order in which a lookup would meet them.
 func (db *DB) Tables() []TableInfo {
 	var tables []TableInfo
-	for _, k := range byName(db.engine.Keyspaces()) {
+	for k := range db.engine.Keyspaces().InOrderOfName() {
 		for place, t := range k.Version.Tables() {
 			tables = append(tables, TableInfo{
 				File: manifest.Name(t.Number, manifest.TableExt), Level: place.Level, Range: Range(t.Bounds.Clone()), Keyspace: k.Name,

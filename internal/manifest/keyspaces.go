@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync/atomic"
 )
 
@@ -13,6 +14,7 @@ type Keyspaces struct {
 	All    []*Keyspace // by ID, so the default one is first
 	ids    []uint32    // of All
 	level0 []int32     // likewise: how many runs each has there
+	byName []uint32    // the IDs in order of name; shared until a name changes
 	refs   atomic.Int32
 
 	// Level0Runs is the most that any of them has.
@@ -23,7 +25,7 @@ type Keyspaces struct {
 
 // NoKeyspaces returns those of a store that holds nothing.
 func NoKeyspaces() *Keyspaces {
-	return &Keyspaces{All: []*Keyspace{{Version: new(Version)}}, ids: []uint32{0}, level0: []int32{0}}
+	return &Keyspaces{All: []*Keyspace{{Version: new(Version)}}, ids: []uint32{0}, level0: []int32{0}, byName: []uint32{0}}
 }
 
 // Find returns the keyspace with the given ID, or nil.
@@ -43,10 +45,25 @@ func (ks *Keyspaces) search(id uint32) *Keyspace {
 
 // Named returns the keyspace with the given name, or nil.
 func (ks *Keyspaces) Named(name string) *Keyspace {
-	if i := slices.IndexFunc(ks.All, func(k *Keyspace) bool { return k.Name == name }); i >= 0 {
-		return ks.All[i]
+	if i, found := ks.searchName(name); found {
+		return ks.Find(ks.byName[i])
 	}
 	return nil
+}
+
+func (ks *Keyspaces) searchName(name string) (int, bool) {
+	return slices.BinarySearchFunc(ks.byName, name, func(id uint32, name string) int { return strings.Compare(ks.Find(id).Name, name) })
+}
+
+// InOrderOfName yields the keyspaces, the default one first.
+func (ks *Keyspaces) InOrderOfName() iter.Seq[*Keyspace] {
+	return func(yield func(*Keyspace) bool) {
+		for _, id := range ks.byName {
+			if !yield(ks.Find(id)) {
+				return
+			}
+		}
+	}
 }
 
 // Tables yields every table with its place in its keyspace.
@@ -108,11 +125,15 @@ func (ks *Keyspaces) With(e *Edit) (*Keyspaces, error) {
 	if len(e.SetKeyspaces)+len(e.DropTables)+len(e.AddTables) == 0 && e.DropKeyspace == 0 {
 		return ks, nil
 	}
-	next := &Keyspaces{All: slices.Clone(ks.All), ids: slices.Clone(ks.ids), level0: slices.Clone(ks.level0), Weight: ks.Weight}
+	next := &Keyspaces{All: slices.Clone(ks.All), ids: slices.Clone(ks.ids), level0: slices.Clone(ks.level0), byName: ks.byName, Weight: ks.Weight}
+	if len(e.SetKeyspaces) > 0 || e.DropKeyspace != 0 {
+		next.byName = slices.Clone(ks.byName)
+	}
 	for _, k := range e.SetKeyspaces {
 		next.set(*k)
 	}
 	if i, found := slices.BinarySearch(next.ids, e.DropKeyspace); found && i > 0 {
+		next.forgetName(e.DropKeyspace)
 		next.setVersion(i, new(Version))
 		next.All, next.ids, next.level0 = slices.Delete(next.All, i, i+1), slices.Delete(next.ids, i, i+1), slices.Delete(next.level0, i, i+1)
 	}
@@ -156,10 +177,18 @@ func (v *Version) weight() (total int64) {
 func (ks *Keyspaces) set(k Keyspace) {
 	i, found := slices.BinarySearch(ks.ids, k.ID)
 	if found {
+		ks.forgetName(k.ID)
 		k.Version = ks.All[i].Version
 		ks.All[i] = &k
-		return
+	} else {
+		k.Version = new(Version)
+		ks.All, ks.ids, ks.level0 = slices.Insert(ks.All, i, &k), slices.Insert(ks.ids, i, k.ID), slices.Insert(ks.level0, i, 0)
 	}
-	k.Version = new(Version)
-	ks.All, ks.ids, ks.level0 = slices.Insert(ks.All, i, &k), slices.Insert(ks.ids, i, k.ID), slices.Insert(ks.level0, i, 0)
+	at, _ := ks.searchName(k.Name)
+	ks.byName = slices.Insert(ks.byName, at, k.ID)
+}
+
+func (ks *Keyspaces) forgetName(id uint32) {
+	i := slices.Index(ks.byName, id)
+	ks.byName = slices.Delete(ks.byName, i, i+1)
 }
