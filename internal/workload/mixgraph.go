@@ -30,9 +30,6 @@ type TwoExponentials struct{ A, B, C, D float64 }
 // Pareto is a generalized Pareto distribution of location Theta, shape K and scale Sigma.
 type Pareto struct{ Theta, K, Sigma float64 }
 
-// SocialGraphKeySize is the size of the keys that go with [SocialGraph].
-const SocialGraphKeySize = 48
-
 // minGraphValue is the size to which RocksDB raises a smaller value.
 const minGraphValue = 10
 
