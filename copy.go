@@ -32,14 +32,14 @@ func (db *DB) Backup(ctx context.Context, w io.Writer) error { return db.backup(
 // Backup is [DB.Backup] for the snapshot's content.
 func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error { return s.backup(ctx, w) }
 
-func (r *reader) backup(ctx context.Context, w io.Writer) error {
+func (db *reader) backup(ctx context.Context, w io.Writer) error {
 	if w == nil {
 		return errors.New("winnow: Backup to a nil writer")
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return r.engine.Backup(ctx, w, r.snapshot)
+	return db.engine.Backup(ctx, w, db.snapshot)
 }
 
 // Restore makes a store in dir, as [DB.Checkpoint] does, from a backup. A stream that is cut or

@@ -103,11 +103,12 @@ func (db *DB) Sync() error { return db.engine.Committer.Sync() }
 func (db *DB) Flush() error { return db.engine.Flush() }
 
 // Compact merges everything in r into the last level, and rebuilds its tables and their
-// filters under the present options. The zero Range is the whole keyspace. Afterwards no file holds
-// what was deleted in r, unless a snapshot or an iterator still sees it, or the feed's history has
-// it. [DB.EraseHistory] removes that, and waits for old files that background work still holds.
-func (w *writer) Compact(ctx context.Context, r Range) error {
-	return w.engine.Compact(ctx, w.keyspace, base.Range(r))
+// filters under the present options. The zero Range is the whole keyspace. It returns when the
+// files that it replaced are gone, for which it may have to wait out a compaction of other keys.
+// No file then holds what was deleted in r, unless an older snapshot, iterator or backup is still
+// open, or the feed's history has it: see [DB.EraseHistory].
+func (db *writer) Compact(ctx context.Context, r Range) error {
+	return db.engine.Compact(ctx, db.keyspace, base.Range(r))
 }
 
 // WaitForCompaction returns when no flush or compaction is running or due, or with the
@@ -123,8 +124,8 @@ type Estimate struct {
 // Estimate returns about how much lies in r, without scanning it. Tables are measured in whole
 // blocks. A key that was overwritten or deleted, or has expired, counts until a compaction
 // removes it.
-func (w *writer) Estimate(r Range) (Estimate, error) {
-	size, keys, err := w.engine.Reader.Estimate(w.keyspace, base.Range(r))
+func (db *writer) Estimate(r Range) (Estimate, error) {
+	size, keys, err := db.engine.Reader.Estimate(db.keyspace, base.Range(r))
 	return Estimate{size, keys}, err
 }
 

@@ -66,10 +66,10 @@ func last(opts []PutOption) PutOption {
 	return o
 }
 
-func (r *reader) expiry(opts []PutOption) int64 {
+func (db *reader) expiry(opts []PutOption) int64 {
 	o := last(opts)
 	if o.ttl > 0 {
-		return r.engine.Tree.Clock.Now() + o.ttl
+		return db.engine.Tree.Clock.Now() + o.ttl
 	}
 	return o.expiry
 }

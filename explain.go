@@ -69,9 +69,9 @@ var outcomes = [...]Outcome{
 
 // Explain looks key up as Get does, with the same code, and returns each step that it took.
 // An absent key is no error.
-func (w *writer) Explain(key []byte) (Trace, error) {
+func (db *writer) Explain(key []byte) (Trace, error) {
 	var steps []read.Step
-	_, _, err := w.engine.Reader.Get(nil, key, read.Query{Keyspace: w.keyspace, KeyOnly: true, Trace: &steps})
+	_, _, err := db.engine.Reader.Get(nil, key, read.Query{Keyspace: db.keyspace, KeyOnly: true, Trace: &steps})
 	t := Trace{Key: bytes.Clone(key), Found: err == nil, Steps: stepsOf(steps)}
 	if errors.Is(err, ErrNotFound) {
 		err = nil
@@ -80,8 +80,8 @@ func (w *writer) Explain(key []byte) (Trace, error) {
 }
 
 // ExplainRange scans all of r as Scan does, with the same code, and returns each step that it took.
-func (w *writer) ExplainRange(r Range) (RangeTrace, error) {
-	keys, steps, err := w.engine.Reader.TraceRange(w.keyspace, base.Range(r))
+func (db *writer) ExplainRange(r Range) (RangeTrace, error) {
+	keys, steps, err := db.engine.Reader.TraceRange(db.keyspace, base.Range(r))
 	return RangeTrace{Range(base.Range(r).Clone()), keys, stepsOf(steps)}, err
 }
 

@@ -38,19 +38,19 @@ type Iterator struct {
 	err   error
 }
 
-// NewIterator returns an iterator over rng, which stands on no key yet and must be closed.
+// NewIterator returns an iterator over r, which stands on no key yet and must be closed.
 // If it cannot be made, its moves return false and Err says why.
-func (r *reader) NewIterator(rng Range, opts ...IterOption) *Iterator {
+func (db *reader) NewIterator(r Range, opts ...IterOption) *Iterator {
 	it := &Iterator{mode: combine(opts)}
-	it.inner, it.err = r.iterator(base.Range(rng))
+	it.inner, it.err = db.iterator(base.Range(r))
 	return it
 }
 
-func (r *reader) iterator(span base.Range) (*read.Iterator, error) {
-	if r.txn != nil {
-		return r.txn.NewIterator(r.keyspace, span)
+func (db *reader) iterator(span base.Range) (*read.Iterator, error) {
+	if db.txn != nil {
+		return db.txn.NewIterator(db.keyspace, span)
 	}
-	return r.engine.Reader.NewIterator(r.keyspace, span, r.snapshot, nil)
+	return db.engine.Reader.NewIterator(db.keyspace, span, db.snapshot, nil)
 }
 
 // First moves to the first key of the range.

@@ -24,12 +24,12 @@ type LoadOption struct{ replaceAll bool }
 func ReplaceAll() LoadOption { return LoadOption{replaceAll: true} }
 
 // NewLoader starts a load, which Commit or Close must end.
-func (w *writer) NewLoader(opts ...LoadOption) *Loader {
+func (db *writer) NewLoader(opts ...LoadOption) *Loader {
 	replace := false
 	for _, o := range opts {
 		replace = replace || o.replaceAll
 	}
-	return &Loader{w, w.engine.NewLoader(w.keyspace, replace)}
+	return &Loader{db, db.engine.NewLoader(db.keyspace, replace)}
 }
 
 // Put adds key with value. Of several puts of one key, the last wins. [KeepTTL] is refused.

@@ -11,6 +11,7 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/crypt"
 	"github.com/winnow/winnow/internal/engine"
+	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/manifest"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
@@ -62,7 +63,7 @@ type Options struct {
 	Memory *Memory
 	// FeedBytes is how much history to keep for [DB.Changes] while no consumer runs, and across
 	// restarts. It is kept in whole logs, up to 4,096 of them, and still has what was since deleted.
-	// The default is none, and -1 means as much as the store's last writer kept. It needs format 2.
+	// The default is none; see also [KeepFeedBytes]. It needs format 2.
 	FeedBytes int64
 	// EncryptionKey, 32 random bytes, encrypts and authenticates all that the store writes, its
 	// checkpoints and backups too. A store has a key from its creation or never, and any mismatch
@@ -70,6 +71,10 @@ type Options struct {
 	// Printed or marshaled options leave it out.
 	EncryptionKey []byte `json:"-"`
 }
+
+// KeepFeedBytes, as [Options.FeedBytes], keeps as much history as the store's last writer did, in either
+// format. It suits a tool that opens another program's store.
+const KeepFeedBytes = -1
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
 type Compression int
@@ -156,8 +161,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("FileMode: %#o is not permission bits that let the owner read and write", uint32(o.FileMode))
 	case o.Format < 0 || o.Format > base.FormatVersion:
 		return fmt.Errorf("Format: %d is not from 0 to %d", o.Format, base.FormatVersion) //nolint:staticcheck // the name of a field
-	case o.FeedBytes < -1:
-		return fmt.Errorf("FeedBytes: %d is less than -1", o.FeedBytes)
+	case o.FeedBytes < 0 && o.FeedBytes != KeepFeedBytes:
+		return fmt.Errorf("FeedBytes: %d is negative, and not KeepFeedBytes", o.FeedBytes)
 	case o.InMemory && o.ReadOnly:
 		return errors.New("ReadOnly: an InMemory store starts empty")
 	case o.InMemory && o.MustExist:
@@ -228,7 +233,9 @@ func (o *Options) config(dir string) (engine.Config, error) {
 	cfg.Format = o.Format
 	cfg.Logger = cmp.Or(o.Logger, cfg.Logger)
 	cfg.Now = o.Now
-	cfg.FeedBytes = o.FeedBytes
+	if cfg.FeedBytes = o.FeedBytes; o.FeedBytes == KeepFeedBytes {
+		cfg.FeedBytes = tree.KeepLimit
+	}
 	var err error
 	cfg.Key, err = crypt.NewKey(o.EncryptionKey)
 	return cfg, err

@@ -33,17 +33,17 @@ type reader struct {
 	txn      *txn.Txn       // of a Txn
 }
 
-func (r *reader) get(dst, key []byte, keyOnly bool) (value []byte, expiry int64, err error) {
-	if r.txn != nil {
-		return r.txn.Get(dst, r.keyspace, key, keyOnly)
+func (db *reader) get(dst, key []byte, keyOnly bool) (value []byte, expiry int64, err error) {
+	if db.txn != nil {
+		return db.txn.Get(dst, db.keyspace, key, keyOnly)
 	}
-	value, found, err := r.engine.Reader.Get(dst, key, read.Query{Keyspace: r.keyspace, Snapshot: r.snapshot, KeyOnly: keyOnly})
+	value, found, err := db.engine.Reader.Get(dst, key, read.Query{Keyspace: db.keyspace, Snapshot: db.snapshot, KeyOnly: keyOnly})
 	return value, found.Expiry, err
 }
 
 // Get returns the value of key, or [ErrNotFound].
-func (r *reader) Get(key []byte) ([]byte, error) {
-	value, _, err := r.get([]byte{}, key, false)
+func (db *reader) Get(key []byte) ([]byte, error) {
+	value, _, err := db.get([]byte{}, key, false)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +52,14 @@ func (r *reader) Get(key []byte) ([]byte, error) {
 
 // GetAppend appends the value of key to dst, and allocates nothing if dst has room. With an
 // error it returns dst as it was.
-func (r *reader) GetAppend(dst, key []byte) ([]byte, error) {
-	dst, _, err := r.get(dst, key, false)
+func (db *reader) GetAppend(dst, key []byte) ([]byte, error) {
+	dst, _, err := db.get(dst, key, false)
 	return dst, err
 }
 
 // GetWithExpiry is Get, and also returns when the key expires, or the zero time for never.
-func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
-	value, expiry, err := r.get([]byte{}, key, false)
+func (db *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
+	value, expiry, err := db.get([]byte{}, key, false)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -67,8 +67,8 @@ func (r *reader) GetWithExpiry(key []byte) ([]byte, time.Time, error) {
 }
 
 // Has reports whether key has a value. It reads no blob file, and merges nothing.
-func (r *reader) Has(key []byte) (bool, error) {
-	_, _, err := r.get(nil, key, true)
+func (db *reader) Has(key []byte) (bool, error) {
+	_, _, err := db.get(nil, key, true)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
@@ -78,19 +78,19 @@ func (r *reader) Has(key []byte) (bool, error) {
 // GetMany returns the values of keys, all as of one moment: nil for an absent key, and not
 // nil for an empty value. It overlaps the keys' filter probes and reads each block once, so
 // it is faster than a Get for each.
-func (r *reader) GetMany(keys [][]byte) ([][]byte, error) {
-	if r.txn != nil {
-		return r.txn.GetMany(r.keyspace, keys)
+func (db *reader) GetMany(keys [][]byte) ([][]byte, error) {
+	if db.txn != nil {
+		return db.txn.GetMany(db.keyspace, keys)
 	}
-	return r.engine.Reader.GetMany(r.keyspace, keys, r.snapshot)
+	return db.engine.Reader.GetMany(db.keyspace, keys, db.snapshot)
 }
 
-// Scan yields the entries in rng, as of the moment that the loop starts. An error is the last
+// Scan yields the entries in r, as of the moment that the loop starts. An error is the last
 // thing that it yields. The entries are the caller's to keep; an [Iterator] saves that copy.
-func (r *reader) Scan(rng Range, opts ...IterOption) iter.Seq2[Entry, error] {
-	rng, mode := Range(base.Range(rng).Clone()), combine(opts)
+func (db *reader) Scan(r Range, opts ...IterOption) iter.Seq2[Entry, error] {
+	r, mode := Range(base.Range(r).Clone()), combine(opts)
 	return func(yield func(Entry, error) bool) {
-		it := r.NewIterator(rng, mode)
+		it := db.NewIterator(r, mode)
 		defer it.Close()
 		var copies slab
 		for ok := it.First(); ok; ok = it.Next() {

@@ -16,11 +16,8 @@ import (
 	"github.com/winnow/winnow/internal/vfs"
 )
 
-// keepHistory is the FeedBytes that costs the application's consumers nothing. noHistory stands for its 0.
-const (
-	keepHistory = -1
-	noHistory   = -2
-)
+// noHistory stands for a FeedBytes of 0. Left at 0, that option keeps the history, for the application's consumers.
+const noHistory = -2
 
 // reading runs use on a store that exists, without taking its lock or changing it.
 func (a *app) reading(dir string, use func(*winnow.DB) error) error {
@@ -51,7 +48,7 @@ func openStore(dir string, opts winnow.Options) (*winnow.DB, error) {
 	// A mistyped path must not create a store in a directory that holds other files.
 	mayCreate := !opts.MustExist
 	opts.MustExist = !mayCreate || isOccupied(dir)
-	if opts.FeedBytes = cmp.Or(opts.FeedBytes, keepHistory); opts.FeedBytes == noHistory {
+	if opts.FeedBytes = cmp.Or(opts.FeedBytes, winnow.KeepFeedBytes); opts.FeedBytes == noHistory {
 		opts.FeedBytes = 0
 	}
 	db, err := winnow.Open(dir, &opts)

@@ -248,7 +248,7 @@ func TestAFullDiskTakesTheHistory(t *testing.T) {
 
 func TestTheFeedNeedsFormat2(t *testing.T) {
 	fsys := vfs.NewMem()
-	db := OpenStore(t, "store", &winnow.Options{Format: 1, FeedBytes: -1}, OnFS(fsys))
+	db := OpenStore(t, "store", &winnow.Options{Format: 1, FeedBytes: winnow.KeepFeedBytes}, OnFS(fsys))
 	WantErr(t, ErrorOf(firstChange(t, db, present(db))), errors.ErrUnsupported)
 	Must(t, errors.Join(db.Put(Key(0), nil), db.Close()))
 	WantErr(t, ErrorOf(TryOpen("store", withHistory(1), OnFS(fsys))), errors.ErrUnsupported)

@@ -42,7 +42,7 @@ func TestDamagedHistoryIsAGapAndHarmsNothingElse(t *testing.T) {
 			if damaged[name] = data; data == nil {
 				delete(damaged, name)
 			}
-			db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, FeedBytes: -1, ReadOnly: j%2 == 1}, OnFS(damaged.Mount(t)), Stepped)
+			db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, FeedBytes: winnow.KeepFeedBytes, ReadOnly: j%2 == 1}, OnFS(damaged.Mount(t)), Stepped)
 			Must(t, err)
 			_, err = Replica{}.Follow(t.Context(), db, winnow.Position{}, end)
 			WantErr(t, err, winnow.ErrGap)
