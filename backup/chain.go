@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/crypt"
+	"github.com/winnow/winnow/internal/manifest"
 )
 
 // Segments are read ahead in groups of at most so many, and so many bytes.
@@ -71,13 +72,22 @@ func (c chain) read(ctx context.Context, b Bucket) iter.Seq2[*segment, error] {
 	}
 }
 
-// checkFollows returns an error unless s belongs with base r, and nothing is missing between the write seq and it.
-func (s *segment) checkFollows(r *record, seq uint64) error {
+// checkFollows returns an error unless s belongs with base r, and nothing is missing between a position and it.
+func (s *segment) checkFollows(r *record, from manifest.Position) error {
 	if s.Store != r.Store {
 		return damaged(s.name(), "it is another store's")
 	}
-	if s.After > seq && s.Previous > seq {
-		return damaged(s.name(), "a segment before it is missing, with the writes from %d on", seq+1)
+	if s.After > from.Seq && s.Previous > from.Seq {
+		return damaged(s.name(), "a segment before it is missing, with the writes from %d on", from.Seq+1)
+	}
+	return s.checkLine(from)
+}
+
+// checkLine returns an error if s has or follows another write of the same number as p. A store that has
+// lost writes uses their numbers again, and the two lines together would give a state that it never had.
+func (s *segment) checkLine(p manifest.Position) error {
+	if s.After <= p.Seq && p.Seq <= s.Last.Seq && s.epochOf(p.Seq) != p.Epoch {
+		return damaged(s.name(), "it is from another line of writes than the one that led to %v", p)
 	}
 	return nil
 }
@@ -88,26 +98,26 @@ func (s *segment) missingBase() error {
 
 // replay gives to a consumer the frames that follow base r, up to a time unless that is zero.
 func (c chain) replay(ctx context.Context, b Bucket, r *record, at time.Time, keys *crypt.Keyring, to consumer) error {
-	seq, reached := r.Position.Seq, r.Time
-	for s, err := range c.from(seq).read(ctx, b) {
+	from, reached := r.Position, r.Time
+	for s, err := range c.from(from.Seq).read(ctx, b) {
 		if err == nil {
 			err = s.decrypt(keys)
 		}
 		if err == nil {
-			err = s.checkFollows(r, seq)
+			err = s.checkFollows(r, from)
 		}
 		switch {
 		case err != nil && reached.Equal(at): // nothing later is needed
 			return context.Cause(ctx)
 		case err != nil:
 			return &brokenChain{err, reached}
-		case s.After > seq && at.IsZero():
+		case s.After > from.Seq && at.IsZero():
 			return &brokenChain{s.missingBase(), reached}
-		case s.After > seq: // a gap, and the base after it is too late
+		case s.After > from.Seq: // a gap, and the base after it is too late
 			return nil
 		}
 		for i, f := range s.Frames {
-			if f.Last <= seq {
+			if f.Last <= from.Seq {
 				continue
 			}
 			if !at.IsZero() && f.Time.After(at) {
@@ -116,7 +126,7 @@ func (c chain) replay(ctx context.Context, b Bucket, r *record, at time.Time, ke
 			if err := s.decode(i, to); err != nil {
 				return err
 			}
-			seq, reached = f.Last, f.Time
+			from, reached = manifest.Position{Epoch: s.epochOf(f.Last), Seq: f.Last}, f.Time
 		}
 	}
 	return nil

@@ -108,6 +108,7 @@ type frameReader struct {
 
 	commits   base.Encoder
 	last      manifest.Position // after those
+	ends      []manifest.Position
 	scratch   []byte
 	keyspaces map[uint32][]byte   // the records for the next frame
 	announced *manifest.Keyspaces // as of the last frame
@@ -185,7 +186,11 @@ func (r *frameReader) add(ctx context.Context, b batch.Batch) error {
 		}
 	}
 	r.commits.Bytes(b.Data)
-	if r.last = r.cursor.Position(); len(r.commits) < frameSize {
+	now := r.cursor.Position()
+	if now.Epoch != r.last.Epoch {
+		r.ends = append(r.ends, r.last)
+	}
+	if r.last = now; len(r.commits) < frameSize {
 		return nil
 	}
 	if err := context.Cause(ctx); err != nil {
@@ -200,7 +205,7 @@ func (r *frameReader) cut() frames {
 		return frames{last: r.last}
 	}
 	r.scratch = s2.Encode(r.scratch[:cap(r.scratch)], r.commits)
-	f := &frame{Time: r.stream.store.Now().UTC(), Last: r.last.Seq, data: bytes.Clone(r.scratch)}
+	f := &frame{Time: r.stream.store.Now().UTC(), Last: r.last.Seq, Ends: r.ends, data: bytes.Clone(r.scratch)}
 	f.Size, f.Sum = int64(len(f.data)), base.Checksum(0, f.data)
 	r.announce()
 	size := f.Size + frameOverhead
@@ -208,6 +213,7 @@ func (r *frameReader) cut() frames {
 		f.Keyspaces, size = append(f.Keyspaces, record), size+int64(len(record))
 	}
 	clear(r.keyspaces)
+	r.ends = nil
 	if r.commits = r.commits[:0]; cap(r.commits) > 4*frameSize { // after a huge commit
 		r.commits, r.scratch = nil, nil
 	}

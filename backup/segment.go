@@ -40,6 +40,8 @@ type frame struct {
 	Sum  uint32    `json:"crc32c"`
 	// Keyspaces has the records of those that it writes to, and of those that are new or changed.
 	Keyspaces [][]byte `json:"keyspaces,omitempty"`
+	// Ends has the last write of each epoch that another follows in it, which may be the write before it.
+	Ends []manifest.Position `json:"ends,omitempty"`
 
 	data []byte
 }
@@ -47,6 +49,18 @@ type frame struct {
 func (s *segment) name() string { return segmentName(s.History, s.After) }
 
 func (s *segment) time() time.Time { return s.Frames[len(s.Frames)-1].Time }
+
+// epochOf returns the epoch of a write from After to Last.
+func (s *segment) epochOf(seq uint64) uint64 {
+	for _, f := range s.Frames {
+		for _, end := range f.Ends {
+			if seq <= end.Seq {
+				return end.Epoch
+			}
+		}
+	}
+	return s.Last.Epoch
+}
 
 func (s *segment) encode(keys *crypt.Keyring) ([]byte, error) {
 	s.encrypt(keys)

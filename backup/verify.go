@@ -105,12 +105,15 @@ func (v *verifier) chains(ctx context.Context) error {
 // chain reads the segments that follow any of a history's bases.
 func (v *verifier) chain(ctx context.Context, c chain, bases []*record) error {
 	oldest := bases[len(bases)-1]
-	seq, known := oldest.Position.Seq, true // after damage it is not known where the last segment ended
-	for s, err := range c.from(seq).read(ctx, v.bucket) {
+	from, known := oldest.Position, true // after damage it is not known where the last segment ended
+	for s, err := range c.from(from.Seq).read(ctx, v.bucket) {
 		if err == nil && known {
-			err = s.checkFollows(oldest, seq)
+			err = s.checkFollows(oldest, from)
 		}
-		if err == nil && known && s.After > max(seq, bases[0].Position.Seq) && !v.hasNewBase(ctx) {
+		for i := 0; err == nil && i < len(bases); i++ {
+			err = s.checkLine(bases[i].Position)
+		}
+		if err == nil && known && s.After > max(from.Seq, bases[0].Position.Seq) && !v.hasNewBase(ctx) {
 			err = s.missingBase()
 		}
 		for i := 0; err == nil && !oldest.encrypted() && i < len(s.Frames); i++ {
@@ -120,14 +123,16 @@ func (v *verifier) chain(ctx context.Context, c chain, bases []*record) error {
 			return err
 		}
 		// The base that needs the next write most recently is the last to be pruned.
-		needs := bases[slices.IndexFunc(bases, func(r *record) bool { return r.Position.Seq <= seq })]
+		needs := bases[slices.IndexFunc(bases, func(r *record) bool { return r.Position.Seq <= from.Seq })]
 		if err != nil && !isPruned(ctx, v.bucket, needs.Number) {
 			v.damage = append(v.damage, err)
 		}
 		if known = s != nil; known {
-			seq = max(seq, s.Last.Seq)
-		} else if next := slices.IndexFunc(c, func(e entry) bool { return e.after > seq }); next >= 0 {
-			seq = c[next].after
+			if s.Last.Seq > from.Seq {
+				from = s.Last
+			}
+		} else if next := slices.IndexFunc(c, func(e entry) bool { return e.after > from.Seq }); next >= 0 {
+			from.Seq = c[next].after
 		}
 	}
 	return nil
