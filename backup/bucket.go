@@ -40,5 +40,5 @@ var (
 	// ErrNoBackup means that the bucket has no backup, or none as old as the time that was asked for.
 	ErrNoBackup = errors.New("winnow: no backup")
 	// ErrOtherStore means that the bucket takes the backups of another store.
-	ErrOtherStore = errors.New("winnow: the bucket belongs to another store")
+	ErrOtherStore = errors.New("winnow: the bucket belongs to another store (give each store a directory or prefix of its own)")
 )

@@ -51,7 +51,8 @@ type StreamStatus struct {
 // time cannot mend the cause: [ErrOtherStore], a closed store, or at the start damage or fs.ErrPermission.
 //
 // When ctx ends it takes up to five seconds to upload the last writes, and returns nil if it has.
-// So end it before closing db. It needs format 2, and refreshes a read-only store as it goes.
+// So end it before closing db. If ctx has already ended, it uploads nothing and returns ctx.Err().
+// It needs format 2, and refreshes a read-only store as it goes.
 func Stream(ctx context.Context, db *winnow.DB, to Bucket, o *StreamOptions) error {
 	store, err := engineOf(db, to)
 	if err != nil {

@@ -70,10 +70,7 @@ func (a *app) atPlace(label, place string, f placeFlags, work func(backup.Bucket
 }
 
 func withPlaceHint(err error) error {
-	switch {
-	case errors.Is(err, backup.ErrOtherStore):
-		return withHint(err, "Give each store a directory or prefix of its own.")
-	case errors.Is(err, backup.ErrNoBackup):
+	if errors.Is(err, backup.ErrNoBackup) {
 		return withHint(err, "Check the place; 'winnow backups PLACE' lists what it has.")
 	}
 	return err
