@@ -65,13 +65,11 @@ func (s *segment) decrypt(keys *crypt.Keyring) (err error) {
 	return err
 }
 
-// String leaves out the bytes of EncryptionKey.
-func (o RestoreOptions) String() string {
-	if o.EncryptionKey == nil {
-		return fmt.Sprintf("{At:%v}", o.At)
+// Format implements [fmt.Formatter], so that no verb prints the bytes of EncryptionKey.
+func (o RestoreOptions) Format(f fmt.State, _ rune) {
+	key := "[]"
+	if o.EncryptionKey != nil {
+		key = "(hidden)"
 	}
-	return fmt.Sprintf("{At:%v EncryptionKey:(hidden)}", o.At)
+	fmt.Fprintf(f, "{At:%v EncryptionKey:%s}", o.At, key)
 }
-
-// GoString leaves out the bytes of EncryptionKey.
-func (o RestoreOptions) GoString() string { return "backup.RestoreOptions" + o.String() }

@@ -142,7 +142,7 @@ func TestAForgedDescriptionDoesNotPassInAnEncryptedBucket(t *testing.T) {
 
 func TestPrintedRestoreOptionsHideTheKey(t *testing.T) {
 	o := backup.RestoreOptions{EncryptionKey: bytes.Repeat([]byte{'x'}, 32)}
-	if text := fmt.Sprintf("%v %+[1]v %#[1]v %[1]s %#v", o, &o); strings.Count(text, "EncryptionKey:(hidden)") != 5 {
+	if text := fmt.Sprintf("%v %+[1]v %#[1]v %[1]s %[1]d %#v", o, &o); strings.Count(text, "EncryptionKey:(hidden)") != 6 {
 		t.Error(text)
 	}
 }
