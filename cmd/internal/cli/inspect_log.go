@@ -134,11 +134,24 @@ func (in *inspector) edit(e *manifest.Edit) {
 		in.names[k.ID] = k.Name
 		in.out.printf("  set %s%s\n", in.keyspace(k.ID), describeOptions(k))
 	}
+	if e.Feed != nil {
+		in.feed(e.Feed)
+	}
 	for _, u := range e.Blobs() {
 		in.out.printf("  refer to %s of %s: %s, keys %s\n", byteSize(u.Bytes), manifest.Name(u.Number, manifest.BlobExt), byteSize(u.Size), in.span(u.Bounds))
 	}
 	for _, t := range e.AddTables {
 		in.out.printf("  add %s to level %d: %s, entries %d, keys %s%s\n",
 			manifest.Name(t.Number, manifest.TableExt), t.Level, byteSize(t.Size), t.Entries, in.span(t.Bounds), in.inKeyspace(uint32(t.Keyspace)))
+	}
+}
+
+func (in *inspector) feed(f *manifest.Feed) {
+	in.out.printf("  feed of store %d, which keeps %s of history\n", f.Store, byteSize(f.Limit))
+	for _, e := range f.Epochs {
+		in.out.printf("    epoch %016x, after write #%d\n", e.ID, e.After)
+	}
+	for _, l := range f.History {
+		in.out.printf("    keep %s: %s, writes #%d to #%d\n", manifest.Name(l.Number, manifest.PastLogExt), byteSize(l.Size), l.After+1, l.Last)
 	}
 }
