@@ -25,7 +25,7 @@ func (a *app) addKeyFlag(root *cobra.Command) {
 		switch text, set := os.LookupEnv(keyVariable); {
 		case cmd.GroupID == "": // help and completion
 		case cmd.Flags().Changed("key-file"):
-			a.key, err = readKeyFile("key-file", path)
+			a.key, err = keyfile.Read("key-file", path)
 		case set: // even if it is empty, lest a store be made plain by mistake
 			if a.key, err = keyfile.ParseText(text); err != nil {
 				err = fmt.Errorf("%s %w", keyVariable, err)
@@ -33,15 +33,6 @@ func (a *app) addKeyFlag(root *cobra.Command) {
 		}
 		return err
 	}
-}
-
-// readKeyFile does not repeat a name that no file has, since that may be the key itself.
-func readKeyFile(flag, path string) ([]byte, error) {
-	key, err := keyfile.Read(path)
-	if failed, ok := errors.AsType[*os.PathError](err); ok {
-		return nil, fmt.Errorf("the file that --%s names cannot be read: %s", flag, failed.Err.Error())
-	}
-	return key, err
 }
 
 // keyed returns opts with the key that the command was given, if any.
@@ -66,7 +57,7 @@ copy instead.
 	cmd.Flags().StringVar(&path, "new-key-file", "", "`FILE` with the new key")
 	_ = cmd.MarkFlagRequired("new-key-file") // the flag exists
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		key, err := readKeyFile("new-key-file", path)
+		key, err := keyfile.Read("new-key-file", path)
 		if err == nil {
 			err = withStore(args[0], a.keyed(winnow.Options{MustExist: true}), func(db *winnow.DB) error { return db.ChangeKey(key) })
 		}
@@ -102,7 +93,7 @@ DIR is left as it is, so remove it afterwards, with its checkpoints and backups.
 		kind := "a plain"
 		if cmd.Flags().Changed("new-key-file") {
 			kind = "an encrypted"
-			opts.EncryptionKey, err = readKeyFile("new-key-file", path)
+			opts.EncryptionKey, err = keyfile.Read("new-key-file", path)
 		} else if !decrypt {
 			err = usageError(cmd, errors.New("give --new-key-file or --decrypt"))
 		}

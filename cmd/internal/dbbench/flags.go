@@ -12,6 +12,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/cmd/internal/dbbench/ycsb"
+	"github.com/winnow/winnow/cmd/internal/keyfile"
 	"github.com/winnow/winnow/internal/workload"
 )
 
@@ -38,7 +39,8 @@ type config struct {
 	reportFile, htmlFile, cpuProfile, memProfile string
 	help, version                                bool
 
-	key []byte // of an encrypted store, or nil
+	keyFile string
+	key     []byte // of an encrypted store, or nil
 
 	graph   workload.MixGraph
 	rocksDB rocksDBFlags
@@ -94,7 +96,7 @@ func (c *config) options() []optionGroup {
 			{"compression_type", "s2", choice(&c.compression, "none", "s2", "snappy", "lz4", "zstd"), "none, s2 or zstd; snappy and lz4 mean s2"},
 			{"write_buffer_size", "64M", size(&c.writeBufferSize, 64<<10, maxMemory), "bytes in a memtable"},
 			{"cache_size", "64M", size(&c.cacheSize, -1, maxMemory), "the memory budget beyond three memtables"},
-			{"key_file", "", keyFile(&c.key), "encrypt the store under the key in this file"},
+			{"key_file", "", text(&c.keyFile), "encrypt the store under the key in this file"},
 			{"sync", "0", boolean(&c.sync), "make every write wait for the disk"},
 		}},
 		{"Output", []option{
@@ -140,6 +142,11 @@ func parseFlags(args []string) (*config, error) {
 		return nil, fmt.Errorf("unexpected argument %q: flags are written --name=value", set.Arg(0))
 	}
 	set.Visit(func(f *flag.Flag) { c.given[f.Name] = true })
+	if c.given["key_file"] { // not as it is parsed, since package flag quotes a value that fails
+		if c.key, err = keyfile.Read("key_file", c.keyFile); err != nil {
+			return nil, err
+		}
+	}
 	return c, cmp.Or(c.rocksDB.refusal(c.families), c.completeGraph(set.Set))
 }
 

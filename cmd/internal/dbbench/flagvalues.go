@@ -9,8 +9,6 @@ import (
 	"unicode"
 
 	"github.com/docker/go-units"
-
-	"github.com/winnow/winnow/cmd/internal/keyfile"
 )
 
 // A parser is a flag.Value whose errors say what would be valid.
@@ -37,15 +35,6 @@ func text(dst *string) parser {
 	return func(s string) error {
 		*dst = s
 		return nil
-	}
-}
-
-func keyFile(dst *[]byte) parser {
-	return func(path string) (err error) {
-		if path != "" {
-			*dst, err = keyfile.Read(path)
-		}
-		return err
 	}
 }
 

@@ -23,11 +23,12 @@ const maxSize = 4 << 10
 
 const forms = "a key is 64 hexadecimal digits or 44 characters of base64"
 
-// Read returns the key in a file, which holds its 32 bytes and nothing else, or text for ParseText.
-func Read(path string) ([]byte, error) {
+// Read returns the key in a file, which holds its 32 bytes and nothing else, or text for ParseText. Its
+// error names the flag that gave the path, and not a path that no file has, since that may be the key itself.
+func Read(flag, path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the file that --%s names cannot be read: %s", flag, errors.Unwrap(err).Error())
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
