@@ -115,3 +115,18 @@ func FuzzEncryptedTable(f *testing.F) {
 		}
 	})
 }
+
+// A repair without the manifest takes a table's length from its file. That could be cut after a block
+// whose content a user of the store has chosen, and be given the seed and a footer again.
+func TestNoOtherPartPassesForTheMetadata(t *testing.T) {
+	secret := newSecret(t)
+	r := open(t, write(t, encrypting(None, secret), sample(10, 40), sampleSpans), ReaderOptions{Secret: secret})
+	chosen, err := r.readSealed(r.meta, "the metadata")
+	must(t, err)
+	s, at := newSealer(secret, base.Format2), int(r.meta.offset)
+	cut := s.seal(append(make([]byte, at), chosen...), at, r.meta.offset)
+	cut = appendFooter(append(cut, s.encrypter.Seed[:]...), r.meta.size, 0, secret.Version(base.Format2))
+	if _, err := tryOpen(t, cut, ReaderOptions{Secret: secret}); !errors.Is(err, base.ErrCorrupt) {
+		t.Errorf("got %v", err)
+	}
+}

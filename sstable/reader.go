@@ -117,7 +117,7 @@ func (r *Reader) readMetadata() error {
 	if err != nil {
 		return err
 	}
-	metaEnd, err := r.setUnsealer(footer, footerAt)
+	metaEnd, id, err := r.setUnsealer(footer, footerAt)
 	if err != nil {
 		return err
 	}
@@ -137,25 +137,27 @@ func (r *Reader) readMetadata() error {
 	}
 	r.tombstones = base.Stack(decodeSpans(&d, r.opts.BaseSeq))
 	r.profile = d.Rest
-	if d.Failed || r.props.Format != int64(footer.format) || r.props.BlobBytes != r.end().blobBytes {
+	// No block can have the ID, since the seed is written last. So none passes for the metadata of a file that was cut.
+	if d.Failed || id != 0 && r.props.Salt != id || r.props.Format != int64(footer.format) || r.props.BlobBytes != r.end().blobBytes {
 		return r.corrupt(r.meta.offset, "the metadata is malformed")
 	}
 	return nil
 }
 
-// setUnsealer reads the seed of an encrypted table, and returns where the metadata ends.
-func (r *Reader) setUnsealer(f footer, footerAt int64) (metaEnd int64, err error) {
+// setUnsealer reads the seed of an encrypted table, and returns where the metadata ends, and the ID
+// that follows from the seed, or 0.
+func (r *Reader) setUnsealer(f footer, footerAt int64) (metaEnd, id int64, err error) {
 	secret := r.opts.Secret
 	if r.unsealer.salt = f.salt; secret == nil {
-		return footerAt, nil
+		return footerAt, 0, nil
 	}
 	if metaEnd = footerAt - crypt.SeedSize; f.salt != 0 || f.metaLen > metaEnd {
-		return 0, r.corrupt(footerAt, "bad footer")
+		return 0, 0, r.corrupt(footerAt, "bad footer")
 	}
 	var seed crypt.Seed
 	err = r.file.ReadAt(seed[:], metaEnd)
 	r.unsealer.decrypter = secret.Decrypter(seed, le.AppendUint32(nil, secret.Version(f.format)))
-	return metaEnd, err
+	return metaEnd, idOf(seed), err
 }
 
 // Close gives the reader's memory back to the cache. Those who still use the reader may

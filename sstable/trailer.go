@@ -33,10 +33,12 @@ func newSealer(secret *crypt.Secret, format int64) sealer {
 // id returns the property Salt. Its top bit is set, so that the length of a table does not depend on chance.
 func (s sealer) id() int64 {
 	if s.encrypter != nil {
-		return int64(le.Uint64(s.encrypter.Seed[:])>>2 | 1<<62)
+		return idOf(s.encrypter.Seed)
 	}
 	return int64(s.salt)
 }
+
+func idOf(seed crypt.Seed) int64 { return int64(le.Uint64(seed[:])>>2 | 1<<62) }
 
 func trailerSize(encrypted bool) int {
 	if encrypted {
