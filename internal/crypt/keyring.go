@@ -1,7 +1,9 @@
 package crypt
 
 import (
+	"crypto/fips140"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -16,6 +18,9 @@ func NewKey(b []byte) (*Key, error) {
 	}
 	if len(b) != KeySize {
 		return nil, fmt.Errorf("%w: it has %d bytes instead of %d", ErrKey, len(b), KeySize)
+	}
+	if fips140.Enforced() {
+		return nil, fmt.Errorf("winnow: GODEBUG=fips140=only does not allow the nonces of an encrypted store: %w", errors.ErrUnsupported)
 	}
 	return &Key{new([KeySize]byte(b))}, nil
 }

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +88,20 @@ func TestOnlyTheRightKeyOpensAnEnvelope(t *testing.T) {
 		if _, err := NewKey(make([]byte, size)); !errors.Is(err, ErrKey) {
 			t.Errorf("a key of %d bytes gives %v", size, err)
 		}
+	}
+}
+
+func TestAKeyIsRefusedWhereOnlyFIPSIsAllowed(t *testing.T) {
+	if fips140.Enforced() {
+		if _, err := NewKey(bytes.Repeat([]byte{1}, KeySize)); !errors.Is(err, errors.ErrUnsupported) {
+			t.Fatal(err)
+		}
+		return
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "GODEBUG=fips140=only")
+	if out, err := child.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS")) {
+		t.Fatalf("%v\n%s", err, out)
 	}
 }
 

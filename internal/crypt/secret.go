@@ -50,7 +50,7 @@ func (s *Secret) derive(seed, header []byte, n int) []byte {
 }
 
 // must is for the calls that fail only on a length, which is constant here, and in Go's mode
-// fips140=only, which does not let a caller choose nonces.
+// fips140=only, in which NewKey gives no key.
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
