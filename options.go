@@ -67,7 +67,7 @@ type Options struct {
 	// EncryptionKey, 32 random bytes, encrypts and authenticates all that the store writes, its
 	// checkpoints and backups too. A store has a key from its creation or never, and any mismatch
 	// gives [ErrKey]: see [DB.ChangeKey] and [DB.Copy]. Only nil means none. It needs format 2.
-	// Printed or marshaled options leave it out.
+	// Open keeps a copy. Options that are printed with %v, or marshaled as JSON, leave it out.
 	EncryptionKey []byte `json:"-"`
 }
 
