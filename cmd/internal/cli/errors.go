@@ -39,6 +39,10 @@ func describe(err error) string {
 func cause(err error) string {
 	return strings.NewReplacer(
 		"winnow: ", "",
+		" (see Options.Format): "+errors.ErrUnsupported.Error(), "",
+		"Options.Merge needs", "--merge needs",
+		"Options.FeedBytes needs", "--feed-bytes needs",
+		"Options.Filter.Dense needs", "--filter-dense needs",
 		context.Canceled.Error(), "interrupted",
 	).Replace(err.Error())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -109,7 +110,7 @@ keep that setting. An application that opens the store replaces it with its own.
 
 func parseFeedBytes(text string) (int64, error) {
 	n, err := units.RAMInBytes(text)
-	if err != nil || n < 0 {
+	if err != nil || n < 0 || n == 0 && strings.ContainsAny(text, "123456789") { // 0.5 must not erase the history
 		return 0, errors.New("use a size such as 256MiB or 2GiB, or 0")
 	}
 	return cmp.Or(n, noHistory), nil

@@ -90,7 +90,12 @@ latest backup always stays. Backups and restores may run meanwhile.`,
 		}
 		return 0, errors.New("use a whole number, 1 or more")
 	})
-	cmd.MarkFlagsOneRequired("keep", "keep-last")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if before.IsZero() && last == 0 {
+			return usageError(cmd, errors.New("give --keep or --keep-last, or both"))
+		}
+		return nil
+	}
 	return cmd
 }
 
