@@ -12,7 +12,7 @@ import (
 )
 
 func newSecret(t tester) *crypt.Secret {
-	key, err := crypt.NewKey(make([]byte, crypt.KeySize))
+	key, err := crypt.NewKey(bytes.Repeat([]byte{1}, crypt.KeySize))
 	must(t, err)
 	return crypt.NewKeyring(key).Tables()
 }

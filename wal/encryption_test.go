@@ -21,7 +21,7 @@ type encryptedLog struct {
 }
 
 var testKeys = func() *crypt.Keyring {
-	key, _ := crypt.NewKey(make([]byte, crypt.KeySize))
+	key, _ := crypt.NewKey(bytes.Repeat([]byte{1}, crypt.KeySize))
 	return crypt.NewKeyring(key)
 }()
 

@@ -19,6 +19,9 @@ func NewKey(b []byte) (*Key, error) {
 	if len(b) != KeySize {
 		return nil, fmt.Errorf("%w: it has %d bytes instead of %d", ErrKey, len(b), KeySize)
 	}
+	if [KeySize]byte(b) == [KeySize]byte{} {
+		return nil, fmt.Errorf("%w: it is all zeros, so it was wiped or never filled", ErrKey)
+	}
 	if fips140.Enforced() {
 		return nil, fmt.Errorf("winnow: GODEBUG=fips140=only does not allow the nonces of an encrypted store: %w", errors.ErrUnsupported)
 	}

@@ -137,6 +137,7 @@ func TestChangeKeyRewritesOnlyTheEnvelope(t *testing.T) {
 	older, before := BackupOf(t, db), ReadImage(t, fsys, "store")
 
 	WantErr(t, db.ChangeKey(nil), winnow.ErrKey)
+	WantErr(t, db.ChangeKey(given), winnow.ErrKey) // which has been wiped
 	WantErr(t, db.ChangeKey([]byte("short")), winnow.ErrKey)
 	WantErr(t, reader.ChangeKey(secondKey), winnow.ErrReadOnly)
 	WantErr(t, MemStore(t, nil).ChangeKey(secondKey), winnow.ErrKey)
