@@ -26,15 +26,17 @@ func refuseReplicated(store string) error {
 		"Write through the application. To work on a copy, run 'winnow checkpoint DIR NEWDIR'.")
 }
 
-// acceptNodeDir lets a command whose first argument is a store take a node's directory for its state.
+// acceptNodeDir lets a command take a node's directory for the store in it, and make no other store there.
 func acceptNodeDir(cmd *cobra.Command) {
-	if params := parameters(cmd); len(params) == 0 || !strings.HasPrefix(params[0], "DIR") {
-		return
-	}
-	run := cmd.RunE
+	run, params := cmd.RunE, parameters(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if state := filepath.Join(args[0], nodeStateDir); isReplicated(state) {
-			args[0] = state
+		for i, param := range params[:min(len(params), len(args))] {
+			switch state := filepath.Join(args[i], nodeStateDir); {
+			case strings.HasPrefix(param, "DIR") && isReplicated(state):
+				args[i] = state
+			case param == "NEWDIR" && isReplicated(state):
+				return withHint(fmt.Errorf("%s belongs to a node of a cluster", args[i]), "Name a new directory. An application can seed a new cluster from it.")
+			}
 		}
 		return run(cmd, args)
 	}
