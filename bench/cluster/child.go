@@ -55,7 +55,7 @@ func (c *Child) Open(s Setup, _ *bool) (err error) {
 }
 
 // Leads reports whether the node takes itself for the leader.
-func (c *Child) Leads(_ bool, leads *bool) error {
+func (c *Child) Leads(_ bool, leads *bool) error { //nolint:unparam // net/rpc calls it
 	*leads = c.node.Stats().Leader == c.listener.Addr().String()
 	return nil
 }

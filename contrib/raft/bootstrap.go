@@ -53,7 +53,7 @@ func identify(cfg *Config, log *LogStore) (identity, error) {
 			return self, err
 		}
 	}
-	return self, log.Set([]byte(identityKey), appendIdentity(nil, self))
+	return self, log.Set([]byte(identityKey), self.encode())
 }
 
 // Seed makes cfg.Dir, which is new or empty, the directory of a cluster of one node with what db
@@ -197,7 +197,7 @@ func (n *Node) recover(ctx context.Context) (err error) {
 		return err
 	}
 	// From here on the state has entries that the old cluster may never commit, so the node leaves it first.
-	if err := n.log.Set([]byte(identityKey), appendIdentity(nil, soleIdentity())); err != nil {
+	if err := n.log.Set([]byte(identityKey), soleIdentity().encode()); err != nil {
 		return err
 	}
 	s := n.machine.state
@@ -233,6 +233,6 @@ func beginAlone(ctx context.Context, s *state, snapshots *snapshotStore, index u
 	b.DeleteRange(winnow.Prefix([]byte{stableSpace}))
 	b.Put(inSpace(stableSpace, []byte(termKey)), encodeUint64(meta.Term))
 	b.Put(inSpace(stableSpace, []byte(snapshotKey)), appendSnapshotMeta(nil, meta))
-	b.Put(inSpace(stableSpace, []byte(identityKey)), appendIdentity(nil, self))
+	b.Put(inSpace(stableSpace, []byte(identityKey)), self.encode())
 	return snapshots.log.db.Write(&b)
 }

@@ -62,7 +62,7 @@ const (
 // complete returns a copy of c with the defaults filled in.
 func (c Config) complete() (*Config, error) {
 	if err := c.check(); err != nil {
-		return nil, fmt.Errorf("winnowraft: invalid Config.%w", err)
+		return nil, fmt.Errorf("winnowraft: invalid %w", err)
 	}
 	opts := *cmp.Or(c.Options, new(winnow.Options))
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
@@ -84,33 +84,32 @@ func (c Config) complete() (*Config, error) {
 	return &c, err
 }
 
-// check returns an error that begins with the name of a field.
 func (c *Config) check() error {
 	switch {
 	case c.Dir == "":
-		return errors.New("Dir: it is empty")
+		return errors.New("Config.Dir: it is empty")
 	case c.ElectionTimeout != 0 && c.ElectionTimeout < minElectionTimeout:
-		return fmt.Errorf("ElectionTimeout: %v is less than %v", c.ElectionTimeout, minElectionTimeout)
+		return fmt.Errorf("Config.ElectionTimeout: %v is less than %v", c.ElectionTimeout, minElectionTimeout)
 	case c.SnapshotBytes < 0:
-		return fmt.Errorf("SnapshotBytes: %d is negative", c.SnapshotBytes)
+		return fmt.Errorf("Config.SnapshotBytes: %d is negative", c.SnapshotBytes)
 	case c.Options != nil && (c.Options.ReadOnly || c.Options.InMemory || c.Options.MustExist):
-		return errors.New("Options: a node cannot be ReadOnly, InMemory or MustExist")
+		return errors.New("Config.Options: a node cannot be ReadOnly, InMemory or MustExist")
 	}
 	if err := c.checkSecurity(); err != nil {
 		return err
 	}
 	if err := c.checkAddr(c.Addr); err != nil {
-		return fmt.Errorf("Addr: %w", err)
+		return fmt.Errorf("Config.Addr: %w", err)
 	}
 	for i, addr := range c.Peers {
 		if err := c.checkAddr(addr); err != nil {
-			return fmt.Errorf("Peers: %w", err)
+			return fmt.Errorf("Config.Peers: %w", err)
 		} else if slices.Contains(c.Peers[:i], addr) {
-			return fmt.Errorf("Peers: %s is there twice", addr)
+			return fmt.Errorf("Config.Peers: %s is there twice", addr)
 		}
 	}
 	if len(c.Peers) > 0 && !slices.Contains(c.Peers, c.Addr) {
-		return fmt.Errorf("Peers: it lacks this node's Addr, %s; to enter a cluster that exists, leave it empty and call Join", c.Addr)
+		return fmt.Errorf("Config.Peers: it lacks this node's Addr, %s; to enter a cluster that exists, leave it empty and call Join", c.Addr)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ type hello struct {
 }
 
 func (h hello) encode() []byte {
-	return appendBytes(appendText(appendText(appendIdentity(nil, h.from), h.to), h.directory), h.keyProof)
+	return appendBytes(appendText(appendText(h.from.encode(), h.to), h.directory), h.keyProof)
 }
 
 // keyProof is the same on nodes with the same key for their stores, or with none, and does not reveal it.
@@ -107,7 +107,7 @@ func (n *network) admit(raw net.Conn) (*link, error) {
 	if err == nil {
 		err = n.checkHello(h)
 	}
-	if err := errors.Join(err, n.reply(l, appendIdentity(nil, *n.self.Load()), err)); err != nil {
+	if err := errors.Join(err, n.reply(l, n.self.Load().encode(), err)); err != nil {
 		return nil, err
 	} else if h.from.cluster == "" {
 		return nil, net.ErrClosed // it calls again as a member

@@ -39,8 +39,8 @@ func soleIdentity() identity {
 	return identity{cluster: rand.Text(), id: raft.ServerID(directory), directory: directory}
 }
 
-func appendIdentity(dst []byte, who identity) []byte {
-	return appendText(appendText(appendText(append(dst, identityHeader...), who.cluster), who.id), who.directory)
+func (who identity) encode() []byte {
+	return appendText(appendText(appendText([]byte(identityHeader), who.cluster), who.id), who.directory)
 }
 
 func (d *decoder) identity() identity {

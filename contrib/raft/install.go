@@ -73,7 +73,7 @@ func sendFile(l *link, path string, buf []byte) error {
 	defer f.Close()
 	for err = l.send(partFile, []byte(filepath.Base(path))); err == nil; {
 		var n int
-		if n, err = f.Read(buf); err == io.EOF {
+		if n, err = f.Read(buf); errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			err = l.send(partData, buf[:n])

@@ -95,7 +95,7 @@ func (n *Node) enter(cluster string) error {
 		return nil
 	}
 	self.cluster = cluster
-	if err := n.log.Set([]byte(identityKey), appendIdentity(nil, self)); err != nil {
+	if err := n.log.Set([]byte(identityKey), self.encode()); err != nil {
 		return err
 	}
 	n.network.self.Store(&self)

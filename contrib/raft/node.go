@@ -128,7 +128,7 @@ func (n *Node) startRaft(self identity) (err error) {
 	n.transport = &transport{network: n.network, snapshots: n.snapshots, incoming: make(chan raft.RPC)}
 	log := &nodeLog{LogStore: n.log, writes: &n.health.log}
 	// Raft begins by storing its term. If that cannot be done, Open fails instead of waiting.
-	if err := n.log.Set([]byte(identityKey), appendIdentity(nil, self)); err != nil {
+	if err := n.log.Set([]byte(identityKey), self.encode()); err != nil {
 		return err
 	}
 	if n.raft, err = raft.NewRaft(raftConfig(n.cfg, self.id), n.machine, log, log, n.snapshots, n.transport); err != nil {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow"
@@ -185,6 +186,35 @@ func TestARetryAfterALostReplyIsAppliedOnce(t *testing.T) {
 	g.want(g.peers[0], "sums", "n="+string(number(sent)))
 }
 
+func TestALargeWriteWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
+	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	_, followers := g.roles(g.peers[0])
+	p := followers[0]
+	p.mute.Store(1000)
+	if stored, err := p.PutIfAbsent(g.ctx, []byte("k"), make([]byte, 2*groupSize)); err != nil || !stored {
+		t.Fatalf("got %v, %v", stored, err)
+	}
+}
+
+func TestAFollowerAnswersHeartbeatsWhileItStoresAnEntry(t *testing.T) {
+	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	leader, followers := g.roles(g.peers[0])
+	busy := followers[0]
+	busy.log.mu.Lock()
+	defer busy.log.mu.Unlock()
+	go leader.Put(g.ctx, []byte("k"), nil) //nolint:errcheck // it only gives the follower an entry
+	eventually(t, func() error {
+		if busy.health.log.began.Load() == nil {
+			return errors.New("the entry has not arrived")
+		}
+		return nil
+	})
+	var resp raft.AppendEntriesResponse
+	req := raft.AppendEntriesRequest{RPCHeader: senderOf(leader.leader.Load().Server), Term: busy.Stats().Term}
+	must(t, leader.transport.AppendEntries(busy.network.id(), busy.transport.LocalAddr(), &req, &resp))
+	wantEqual(t, "success", resp.Success, true)
+}
+
 func TestWritesUnderWayOutliveTheirLeaderAndAreAppliedOnce(t *testing.T) {
 	g := newGroup(t, 3, nil)
 	leader, followers := g.roles(g.peers[0])
@@ -249,7 +279,7 @@ func TestBadWritesAreRefusedAndHarmNothing(t *testing.T) {
 }
 
 func TestTheLargestWriteIsReplicated(t *testing.T) {
-	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout, c.Options.MemoryBudget = 0, 0 })
+	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout, c.Options.MemoryBudget = 2*time.Second, 0 })
 	_, followers := g.roles(g.peers[0])
 	value := bytes.Repeat([]byte("large"), (MaxWriteSize-32)/5)
 	must(t, followers[0].Put(g.ctx, []byte("k"), value))

@@ -78,7 +78,7 @@ func (n *Node) runProposer() {
 		}
 		var group []*submission
 		group, next = n.gather(next)
-		n.replicate(appendProposalHead(nil, session, serial), group)
+		n.replicate(session, serial, group)
 	}
 }
 
@@ -101,15 +101,23 @@ func (n *Node) gather(first *submission) (group []*submission, next *submission)
 }
 
 // replicate repeats a proposal, unchanged, until it is answered or none of its callers waits.
-func (n *Node) replicate(proposal []byte, group []*submission) {
+func (n *Node) replicate(session []byte, serial uint64, group []*submission) {
+	proposal := appendProposalHead(nil, session, serial)
 	abandoned := func(s *submission) bool { return s.ctx.Err() != nil }
 	awaited := func(s *submission) bool { return !abandoned(s) }
 	group = slices.DeleteFunc(group, abandoned)
 	for _, s := range group {
 		proposal = appendBytes(proposal, s.request)
 	}
-	for n.ctx.Err() == nil && slices.ContainsFunc(group, awaited) {
-		outcomes, _, err := n.askLeader(callPropose, proposal)
+	for again := false; n.ctx.Err() == nil && slices.ContainsFunc(group, awaited); again = true {
+		var outcomes []outcome
+		var err error
+		if again && len(proposal) > groupSize {
+			outcomes, err = n.storedOutcomes(session, serial)
+		}
+		if outcomes == nil && err == nil {
+			outcomes, _, err = n.askLeader(callPropose, proposal)
+		}
 		if _, refused := errors.AsType[refusal](err); err != nil && !refused {
 			n.counts.retries.Add(1)
 			continue
@@ -126,4 +134,18 @@ func (n *Node) replicate(proposal []byte, group []*submission) {
 		n.counts.writes.Add(int64(len(group)))
 		return
 	}
+}
+
+// storedOutcomes returns those of a proposal that has been applied, or nil. If a large one has cost
+// a leader its place, more copies of it in the log would do the same to the next.
+func (n *Node) storedOutcomes(session []byte, serial uint64) ([]outcome, error) {
+	if err := n.catchUp(); err != nil {
+		return nil, errors.New(err.Error()) // no refusal of the read says that the proposal was not applied
+	}
+	if s, err := n.machine.current(); err == nil {
+		if last, outcomes, err := s.lastOf(session); err == nil && last == serial {
+			return outcomes, nil
+		}
+	}
+	return nil, nil
 }

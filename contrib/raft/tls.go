@@ -9,22 +9,21 @@ import (
 	"net"
 )
 
-// checkSecurity returns an error that begins with the name of a field.
 func (c *Config) checkSecurity() error {
 	switch t := c.TLS; {
 	case t == nil:
 	case c.InsecurePlaintext:
-		return errors.New("InsecurePlaintext: set either it or TLS")
+		return errors.New("Config.InsecurePlaintext: set either it or TLS")
 	case t.RootCAs == nil:
-		return errors.New("TLS: it has no RootCAs, and those of the system would admit strangers")
+		return errors.New("Config.TLS: it has no RootCAs, and those of the system would admit strangers")
 	case t.InsecureSkipVerify:
-		return errors.New("TLS: with InsecureSkipVerify a peer would not prove who it is")
+		return errors.New("Config.TLS: with InsecureSkipVerify a peer would not prove who it is")
 	case len(t.Certificates) == 0 && (t.GetCertificate == nil || t.GetClientCertificate == nil):
-		return errors.New("TLS: it has no Certificates, nor both GetCertificate and GetClientCertificate")
+		return errors.New("Config.TLS: it has no Certificates, nor both GetCertificate and GetClientCertificate")
 	}
 	if c.Listener != nil {
 		if err := c.checkPlaintext(c.Listener.Addr().String()); err != nil {
-			return fmt.Errorf("Listener: %w", err)
+			return fmt.Errorf("Config.Listener: %w", err)
 		}
 	}
 	return nil

@@ -23,6 +23,8 @@ type transport struct {
 
 	installing sync.RWMutex // keeps entries from Raft while a snapshot is put in their place
 	sending    atomic.Int64 // snapshots
+
+	heartbeatWaits atomic.Bool // for Raft
 }
 
 var (
@@ -53,7 +55,6 @@ func (t *transport) TimeoutNow(raft.ServerID, raft.ServerAddress, *raft.TimeoutN
 // AppendEntries sends the entries in as many frames as their size calls for.
 func (t *transport) AppendEntries(id raft.ServerID, addr raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	to, part, rest := raft.Server{ID: id, Address: addr}, *req, req.Entries
-	heartbeat := req.PrevLogEntry == 0 && len(rest) == 0
 	for {
 		count := 0
 		for size := 0; count < len(rest) && size < groupSize; count++ {
@@ -62,7 +63,7 @@ func (t *transport) AppendEntries(id raft.ServerID, addr raft.ServerAddress, req
 		part.Entries, rest = rest[:count], rest[count:]
 		body := encodeAppend(&part)
 		reply, err := t.call(t.ctx, to, callAppend, body)
-		for err != nil && !heartbeat && t.awaitPeer(to, req.Term) {
+		for err != nil && !isHeartbeat(req) && t.awaitPeer(to, req.Term) {
 			reply, err = t.call(t.ctx, to, callAppend, body)
 		}
 		if err != nil {
@@ -132,11 +133,34 @@ func (t *transport) serveAppend(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := t.deliverAppend(req)
-	if err != nil {
-		return nil, err
+	resp := t.answerHeartbeat(req)
+	if resp == nil {
+		if resp, err = t.deliverAppend(req); err != nil {
+			return nil, err
+		}
 	}
 	return encodeAppended(resp), nil
+}
+
+// answerHeartbeat returns nil unless req is a heartbeat of the present term. Raft gets that when it is
+// free, so a follower that is storing a large entry does not cost the leader its majority. No read or
+// commit rests on the answer.
+func (t *transport) answerHeartbeat(req *raft.AppendEntriesRequest) *raft.AppendEntriesResponse {
+	r := t.raft.Load()
+	if !isHeartbeat(req) || req.Term != r.CurrentTerm() {
+		return nil
+	}
+	if t.heartbeatWaits.CompareAndSwap(false, true) {
+		go func() {
+			defer t.heartbeatWaits.Store(false)
+			_, _ = t.deliverAppend(req) // another comes soon
+		}()
+	}
+	return &raft.AppendEntriesResponse{Term: r.CurrentTerm(), LastLog: r.LastIndex(), Success: true}
+}
+
+func isHeartbeat(req *raft.AppendEntriesRequest) bool {
+	return req.PrevLogEntry == 0 && len(req.Entries) == 0
 }
 
 func (t *transport) deliverAppend(req *raft.AppendEntriesRequest) (*raft.AppendEntriesResponse, error) {

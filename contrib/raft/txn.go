@@ -141,7 +141,7 @@ func (t *Txn) Scan(rng winnow.Range, opts ...winnow.IterOption) iter.Seq2[winnow
 			if err == nil && slices.Contains(opts, winnow.Reverse()) {
 				read.key = last
 			} else if err == nil {
-				read.value, read.unbounded = append(last, 0), false
+				read.value, read.unbounded = slices.Concat(last, []byte{0}), false
 			}
 			return
 		}
