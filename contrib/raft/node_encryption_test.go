@@ -66,7 +66,7 @@ func TestAKeyHidesTheLogTheSnapshotsAndTheState(t *testing.T) {
 }
 
 func TestANodeWithAnotherKeyIsRefused(t *testing.T) {
-	g := newGroup(t, 1, func(c *Config) { c.Options.EncryptionKey = make([]byte, 32) })
+	g := newGroup(t, 1, func(c *Config) { c.Options.EncryptionKey = bytes.Repeat([]byte{1}, 32) })
 	a := g.peers[0]
 	for _, key := range [][]byte{nil, bytes.Repeat([]byte{7}, 32)} {
 		b := g.add()
