@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -62,6 +63,11 @@ func TestCompactWaitsForOtherWorkThatHoldsItsOldTables(t *testing.T) {
 		db := OpenStore(t, "store", &winnow.Options{Compression: winnow.NoCompression}, OnFS(fsys))
 		other := KeyspaceOf(t, db, "other", nil)
 		Must(t, errors.Join(db.Put(Key(0), []byte(private)), other.Put(Key(0), nil), db.Flush()))
+		synctest.Wait()
+		old := filesWithPrivate(t, fsys)
+		if len(old) != 1 {
+			t.Fatalf("the data is in %q", old)
+		}
 
 		var stalled atomic.Bool
 		fsys.SetHook(func(op faultfs.Op) error {
@@ -70,14 +76,14 @@ func TestCompactWaitsForOtherWorkThatHoldsItsOldTables(t *testing.T) {
 			}
 			return nil
 		})
-		done := make(chan error)
+		done := make(chan error, 1)
 		go func() { done <- other.Compact(t.Context(), winnow.Range{}) }()
 		if synctest.Wait(); !stalled.Load() {
 			t.Fatal("the other keyspace is not being compacted")
 		}
 		Must(t, errors.Join(db.Delete(Key(0)), db.Compact(t.Context(), winnow.Range{})))
-		if files := filesWithPrivate(t, fsys); files != nil {
-			t.Errorf("the data is in %q", files)
+		if _, err := fsys.Stat(filepath.Join("store", old[0])); err == nil {
+			t.Errorf("%s is still there", old[0])
 		}
 		Must(t, <-done)
 	})
