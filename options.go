@@ -72,8 +72,8 @@ type Options struct {
 	EncryptionKey []byte `json:"-"`
 }
 
-// KeepFeedBytes, as [Options.FeedBytes], keeps as much history as the store's last writer did, in either
-// format. It suits a tool that opens another program's store.
+// KeepFeedBytes is the [Options.FeedBytes] that keeps as much history as the store's last writer did.
+// It works in either format, and suits a tool that opens another program's store.
 const KeepFeedBytes = -1
 
 // Compression is a way to compress data blocks. A block that does not shrink is stored raw.
