@@ -204,11 +204,7 @@ func (it *Iterator) read() bool {
 
 // Value completes the value of the present entry under LateValues, and reports whether it could.
 // It reads no file, and needs no pin.
-func (it *Iterator) Value() bool {
-	late := it.late
-	it.late = false
-	return !late || it.decodeValue()
-}
+func (it *Iterator) Value() bool { return !it.late || it.decodeValue() }
 
 func (it *Iterator) malformed(offset int64) bool {
 	return it.fail(it.r.corrupt(offset, "a data block is malformed"))

@@ -75,7 +75,7 @@ func (it *Iterator) findSymbols() bool {
 func (it *Iterator) decodeValue() bool {
 	d := &it.values
 	value, ok := d.table.Decode(d.buffer, it.entry.Key, it.entry.Value)
-	it.entry.Value = value
+	it.entry.Value, it.late = value, false
 	it.Reads.Decoded += int64(len(value))
 	return ok || it.malformed(it.offset)
 }

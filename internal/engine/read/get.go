@@ -161,8 +161,8 @@ func (l *lookup) startAll(keys, values [][]byte, paused []pausedLookup) ([]pause
 			if outcome, err = l.find(keys[i], &group[i]); outcome == needsBlock {
 				paused = append(paused, pausedLookup{from + i, l.pausedAt})
 			}
-			if err == nil {
-				values[from+i], err = l.copyValue(outcome)
+			if err == nil && outcome == Found {
+				values[from+i], err = l.appendValue([]byte{})
 			}
 		}
 		pin.Leave()
@@ -183,15 +183,8 @@ func (l *lookup) resume(key []byte, run int) ([]byte, error) {
 	var p probes
 	p.locateRuns(l.keyspace.Version.Runs, key, run)
 	outcome, err := l.findInRuns(key, &p, run)
-	if err != nil {
+	if err != nil || outcome != Found {
 		return nil, err
-	}
-	return l.copyValue(outcome)
-}
-
-func (l *lookup) copyValue(outcome Outcome) ([]byte, error) {
-	if outcome != Found {
-		return nil, nil
 	}
 	return l.appendValue([]byte{})
 }

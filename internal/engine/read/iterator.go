@@ -167,19 +167,25 @@ func (it *Iterator) Value() []byte {
 	if it.entry.Kind != base.KindPut {
 		return it.lateValue()
 	}
-	if !it.decode() {
+	if run := it.run(); run != nil && !run.Table.Value() {
+		it.failValue(run)
+	}
+	if it.err != nil {
 		return nil
 	}
 	return it.own(it.entry.Value, &it.value, valueCopied)
 }
 
-// decode completes the current entry's own value, if a table has given it.
-func (it *Iterator) decode() bool {
-	s := &it.sources
-	if i := s.Source() - s.firstRun; i >= 0 && !s.runs[i].Table.Value() {
-		it.err = s.runs[i].Current().NoteError(s.runs[i].Table.Err())
+// run returns the iterator that gave the current entry, or nil if no table did.
+func (it *Iterator) run() *manifest.RunIterator {
+	if i := it.sources.Source() - it.sources.firstRun; i >= 0 {
+		return it.sources.runs[i]
 	}
-	return it.err == nil
+	return nil
+}
+
+func (it *Iterator) failValue(run *manifest.RunIterator) {
+	it.err = run.Current().NoteError(run.Table.Err())
 }
 
 func (it *Iterator) lateValue() []byte {
@@ -208,7 +214,8 @@ func (it *Iterator) readValue(dst []byte) []byte {
 	if it.entry.Kind == base.KindMerge {
 		return it.readMerged(dst)
 	}
-	if !it.decode() {
+	if run := it.run(); run != nil && !run.Table.Value() {
+		it.failValue(run)
 		return dst
 	}
 	p := &it.reader.parts
@@ -281,7 +288,7 @@ func (it *Iterator) seek(reverse, bounded bool) bool {
 // Next moves to the next key.
 func (it *Iterator) Next() bool {
 	switch {
-	case it.entry == nil || !it.usable():
+	case it.entry == nil || !it.plainlyUsable() && !it.usable():
 		return false
 	case it.reverse:
 		it.from = append(append(it.from[:0], it.entry.Key...), 0)
@@ -297,7 +304,7 @@ func (it *Iterator) Next() bool {
 // Prev moves to the previous key.
 func (it *Iterator) Prev() bool {
 	switch {
-	case it.entry == nil || !it.usable():
+	case it.entry == nil || !it.plainlyUsable() && !it.usable():
 		return false
 	case !it.reverse:
 		it.from = append(it.from[:0], it.entry.Key...)
@@ -320,6 +327,11 @@ func (it *Iterator) usable() bool {
 		it.entry = nil
 	}
 	return it.err == nil
+}
+
+// plainlyUsable is the usual case of usable, and is inlined.
+func (it *Iterator) plainlyUsable() bool {
+	return it.err == nil && it.txn == nil && it.reader.parts.Group.Err() == nil
 }
 
 // arrive ends a move on e or, if that is nil, at the end of the span.

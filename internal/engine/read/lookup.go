@@ -59,8 +59,8 @@ func (l *lookup) find(key []byte, p *probes) (Outcome, error) {
 }
 
 func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
-	var step Step
-	for i := from; i < len(l.keyspace.Version.Runs); i++ {
+	for i := l.skipRuns(p, from); i < len(l.keyspace.Version.Runs); i = l.skipRuns(p, i+1) {
+		var step Step
 		if err := l.askRun(key, p, i, &step); err != nil {
 			return NotThere, err
 		}
@@ -73,6 +73,30 @@ func (l *lookup) findInRuns(key []byte, p *probes, from int) (Outcome, error) {
 		}
 	}
 	return NotThere, nil
+}
+
+// skipRuns returns the first run, from the i'th on, that its probe alone does not rule out. It is
+// askRun's usual case, without the step that a trace needs.
+func (l *lookup) skipRuns(p *probes, i int) int {
+	if l.query.Trace != nil {
+		return i
+	}
+	runs := l.keyspace.Version.Runs
+	for ; i < min(len(runs), len(p.runs)); i++ {
+		at := &p.runs[i]
+		if at.table == nil {
+			continue
+		}
+		if at.reader == nil || at.reader.Tombstones() != nil {
+			break
+		}
+		if verdict := at.reader.Ask(at.Probe); verdict != sstable.Absent {
+			at.verdict, at.asked = verdict, true
+			break
+		}
+		l.skips[runs[i].Level]++
+	}
+	return i
 }
 
 // askRun sets step to what the i'th run has of key.
@@ -94,7 +118,7 @@ func (l *lookup) askRun(key []byte, p *probes, i int, step *Step) error {
 // findInTable asks the filter, and reads a block only if it has to.
 func (l *lookup) findInTable(key []byte, run int, at *probe, step *Step) error {
 	hit, miss := false, FilterSaidNo
-	switch verdict := at.reader.Ask(at.Probe); {
+	switch verdict := at.ask(); {
 	case verdict == sstable.Absent:
 		l.skips[step.Run.Level]++
 	case l.pausing:

@@ -19,6 +19,16 @@ type probe struct {
 	table  *manifest.Table // nil if no table of the run could hold the key
 	reader *sstable.Reader // nil if the table is not open
 	sstable.Probe
+	verdict sstable.Verdict // if asked
+	asked   bool
+}
+
+// ask returns the filter's answer. Asking twice could read a piece of the filter twice.
+func (p *probe) ask() sstable.Verdict {
+	if p.asked {
+		return p.verdict
+	}
+	return p.reader.Ask(p.Probe)
 }
 
 func (p *probes) locate(v *tree.View, k *manifest.Keyspace, key []byte) {
@@ -44,7 +54,7 @@ func (p *probes) prefetch(k *manifest.Keyspace) {
 }
 
 func (p *probe) locate(run *manifest.Run, key []byte, hashes *sstable.Hashes) {
-	p.table, p.reader = run.Find(key), nil
+	p.table, p.reader, p.asked = run.Find(key), nil, false
 	if p.table == nil {
 		return
 	}
