@@ -115,7 +115,7 @@ func adoptState(ctx context.Context, cfg *Config, log *LogStore) error {
 		s.progress.lastExpiry, err = lastExpiry(ctx, s)
 	}
 	if err == nil {
-		err = beginAlone(ctx, s, snapshots, 1)
+		err = beginAlone(ctx, s, snapshots, 0)
 	}
 	return errors.Join(err, s.db.Close())
 }
@@ -210,12 +210,15 @@ func (n *Node) recover(ctx context.Context) (err error) {
 			return fmt.Errorf("winnowraft: %w", err)
 		}
 	}
-	return beginAlone(ctx, s, n.snapshots, s.progress.applied+1)
+	return beginAlone(ctx, s, n.snapshots, s.progress.applied)
 }
 
-// beginAlone makes the node the only member of a new cluster, whose history is a snapshot of s at index.
-// The log store changes in one step, at the end.
-func beginAlone(ctx context.Context, s *state, snapshots *snapshotStore, index uint64) error {
+// beginAlone makes the node the only member of a new cluster, whose history is a snapshot of s just
+// after the entry at last. The log store changes in one step, at the end.
+func beginAlone(ctx context.Context, s *state, snapshots *snapshotStore, last uint64) error {
+	// The snapshot is never at 1. A node that installed it would have a log that seems whole (see
+	// transport.install), and as the leader would send a newcomer that instead of the snapshot.
+	index := max(last, 1) + 1
 	if _, err := s.apply(index, entry{}); err != nil {
 		return err
 	}

@@ -90,12 +90,26 @@ func (n *Node) lead(ctx context.Context, from raft.ServerID, kind frameKind, bod
 }
 
 func (n *Node) servePropose(ctx context.Context, body []byte) ([]byte, error) {
-	// An entry that cannot be decoded would stop every node.
-	if _, err := decodeProposal(body); err != nil || len(body) > MaxWriteSize+groupSize+entryOverhead {
+	// An entry that cannot be decoded or applied would stop every node.
+	p, err := decodeProposal(body)
+	if err != nil || len(body) > MaxWriteSize+groupSize+entryOverhead {
 		return nil, refusal("the proposal is malformed")
+	} else if err := n.checkOperators(p); err != nil {
+		return nil, err
 	}
 	r, err := n.commit(ctx, body)
 	return r.outcomes, err
+}
+
+func (n *Node) checkOperators(p proposal) error {
+	for _, r := range p.requests {
+		for _, c := range r.checks {
+			if c.kind == checkOperator && n.cfg.operator(c.keyspace) != string(c.tag) {
+				return refuse("this node gives keyspace %q the merge operator %q, and the leader %q", c.keyspace, c.tag, n.cfg.operator(c.keyspace))
+			}
+		}
+	}
+	return nil
 }
 
 // commit appends an entry with the proposal, which may be nil, and waits until it has been applied here.

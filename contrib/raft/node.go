@@ -97,6 +97,7 @@ func (n *Node) start() (err error) {
 	n.workers.Go(n.runRounds)
 	n.workers.Go(n.runTicks)
 	n.workers.Go(n.runSnapshots)
+	n.workers.Go(n.runGreetings)
 	for range proposers {
 		n.workers.Go(n.runProposer)
 	}

@@ -65,3 +65,19 @@ func TestPutOptionsAreSentAsTheyWereGiven(t *testing.T) {
 		t.Fatalf("a TTL of 0 is sent as %v", e)
 	}
 }
+
+func TestATransactionDoesNotCommitOnALeaseThatEndedWhileItRan(t *testing.T) {
+	g := newGroup(t, 1, nil)
+	p := g.peers[0]
+	g.put(p, "lease", "held", winnow.WithTTL(time.Hour))
+	err := p.Update(g.ctx, func(txn *Txn) error {
+		if _, err := txn.Get([]byte("lease")); err != nil {
+			return err
+		}
+		p.skew.Store(int64(2 * time.Hour))
+		g.want(p, "")
+		return txn.Put([]byte("guarded"), nil)
+	})
+	wantError(t, err, winnow.ErrNotFound)
+	g.want(p, "")
+}

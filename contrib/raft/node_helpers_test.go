@@ -41,6 +41,9 @@ func newGroup(t *testing.T, size int, edit func(*Config)) *group {
 	return startGroup(t, size, edit)
 }
 
+// steady is for a test that needs its leader to stay, however busy the machine.
+func steady(c *Config) { c.ElectionTimeout = 10 * time.Second }
+
 func startGroup(t *testing.T, size int, edit func(*Config)) *group {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
@@ -52,6 +55,10 @@ func startGroup(t *testing.T, size int, edit func(*Config)) *group {
 	for _, p := range g.peers {
 		p.config.Peers = addrs
 		p.open()
+	}
+	if size > 0 { // so that a long election timeout costs no time; an election under way does as well
+		first := g.peers[0]
+		_ = first.transport.serveCampaign(appendNumbers(nil, 1))
 	}
 	return g
 }

@@ -108,7 +108,7 @@ func TestANodeThatLostItsDiskMustJoinAnew(t *testing.T) {
 }
 
 func TestLeadershipIsHandedOver(t *testing.T) {
-	g := newGroup(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	g := newGroup(t, 3, func(c *Config) { c.ElectionTimeout = 4 * time.Second })
 	for _, to := range g.peers {
 		must(t, g.peers[0].TransferLeadership(g.ctx, to.config.Addr))
 		leader, _ := g.roles(to)
@@ -142,4 +142,49 @@ func TestRecoverFromALostMajority(t *testing.T) {
 	must(t, b.open().Join(g.ctx, a.config.Addr))
 	g.wantVoters(a, b)
 	g.want(b, "", "k=1", "l=2")
+}
+
+// Followers have no business with each other. If they had never met, one that lost its disk could
+// elect the other, which may lack a write that only the leader and the lost disk had.
+func TestFollowersKnowEachOthersDirectories(t *testing.T) {
+	g := newGroup(t, 0, nil)
+	a, b, c := g.add(), g.add(), g.add()
+	for _, p := range g.peers {
+		p.config.Peers = []string{a.config.Addr, b.config.Addr, c.config.Addr}
+	}
+	b.config.ElectionTimeout, c.config.ElectionTimeout = time.Minute, time.Minute // they ask for no vote
+	a.open()
+	b.open()
+	g.want(c.open(), "")
+	eventually(t, func() error {
+		if known, err := c.log.lookup(peerKeyPrefix + b.config.Addr); known == nil {
+			return errors.Join(err, errors.New("the followers have not met"))
+		}
+		return nil
+	})
+	a.close()
+	b.close()
+	b.config.Dir = t.TempDir()
+	b.open()
+	eventually(t, func() error {
+		if err := b.Health(); !errors.Is(err, errLost) {
+			return fmt.Errorf("its health is %w", err)
+		}
+		return nil
+	})
+}
+
+func TestConnectionsToAFormerMemberAreClosed(t *testing.T) {
+	g := newGroup(t, 2, nil)
+	stays, leaves := g.peers[0], g.peers[1]
+	must(t, stays.TransferLeadership(g.ctx, stays.config.Addr))
+	mustRemove(t, func() error { return leaves.Leave(g.ctx) })
+	eventually(t, func() error {
+		stays.network.mu.Lock()
+		defer stays.network.mu.Unlock()
+		if len(stays.network.idle) > 0 {
+			return fmt.Errorf("it keeps %v", stays.network.idle)
+		}
+		return nil
+	})
 }

@@ -2,6 +2,7 @@ package winnowraft
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -139,7 +140,13 @@ func TestSeeding(t *testing.T) {
 			g.want(second, "", want...)
 			first.skew.Store(int64(2 * time.Hour))
 			second.skew.Store(int64(2 * time.Hour))
-			g.put(second, "a", "3") // its replies tell the leader of the new time
+			g.put(second, "a", "3")
+			eventually(t, func() error { // replies tell the leader of the new time
+				if found, err := first.Has(g.ctx, []byte("b")); found || err != nil {
+					return errors.Join(err, errors.New("the key has not expired"))
+				}
+				return nil
+			})
 			g.want(first, "", "a=3")
 		})
 	}
@@ -159,4 +166,43 @@ func TestOpenRefusesWhatItWouldHarm(t *testing.T) {
 	wantError(t, other.tryOpen(), winnow.ErrMerge)
 	must(t, os.RemoveAll(filepath.Join(p.config.Dir, logDir)))
 	wantText(t, p.tryOpen(), "no node's log")
+}
+
+// A node that has installed a snapshot holds a blank entry in the place of its last one. If that were
+// the first of the log, the node would as leader send it to a newcomer instead of the snapshot.
+func TestANodeThatJoinsUnderALaterLeaderGetsWhatWasSeeded(t *testing.T) {
+	g := newGroup(t, 0, nil)
+	a, b, c := g.add(), g.add(), g.add()
+	source := memDB(t, new(clock))
+	must(t, source.Put([]byte("k"), []byte("seeded")))
+	must(t, Seed(g.ctx, a.config, source))
+	must(t, b.open().Join(g.ctx, a.open().config.Addr))
+	mustRemove(t, func() error { return a.Leave(g.ctx) })
+	must(t, c.open().Join(g.ctx, b.config.Addr))
+	g.want(c, "", "k=seeded")
+}
+
+func TestAnInstallThatACrashCutShortIsCompleted(t *testing.T) {
+	g := newGroup(t, 1, nil)
+	p, earlier := g.peers[0], t.TempDir()
+	g.put(p, "k", "old")
+	p.close()
+	must(t, os.CopyFS(earlier, os.DirFS(p.cfg.path(stateDir))))
+	g.put(p.open(), "k", "new")
+	g.outrunLog(p)
+	for _, left := range [][]string{{stateDir}, {stateDir, newStateDir}, {oldStateDir, newStateDir}, {oldStateDir}} {
+		p.close()
+		must(t, os.RemoveAll(p.cfg.path(stateDir)))
+		for _, name := range append(left, filepath.Join(snapshotsDir, "unfinished")) {
+			must(t, os.CopyFS(p.cfg.path(name), os.DirFS(earlier)))
+		}
+		value, err := p.open().Local().Get([]byte("k"))
+		must(t, err)
+		wantEqual(t, fmt.Sprint("the value, after a crash left ", left), string(value), "new")
+		found, err := filepath.Glob(p.cfg.path("s*", "unfinished"))
+		must(t, err)
+		others, err := filepath.Glob(p.cfg.path(stateDir + ".*"))
+		must(t, err)
+		wantEqual(t, "directories left over", len(found)+len(others), 0)
+	}
 }

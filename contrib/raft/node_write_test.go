@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"testing"
@@ -187,7 +188,7 @@ func TestARetryAfterALostReplyIsAppliedOnce(t *testing.T) {
 }
 
 func TestALargeWriteWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
-	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	g := newGroup(t, 2, steady)
 	_, followers := g.roles(g.peers[0])
 	p := followers[0]
 	p.mute.Store(1000)
@@ -197,7 +198,7 @@ func TestALargeWriteWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
 }
 
 func TestAFollowerAnswersHeartbeatsWhileItStoresAnEntry(t *testing.T) {
-	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	g := newGroup(t, 2, steady)
 	leader, followers := g.roles(g.peers[0])
 	busy := followers[0]
 	busy.log.mu.Lock()
@@ -279,7 +280,10 @@ func TestBadWritesAreRefusedAndHarmNothing(t *testing.T) {
 }
 
 func TestTheLargestWriteIsReplicated(t *testing.T) {
-	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout, c.Options.MemoryBudget = 2*time.Second, 0 })
+	if testing.Short() {
+		t.Skip("it copies 16 MiB many times")
+	}
+	g := newGroup(t, 2, func(c *Config) { c.ElectionTimeout, c.Options.MemoryBudget = 10*time.Second, 0 })
 	_, followers := g.roles(g.peers[0])
 	value := bytes.Repeat([]byte("large"), (MaxWriteSize-32)/5)
 	must(t, followers[0].Put(g.ctx, []byte("k"), value))
@@ -288,4 +292,46 @@ func TestTheLargestWriteIsReplicated(t *testing.T) {
 			t.Fatalf("got %d bytes, %v", len(got), err)
 		}
 	}
+}
+
+// In the log its entry would stop every other node, and for good if they have recorded their own operator.
+func TestAMergeUnderAnotherOperatorThanTheLeadersIsRefused(t *testing.T) {
+	g := newGroup(t, 2, steady)
+	leader, followers := g.roles(g.peers[0])
+	odd := followers[0]
+	odd.close()
+	odd.config.Keyspace = func(string) *winnow.KeyspaceOptions { return &winnow.KeyspaceOptions{Merge: winnow.Concat()} }
+	g.want(odd.open(), "")
+	refused := make(chan error, 1)
+	go func() { refused <- odd.in("sums").Merge(g.ctx, []byte("n"), []byte("text")) }()
+	eventually(t, func() error {
+		must(t, leader.Health())
+		if len(refused) == 0 {
+			return errors.New("the merge has no answer")
+		}
+		return nil
+	})
+	wantText(t, <-refused, "merge operator")
+	g.put(odd, "k", "1")
+	g.want(leader, "sums")
+}
+
+// Any error but the context's promises that the write was never applied.
+func TestARefusalAfterALostReplyIsNotReportedAsAFailure(t *testing.T) {
+	g := newGroup(t, 1, nil)
+	leader, follower, stranger := g.peers[0], g.add(), startGroup(t, 1, nil).peers[0]
+	g.known.Store(stranger.config.Addr, stranger)
+	follower.config.ElectionTimeout = 4 * time.Second
+	dial := follower.config.Dial
+	follower.config.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
+		if follower.mute.Load() == 1 && follower.Stats().Retries > 0 && stranger.Stats().Refused == 0 {
+			addr = stranger.config.Addr // as if a node of another cluster had taken the address
+		}
+		return dial(ctx, addr)
+	}
+	must(t, follower.open().Join(g.ctx, leader.config.Addr))
+	g.want(follower, "")
+	follower.mute.Store(2)
+	must(t, follower.in("sums").Merge(g.ctx, []byte("n"), number(1)))
+	g.want(leader, "sums", "n="+string(number(1)))
 }

@@ -109,16 +109,19 @@ func (n *Node) replicate(session []byte, serial uint64, group []*submission) {
 	for _, s := range group {
 		proposal = appendBytes(proposal, s.request)
 	}
-	for again := false; n.ctx.Err() == nil && slices.ContainsFunc(group, awaited); again = true {
+	// Once an attempt may have reached the log, a refusal of another does not show that none did.
+	for inDoubt := false; n.ctx.Err() == nil && slices.ContainsFunc(group, awaited); {
 		var outcomes []outcome
 		var err error
-		if again && len(proposal) > groupSize {
+		if inDoubt && len(proposal) > groupSize {
 			outcomes, err = n.storedOutcomes(session, serial)
 		}
 		if outcomes == nil && err == nil {
 			outcomes, _, err = n.askLeader(callPropose, proposal)
 		}
-		if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+		if _, refused := errors.AsType[refusal](err); err != nil && (!refused || inDoubt) {
+			_, unsent := errors.AsType[notLeader](err)
+			inDoubt = inDoubt || !unsent
 			n.counts.retries.Add(1)
 			continue
 		} else if err == nil && len(outcomes) != len(group) {
@@ -140,7 +143,7 @@ func (n *Node) replicate(session []byte, serial uint64, group []*submission) {
 // a leader its place, more copies of it in the log would do the same to the next.
 func (n *Node) storedOutcomes(session []byte, serial uint64) ([]outcome, error) {
 	if err := n.catchUp(); err != nil {
-		return nil, errors.New(err.Error()) // no refusal of the read says that the proposal was not applied
+		return nil, err
 	}
 	if s, err := n.machine.current(); err == nil {
 		if last, outcomes, err := s.lastOf(session); err == nil && last == serial {

@@ -3,6 +3,8 @@ package winnowraft
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,6 +24,26 @@ func (n *Node) runTicks() {
 			cancel()
 		}
 		sleep(leader.ctx, tickInterval)
+	}
+}
+
+// runGreetings has the node meet every member, and hang up on those that are members no more.
+//
+// Followers otherwise meet only in an election. One that had lost its directory by then would pass
+// for the member that it was, and could elect another that lacks a committed entry.
+func (n *Node) runGreetings() {
+	for ok := true; ok; ok = sleep(n.ctx, tickInterval) {
+		all := members(n.raft)
+		n.network.closeIdle(func(to raft.Server) bool {
+			return !slices.ContainsFunc(all, func(s raft.Server) bool { return s.ID == to.ID && s.Address == to.Address })
+		})
+		var greetings sync.WaitGroup
+		for _, s := range all {
+			if known, _ := n.log.lookup(peerKeyPrefix + string(s.ID)); known == nil && s.ID != n.network.id() {
+				greetings.Go(func() { _, _ = n.network.call(n.ctx, s, callTerm, nil) }) // or else the next time
+			}
+		}
+		greetings.Wait()
 	}
 }
 

@@ -164,6 +164,9 @@ func TestHistoriesAreLinearizableUnderFaults(t *testing.T) {
 }
 
 func TestAPlantedStaleReadIsCaught(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it tests the checker, and no more of the nodes")
+	}
 	c, h := newCluster(t, true), newHistory()
 	stop := startClients(c, h)
 	c.await("answers", func() error { return unless(h.counts()[answered] >= 1000) })
