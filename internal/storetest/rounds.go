@@ -31,7 +31,7 @@ func roundOps(n int) *winnow.Batch {
 func WriteRound(db *winnow.DB, n int) error { return db.Write(roundOps(n)) }
 
 // LastRound returns the last round that db holds, or -1.
-func LastRound(t Tester, db *winnow.DB) int {
+func LastRound(t Tester, db Readable) int {
 	t.Helper()
 	number, err := db.Get(roundKey)
 	if errors.Is(err, winnow.ErrNotFound) {

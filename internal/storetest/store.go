@@ -54,6 +54,20 @@ func Noise(seed, size int) []byte {
 	return b
 }
 
+// Prose returns size bytes of made-up words, which follow from seed. Symbols suit them better than S2 does.
+func Prose(seed, size int) []byte {
+	rng := rand.New(rand.NewPCG(uint64(seed), 0))
+	var text []byte
+	for len(text) < size {
+		word := uint64(1+rng.IntN(1+rng.IntN(300))) * 0x9E3779B97F4A7C15
+		for range 3 + word>>61 {
+			text, word = append(text, 'a'+byte(word%26)), word/26
+		}
+		text = append(text, ' ')
+	}
+	return text[:size]
+}
+
 // FakeClock is an Options.Now that moves only when told to.
 type FakeClock struct{ elapsed atomic.Int64 }
 
