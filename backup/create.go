@@ -52,7 +52,7 @@ func checkBucket(b Bucket) error {
 func create(ctx context.Context, store *engine.Engine, to Bucket) (*record, error) {
 	for attempt := 1; ; attempt++ {
 		u := &upload{store: store, bucket: to}
-		if err := u.run(ctx); !errors.Is(err, errOvertaken) || attempt == maxAttempts {
+		if err := u.run(ctx); !u.wasOvertaken(ctx, err) || attempt == maxAttempts {
 			return u.record, err
 		}
 	}
@@ -94,6 +94,16 @@ func (u *upload) run(ctx context.Context) error {
 		return err
 	}
 	return u.commit(ctx)
+}
+
+// wasOvertaken reports whether err is due to another backup. Once that has taken the base's number, a
+// Prune may remove an object while it is being put.
+func (u *upload) wasOvertaken(ctx context.Context, err error) bool {
+	if u.record == nil || !errors.Is(err, fs.ErrNotExist) {
+		return errors.Is(err, errOvertaken)
+	}
+	numbers, err := listBases(ctx, u.bucket)
+	return err == nil && len(numbers) > 0 && numbers[len(numbers)-1] >= u.record.Number
 }
 
 // survey finds what the bucket has.

@@ -12,12 +12,11 @@ import (
 	"sync/atomic"
 )
 
-const (
-	// transfers is how many objects are moved at once.
-	transfers = 4
-	// maxAttempts bounds how often a call starts again because another changed the bucket under it.
-	maxAttempts = 16
-)
+// maxAttempts bounds how often a call starts again because another changed the bucket under it.
+const maxAttempts = 16
+
+// transfers is how many objects are moved at once.
+var transfers = 4
 
 // forEach calls do for the numbers below n, a few at a time, and stops at the first error.
 func forEach(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {

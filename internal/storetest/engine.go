@@ -14,7 +14,7 @@ import (
 	"github.com/winnow/winnow/memtable"
 )
 
-// Only this file of the suites uses internal/engine, or what package winnow does not export.
+// The suites use internal/engine, and what package winnow does not export, only through this package.
 var private = testhook.Winnow.(testhook.Private[winnow.Options, winnow.DB, winnow.Batch, winnow.RepairReport])
 
 // A Tweak changes what Options cannot reach.
