@@ -20,11 +20,8 @@ func TestABackupStartsAgainWhenAPruneTakesTheFileThatItIsWriting(t *testing.T) {
 			if op.Kind != faultfs.OpLink || !strings.Contains(op.Name, prefix) || overtaken.Swap(true) {
 				return nil
 			}
-			info, err := backup.Create(t.Context(), s.DB, other)
-			if err != nil {
-				return err
-			}
-			return ErrorOf(backup.Prune(t.Context(), other, info.Time))
+			s.backUp(other)
+			return ErrorOf(backup.Prune(t.Context(), other, s.backUp(other).time))
 		}), "bucket")
 		if s.backUp(slow); !overtaken.Load() {
 			t.Errorf("nothing was put in %s", prefix)
