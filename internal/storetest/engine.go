@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -75,6 +76,19 @@ func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Keyspa
 
 // Keyspaces returns the present tables of all keyspaces.
 func Keyspaces(db *winnow.DB) *manifest.Keyspaces { return private.Engine(db).Keyspaces() }
+
+// FilesOf returns the names of the store's tables and blob files, and of the logs that it keeps as history.
+func FilesOf(db *winnow.DB) (names []string) {
+	for f := range Keyspaces(db).Files() {
+		names = append(names, filepath.Base(f.Path()))
+	}
+	if feed := private.Engine(db).Tree.Feed(); feed != nil {
+		for _, l := range feed.History {
+			names = append(names, manifest.LogName(l.Number))
+		}
+	}
+	return names
+}
 
 // Work returns how many entries the store's scans have come to, and how many bytes its reads have decoded.
 func Work(db *winnow.DB) (steps, decoded int64) {

@@ -68,7 +68,7 @@ func (j *injection) before(op faultfs.Op) error {
 	if j.ops++; j.ops <= j.at || j.ended || !j.affects(op.Kind) {
 		return nil
 	}
-	j.began, j.ended = true, !j.persistent
+	j.began, j.ended, j.consumer.mayMeetGap = true, !j.persistent, true
 	if j.tally[tallyFailedOps]++; j.short {
 		return faultfs.Short(j.errno)
 	}
@@ -143,13 +143,13 @@ func (j *injection) wantRecovery() {
 	// The next change of the manifest replaces its temporary file, and the next flush removes the
 	// spare log that a failed load gives up.
 	leftovers := []string{manifest.TempName, "*.log", "*.log"}
-	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"] > 0 {
+	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"]+j.tally[tallyFailedPrefix+"load of many rows"] > 0 {
 		leftovers = append(leftovers, "*.log")
 	}
-	j.wantOnly(j.disk, Keyspaces(j.db), leftovers...)
+	j.wantOnly(j.disk, FilesOf(j.db), leftovers...)
 	j.ledger.doubtful = nil
 	j.ledger.synced()
-	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()), simDir)
+	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()))
 	Must(j, err)
 	j.judge(entries, powerLoss)
 }
@@ -162,9 +162,10 @@ func (j *injection) finish() {
 	j.wantRecovery()
 	Must(j, j.db.Check(context.Background()))
 	Must(j, j.db.Flush())
-	version := Keyspaces(j.db)
+	files := FilesOf(j.db)
 	Must(j, j.perform(simAction{name: "Close", do: (*simulation).close}))
-	j.wantOnly(j.disk, version)
+	j.wantOnly(j.disk, files)
+	j.wantNothingRevealed()
 	if used := j.fsys.Stats(); used.Descriptors != 0 || used.Mappings != 0 {
 		j.Fatalf("%d descriptors and %d mappings are left", used.Descriptors, used.Mappings)
 	}
@@ -172,7 +173,7 @@ func (j *injection) finish() {
 
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
-	s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+	s := newSimulation(seed, faultfs.Options{}).withFeatures()
 	at := 0
 	s.hook = func(op faultfs.Op) error {
 		for _, c := range injectCauses {
@@ -198,7 +199,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
 			j := &all[i]
-			j.simulation = newSimulation(seed, faultfs.Options{}).withKeyspaces()
+			j.simulation = newSimulation(seed, faultfs.Options{}).withFeatures()
 			j.reseedChecks(uint64(i))
 			if err := j.try(j.run); err != nil {
 				t.Errorf("%v: %v", j, err)
@@ -210,7 +211,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 	})
 	total.want(t, scale(20, 200, 10_000), tallyFaults)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
-	for _, a := range slices.Concat(simActions, keyspaceActions) {
+	for _, a := range allActions() {
 		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {
 			total.want(t, 1, tallyFailedPrefix+a.name)
 		}

@@ -22,20 +22,17 @@ type simKeyspace struct {
 	keys winnow.Range
 }
 
-var keyspaceActions = []simAction{
-	{"merges", 2, (*simulation).merges},
-	{"DropKeyspace", 2, (*simulation).dropKeyspace},
-}
-
-// withKeyspaces gives half the seeds keyspaces and merges, with either Sync and every kind of log.
-func (s *simulation) withKeyspaces() *simulation {
-	s.keyspaces = s.seed/3%2 == 0
-	return s
+// keyCount leaves out the keys of the keyspaces that have to wait for an upgrade.
+func (s *simulation) keyCount() int {
+	if s.has(keyspaces) && !s.uses(keyspaces) {
+		return simKeys / 2
+	}
+	return simKeys
 }
 
 func (s *simulation) homeOf(key []byte) simKeyspace {
-	if s.keyspaces {
-		return simKeyspaces[slices.IndexFunc(simKeyspaces, func(k simKeyspace) bool { return InRange(k.keys, string(key)) })]
+	if s.has(keyspaces) {
+		return simKeyspaces[slices.IndexFunc(simKeyspaces, func(k simKeyspace) bool { return bytes.Compare(key, k.keys.End) < 0 })]
 	}
 	return simKeyspace{keys: winnow.Range{Start: Key(0), End: Key(2 * simKeys)}}
 }

@@ -6,7 +6,13 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	. "github.com/winnow/winnow/internal/storetest"
 )
 
 // No goroutine may outlive the tests.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	TransferOneAtATime()
+	_, _ = CheckNonces() // it watches from its first call
+	goleak.VerifyTestMain(m)
+}

@@ -74,19 +74,38 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 	}
 }
 
-// deckSteps is enough for one deck of actions, and the Opens among them.
-const deckSteps = 60
+// wantEveryFeature insists that each feature and action was drawn, and has had its effect.
+func (total simTally) wantEveryFeature(t *testing.T) {
+	t.Helper()
+	for _, row := range featureRows {
+		for _, f := range row {
+			if f != "" {
+				total.want(t, 1, "runs with "+string(f))
+			}
+		}
+	}
+	for _, a := range allActions() {
+		total.want(t, 1, a.name)
+	}
+	total.want(t, 1, tallyDense, tallyPrefixes, tallyCrowdedOut, tallyFeedGaps, tallyResumed, tallySegments, tallySearched)
+	if uses, err := CheckNonces(); total != nil && (uses == 0 || err != nil) {
+		t.Errorf("%d nonces were used: %v", uses, err)
+	}
+}
+
+// deckSteps is about one deck of actions, and the Opens among them.
+const deckSteps = 66
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
 	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {
-		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+		s := newSimulation(seed, faultfs.Options{}).withFeatures()
 		Must(t, s.try(func() { s.crashEverywhere(deckSteps) }))
 		return s.tally
 	})
 	total.want(t, scale(500, 3000, 100_000), tallyCrashes)
-	for _, a := range slices.Concat(simActions, keyspaceActions) {
-		total.want(t, 1, a.name)
+	if !testing.Short() {
+		total.wantEveryFeature(t)
 	}
 	total.want(t, 1, string(keptPrefix), string(keptDoubtful), tallyHalfCopy, tallyRollOver, tallyMapped)
 	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction, tallyCollected, tallyKeptLog)
@@ -94,9 +113,10 @@ func TestCrashAtEveryOperation(t *testing.T) {
 
 func TestCrashSimulationReplays(t *testing.T) {
 	trace := func(seed uint64) (ops []faultfs.Op) {
-		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+		s := newSimulation(seed, faultfs.Options{}).withFeatures()
 		s.hook = func(op faultfs.Op) error {
 			if op.Kind.Mutates() {
+				op.Index = 0 // a stream of backups reads as often as it likes
 				ops = append(ops, op)
 			}
 			return nil

@@ -24,15 +24,15 @@ var simDir = filepath.Join("data", "store")
 // synced, and keeps a ledger of what the store has promised. It is its own tester, so that a
 // test can expect it to fail.
 type simulation struct {
-	seed      uint64
-	sync      bool
-	keyspaces bool       // and merges
-	rng       *rand.Rand // for the workload
-	dice      *rand.Rand // for the checks, so that they leave the workload as it is
-	clock     FakeClock
-	hook      faultfs.Hook
-	tally     simTally
-	failure   error
+	seed     uint64
+	sync     bool
+	features []feature
+	rng      *rand.Rand // for the workload
+	dice     *rand.Rand // for the checks, so that they leave the workload as it is
+	clock    FakeClock
+	hook     faultfs.Hook
+	tally    simTally
+	failure  error
 	// nesting is how many recoveries deep a crash may be.
 	nesting int
 
@@ -40,7 +40,7 @@ type simulation struct {
 	fsys *faultfs.Injector
 	db   *winnow.DB // nil between Close or a crash, and Open
 
-	deck    []simAction
+	deck    []simExtra
 	steps   int
 	action  string
 	place   string // of the crash that is being checked
@@ -49,6 +49,13 @@ type simulation struct {
 	lastEnd crashKind // what the next Open recovers from
 	// copy is what the present step makes, and lastCopy the last that was finished.
 	copy, lastCopy *simCopy
+
+	format, openedFormat int      // that Open asks for, and that it last succeeded with
+	keys                 [][]byte // of encryption, one of which opens the store
+	search               *Search  // in all that an encrypted store writes
+	memory               *winnow.Memory
+	consumer             simConsumer
+	bucketFS             *faultfs.Injector
 }
 
 // A simTally counts what happened, so that tests can insist on the rare cases.
@@ -66,13 +73,20 @@ const (
 	tallyCollected  = "a value was moved to another blob file"
 	tallyKeptLog    = "a log became a blob file"
 	tallyCompaction = "a background compaction ran"
+	tallyDense      = "a table had a dense filter"
+	tallyPrefixes   = "a table chose its own prefixes"
+	tallyCrowdedOut = "a memtable was flushed for another store"
+	tallyFeedGaps   = "the consumer was told of a gap"
+	tallyResumed    = "the consumer went on after a crash"
+	tallySegments   = "segments in buckets"
+	tallySearched   = "KiB searched for plain keys and values"
 )
 
 // newSimulation takes Sync and the log's back end from the seed, so six in a row cover them all.
 func newSimulation(seed uint64, flaws faultfs.Options) *simulation {
 	s := &simulation{
 		seed: seed, sync: seed%2 == 1, rng: rand.New(rand.NewPCG(seed, 1)), dice: rand.New(rand.NewPCG(seed, 2)),
-		tally: simTally{}, ledger: ledgerOf(nil), lastEnd: processDeath,
+		tally: simTally{}, ledger: ledgerOf(nil), lastEnd: processDeath, format: 2, consumer: simConsumer{replica: Model{}},
 	}
 	flaws.MapWritable, flaws.Reserve = seed%3 == 0, seed%3 == 1
 	s.mount(faultfs.NewDisk(flaws))
@@ -114,8 +128,22 @@ func (s *simulation) guard(hook faultfs.Hook) faultfs.Hook {
 }
 
 func (s *simulation) mount(disk *faultfs.Disk) {
-	s.disk = disk
-	s.fsys = faultfs.Inject(disk, s.guard(func(op faultfs.Op) error {
+	s.disk, s.fsys = disk, s.inject(disk)
+	s.watch()
+}
+
+// inject has the search, if there is one, see all that is written to disk.
+func (s *simulation) inject(disk *faultfs.Disk) *faultfs.Injector {
+	fsys := faultfs.Inject(disk, nil)
+	if s.search != nil {
+		s.search.Watch(fsys)
+	}
+	return fsys
+}
+
+// watch shows the store's operations to the hook.
+func (s *simulation) watch() {
+	s.fsys.SetHook(s.guard(func(op faultfs.Op) error {
 		s.observe(op)
 		return s.hook(op)
 	}))
@@ -171,22 +199,22 @@ func (s *simulation) judge(got []winnow.Entry, kind crashKind) {
 	s.tally[string(outcome)]++
 }
 
-func (s *simulation) openOn(fsys vfs.FS, dir string, readOnly bool) (*winnow.DB, error) {
-	opts := Tiny()
-	opts.Now = s.clock.Now
-	opts.Sync = s.sync
-	opts.ReadOnly = readOnly
-	opts.Filter.Uniform = true // sharing out bits would take a sixth of the time
-	if s.keyspaces {
-		opts.Merge = winnow.Concat()
-		opts.MemtableSize = 12 << 10 // each keyspace takes a part
+// openOn also returns which of keys has opened the store.
+func (s *simulation) openOn(fsys vfs.FS, dir string, opts *winnow.Options, keys [][]byte) (db *winnow.DB, key []byte, err error) {
+	minBlobSize := 2048
+	if s.has(smallBlobs) {
+		minBlobSize = 250
 	}
-	minBlobSize := []int{2048, 2048, 250}[s.seed/2%3]
-	return TryOpen(dir, opts, OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize), PartSize(4<<10))
+	err = withAnyKey(keys, func(k []byte) (err error) {
+		key = k
+		db, err = TryOpen(dir, WithKey(opts, k), OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize), PartSize(4<<10))
+		return err
+	})
+	return db, key, err
 }
 
-// readOnly returns the content of the store in dir, and insists that reading changes nothing.
-func (s *simulation) readOnly(disk *faultfs.Disk, dir string) ([]winnow.Entry, error) {
+// openReadOnly insists that the store changes nothing.
+func (s *simulation) openReadOnly(disk *faultfs.Disk, dir string, keys [][]byte) (*winnow.DB, error) {
 	fsys := faultfs.Inject(disk, s.guard(func(op faultfs.Op) error {
 		if op.Kind.Mutates() || op.Kind == faultfs.OpMapWritable {
 			s.Fatalf("a read-only store did %v", op)
@@ -194,10 +222,19 @@ func (s *simulation) readOnly(disk *faultfs.Disk, dir string) ([]winnow.Entry, e
 		return nil
 	}))
 	fsys.HideMap(true) // mapping copies a simulated file
-	db, err := s.openOn(fsys, dir, true)
+	opts := s.options()
+	opts.ReadOnly = true
+	db, _, err := s.openOn(fsys, dir, opts, keys)
+	return db, err
+}
+
+// readOnly returns the content of the store.
+func (s *simulation) readOnly(disk *faultfs.Disk) ([]winnow.Entry, error) {
+	db, err := s.openReadOnly(disk, simDir, s.keys)
 	if err != nil {
 		return nil, err
 	}
+	s.wantFormat(db)
 	entries, err := scanStore(db)
 	Must(s, errors.Join(err, db.Close()))
 	return entries, nil
@@ -223,16 +260,16 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 	if s.copy != nil && depth == 0 {
 		s.examineCopy(image, s.copy)
 	}
-	if s.nesting > 0 && s.tally[tallyGap] == 0 && kind == powerLoss && !s.sync && s.hasGap(image) {
+	if s.nesting > 0 && s.tally[tallyGap] == 0 && kind == powerLoss && !s.sync && !s.has(encryption) && s.hasGap(image) {
 		s.tally[tallyGap]++
 	}
-	seen, err := s.readOnly(image, simDir)
+	seen, err := s.readOnly(image)
 	if s.created || !errors.Is(err, fs.ErrNotExist) {
 		Must(s, err)
 	}
 	s.judge(seen, kind)
 
-	fsys := faultfs.Inject(image, nil)
+	fsys := s.inject(image)
 	if depth < s.nesting && s.dice.IntN(120<<depth) == 0 {
 		fsys.SetHook(s.guard(func(op faultfs.Op) error {
 			if op.Kind.Mutates() {
@@ -241,12 +278,18 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 			return nil
 		}))
 	}
-	db, err := s.openOn(fsys, simDir, false)
+	db, _, err := s.openOn(fsys, simDir, s.options(), s.keys)
 	Must(s, err)
 	fsys.SetHook(nil)
 	recovered, err := scanStore(db)
 	Must(s, err)
 	WantEntries(s, recovered, seen)
+	if len(seen) > 0 { // a scan asks no filter
+		e := seen[s.dice.IntN(len(seen))]
+		k, err := db.Keyspace(s.homeOf(e.Key).name, nil)
+		Must(s, err)
+		Must(s, ErrorOf(k.Get(e.Key)))
+	}
 	if s.dice.IntN(8) == 0 {
 		s.carryOn(db, image, recovered)
 	}
@@ -257,27 +300,32 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 // new write through the next crash.
 func (s *simulation) carryOn(db *winnow.DB, image *faultfs.Disk, entries []winnow.Entry) {
 	wantAfterPowerLoss := func(want []winnow.Entry) {
-		got, err := s.readOnly(image.PowerLoss(s.dice.Uint64()), simDir)
+		got, err := s.readOnly(image.PowerLoss(s.dice.Uint64()))
 		Must(s, err)
 		WantEntries(s, got, want)
 	}
 	Must(s, db.Check(context.Background()))
 	s.drain(db)
-	s.wantOnly(image, Keyspaces(db))
+	s.wantOnly(image, FilesOf(db))
 	wantAfterPowerLoss(entries)
 	last := winnow.Entry{Key: Key(simKeys), Value: []byte("after the crash")}
 	Must(s, errors.Join(db.Put(last.Key, last.Value), db.Sync()))
 	wantAfterPowerLoss(append(entries, last))
+	if s.keepsHistory() {
+		gaps := s.tally[tallyFeedGaps]
+		Must(s, ErrorOf(s.follow(db, append(entries, last))))
+		s.tally[tallyResumed] += 1 - (s.tally[tallyFeedGaps] - gaps)
+	}
 }
 
-// wantOnly insists that beside the manifest, the lock and the files of v, the directory holds at most
+// wantOnly insists that beside the manifest, the lock and files, the directory holds at most
 // one file for each of the patterns.
-func (s *simulation) wantOnly(disk *faultfs.Disk, v *manifest.Keyspaces, patterns ...string) {
+func (s *simulation) wantOnly(disk *faultfs.Disk, files []string, patterns ...string) {
 	names, err := disk.List(simDir)
 	Must(s, err)
-	patterns = append(patterns, manifest.FileName, manifest.LockName)
-	for f := range v.Files() {
-		patterns = append(patterns, filepath.Base(f.Path()))
+	patterns = slices.Concat(files, patterns, []string{manifest.FileName, manifest.LockName})
+	if s.has(encryption) {
+		patterns = append(patterns, manifest.EnvelopeName)
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(patterns, func(pattern string) bool { return faultfs.On(pattern)(faultfs.Op{Name: name}) })
@@ -295,17 +343,6 @@ func (s *simulation) drain(db *winnow.DB) {
 			s.Fatalf("background work does not end")
 		}
 	}
-}
-
-// examineCopy insists that a copy is whole, or else unfinished and no store at all.
-func (s *simulation) examineCopy(image *faultfs.Disk, c *simCopy) {
-	entries, err := s.readOnly(image, c.dir)
-	if !c.finished && (errors.Is(err, winnow.ErrCorrupt) || errors.Is(err, fs.ErrNotExist)) {
-		s.tally[tallyHalfCopy]++
-		return
-	}
-	Must(s, err)
-	WantEntries(s, entries, unexpiredAt(c.entries, s.clock.Now()))
 }
 
 // hasGap reports whether a log on the image begins after writes that the one before it has lost.
@@ -349,10 +386,11 @@ func (s *simulation) crashEverywhere(steps int) {
 		Must(s, s.step())
 		s.crashAt("its end")
 	}
-	if s.lastCopy != nil { // the store has since removed the tables that they shared
-		s.examineCopy(s.disk.PowerLoss(s.dice.Uint64()), s.lastCopy)
+	if s.lastCopy != nil {
+		s.discard(s.lastCopy)
 	}
 	s.abandon()
+	s.wantNothingRevealed()
 }
 
 // reseedChecks gives the same workload other crashes.

@@ -3,17 +3,14 @@ package crash
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"io/fs"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
-	"github.com/winnow/winnow/internal/vfs"
 )
 
 const simKeys = 60
@@ -23,6 +20,37 @@ type simAction struct {
 	name   string
 	weight int
 	do     func(*simulation) error
+}
+
+// A simExtra is an action that only some stores can take.
+type simExtra struct {
+	simAction
+	possible func(*simulation) bool
+}
+
+func using(f feature) func(*simulation) bool { return func(s *simulation) bool { return s.uses(f) } }
+
+func atFormat(format int) func(*simulation) bool {
+	return func(s *simulation) bool { return s.format == format }
+}
+
+var simExtras = []simExtra{
+	{simAction{"upgrade", 1, (*simulation).upgrade}, atFormat(1)},
+	{simAction{"merges", 2, (*simulation).merges}, using(keyspaces)},
+	{simAction{"DropKeyspace", 2, (*simulation).dropKeyspace}, using(keyspaces)},
+	{simAction{"ChangeKey", 2, (*simulation).changeKey}, using(encryption)},
+	{simAction{"load of many rows", 1, (*simulation).manyRows}, using(denseFilters)},
+	{simAction{"others take the memory", 1, (*simulation).crowd}, func(s *simulation) bool { return s.has(sharedMemory) }},
+	{simAction{"following the feed", 4, (*simulation).consume}, (*simulation).keepsHistory},
+	{simAction{"backup.Stream and restore", 1, (*simulation).streamToBucket}, (*simulation).keepsHistory},
+}
+
+// allActions returns simActions and simExtras.
+func allActions() (all []simExtra) {
+	for _, a := range simActions {
+		all = append(all, simExtra{a, func(*simulation) bool { return true }})
+	}
+	return append(all, simExtras...)
 }
 
 var simActions = []simAction{
@@ -35,7 +63,7 @@ var simActions = []simAction{
 	{"load with ReplaceAll", 1, func(s *simulation) error { return s.load(winnow.ReplaceAll()) }},
 	{"Sync", 2, func(s *simulation) error { return s.durably(s.db.Sync()) }},
 	{"Flush", 1, func(s *simulation) error { return s.durably(s.db.Flush()) }},
-	{"Compact", 1, func(s *simulation) error { return s.compact(Key(s.rng.IntN(simKeys))) }},
+	{"Compact", 1, func(s *simulation) error { return s.compact(Key(s.rng.IntN(s.keyCount()))) }},
 	{"garbage in a blob file", 1, (*simulation).leaveGarbage},
 	{"a log of large values", 1, (*simulation).keepLog},
 	{"background work", 6, (*simulation).background},
@@ -43,6 +71,7 @@ var simActions = []simAction{
 	{"linked checkpoint", 1, func(s *simulation) error { return s.checkpoint(s.fsys) }},
 	{"copied checkpoint", 1, func(s *simulation) error { return s.checkpoint(noLinks{s.fsys}) }},
 	{"restore", 1, (*simulation).restore},
+	{"backup.Create and restore", 1, (*simulation).backUpToBucket},
 	{"Close", 1, (*simulation).close},
 	{"crash", 1, (*simulation).crash},
 }
@@ -52,21 +81,18 @@ func (s *simulation) deal() simAction {
 	if s.db == nil {
 		return simAction{name: "Open", do: (*simulation).open}
 	}
-	if len(s.deck) == 0 {
-		actions := simActions
-		if s.keyspaces {
-			actions = slices.Concat(actions, keyspaceActions)
-		}
-		for _, a := range actions {
-			for range a.weight {
-				s.deck = append(s.deck, a)
+	for {
+		if len(s.deck) == 0 {
+			for _, a := range allActions() {
+				s.deck = append(s.deck, slices.Repeat([]simExtra{a}, a.weight)...)
 			}
+			s.rng.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
 		}
-		s.rng.Shuffle(len(s.deck), func(i, j int) { s.deck[i], s.deck[j] = s.deck[j], s.deck[i] })
+		a := s.deck[0]
+		if s.deck = s.deck[1:]; a.possible(s) {
+			return a.simAction
+		}
 	}
-	a := s.deck[0]
-	s.deck = s.deck[1:]
-	return a
 }
 
 // randomPut gives values that lie within a sector, cross pages, and bypass the log's buffer.
@@ -77,23 +103,26 @@ func (s *simulation) randomPut() (winnow.Op, []winnow.PutOption) {
 	} else if odds < 8 {
 		size += 3 << 10
 	}
-	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(simKeys)), Value: simNoise(s.rng, size)}
+	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(s.keyCount())), Value: simNoise(s.rng, size)}
 	if s.rng.IntN(5) == 0 {
 		op.Expiry = s.clock.Now().Add(time.Duration(1+s.rng.IntN(5)) * time.Second)
 	}
 	return op, []winnow.PutOption{winnow.WithExpiry(op.Expiry)}
 }
 
+// valueMark begins every value that is long enough, so that it can be searched for on the disk.
+const valueMark = "a plain value"
+
 func simNoise(rng *rand.Rand, size int) []byte {
-	b := make([]byte, size)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
+	b := append(make([]byte, 0, size+len(valueMark)), valueMark...)
+	for len(b) < size {
+		b = binary.LittleEndian.AppendUint64(b, rng.Uint64())
 	}
-	return b
+	return b[:size:size]
 }
 
 func (s *simulation) randomOp() (winnow.Op, []winnow.PutOption) {
-	switch k := s.rng.IntN(simKeys); s.rng.IntN(16) {
+	switch k := s.rng.IntN(s.keyCount()); s.rng.IntN(16) {
 	case 0:
 		end := slices.MinFunc([][]byte{Key(k + 1 + s.rng.IntN(6)), s.homeOf(Key(k)).keys.End}, bytes.Compare)
 		return winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: Key(k), End: end}}, nil
@@ -101,7 +130,7 @@ func (s *simulation) randomOp() (winnow.Op, []winnow.PutOption) {
 		return winnow.Op{Kind: winnow.OpDelete, Key: Key(k)}, nil
 	case 3:
 		op := winnow.Op{Kind: winnow.OpPut, Key: Key(k), Value: simNoise(s.rng, 40), KeepTTL: true}
-		if s.keyspaces && k%2 == 0 {
+		if s.uses(keyspaces) && k%2 == 0 {
 			op.Kind = winnow.OpMerge
 		}
 		return op, []winnow.PutOption{winnow.KeepTTL()}
@@ -156,7 +185,7 @@ func (s *simulation) batch() error {
 func (s *simulation) transaction() error {
 	txn := s.db.Begin()
 	defer func() { Must(s, txn.Rollback()) }()
-	if _, err := txn.Has(Key(s.rng.IntN(simKeys))); err != nil {
+	if _, err := txn.Has(Key(s.rng.IntN(s.keyCount()))); err != nil {
 		return err
 	}
 	ops, err := s.randomOps(func(k *winnow.Keyspace) Writable { return txn.In(k) })
@@ -197,7 +226,7 @@ func (s *simulation) conditional(op winnow.Op, want bool, try func(*winnow.Keysp
 }
 
 func (s *simulation) load(opts ...winnow.LoadOption) error {
-	home := s.homeOf(Key(s.rng.IntN(simKeys)))
+	home := s.homeOf(Key(s.rng.IntN(s.keyCount())))
 	k, err := s.in(home.keys.Start)
 	if err != nil {
 		return err
@@ -211,13 +240,18 @@ func (s *simulation) load(opts ...winnow.LoadOption) error {
 	for range 1 + s.rng.IntN(24) {
 		op, putOpts := s.randomPut()
 		for !InRange(home.keys, string(op.Key)) {
-			op.Key = Key(s.rng.IntN(simKeys))
+			op.Key = Key(s.rng.IntN(s.keyCount()))
 		}
 		if err := l.Put(op.Key, op.Value, putOpts...); err != nil {
 			return err
 		}
 		ops = append(ops, op)
 	}
+	return s.commitLoad(l, ops)
+}
+
+func (s *simulation) commitLoad(l *winnow.Loader, ops []winnow.Op) error {
+	s.consumer.mayMeetGap = true
 	return s.durably(s.commit(func() error { return l.Commit(context.Background()) }, ops...))
 }
 
@@ -257,7 +291,7 @@ func (s *simulation) keepLog() error {
 	if err := s.durably(s.db.Flush()); err != nil {
 		return err
 	}
-	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(simKeys)), Value: simNoise(s.rng, 16<<10+s.rng.IntN(4000))}
+	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(s.keyCount())), Value: simNoise(s.rng, 16<<10+s.rng.IntN(4000))}
 	if err := s.commit(func() error { return s.performIn(directly, op) }, op); err != nil {
 		return err
 	}
@@ -278,60 +312,22 @@ func (s *simulation) passTime() error {
 	return s.background()
 }
 
-// A simCopy is a checkpoint or a restored backup.
-type simCopy struct {
-	dir      string
-	entries  []winnow.Entry
-	finished bool
-}
-
-// copyWith has build make a store of the present content in a new directory.
-func (s *simulation) copyWith(build func(dir string) error) error {
-	s.copy = &simCopy{dir: filepath.Join("copies", fmt.Sprint(s.steps)), entries: s.acknowledged()}
-	err := build(s.copy.dir)
-	if s.copy.finished = err == nil; s.copy.finished {
-		s.lastCopy = s.copy
-	}
-	return err
-}
-
-func (s *simulation) checkpoint(fsys vfs.FS) error {
-	return s.copyWith(func(dir string) error { return CheckpointOn(context.Background(), s.db, fsys, dir) })
-}
-
-// noLinks is a file system without hard links.
-type noLinks struct{ vfs.FS }
-
-type noLinksDir struct{ vfs.Dir }
-
-func (f noLinks) WithMode(perm fs.FileMode) vfs.FS { return noLinks{f.FS.WithMode(perm)} }
-
-func (f noLinks) Hold(path string) (vfs.Dir, error) {
-	dir, err := f.FS.Hold(path)
-	if err != nil {
-		return nil, err
-	}
-	return noLinksDir{dir}, nil
-}
-
-func (noLinksDir) LinkFrom(vfs.Dir, string) error { return errors.ErrUnsupported }
-
-func (s *simulation) restore() error {
-	var stream bytes.Buffer
-	if err := s.db.Backup(context.Background(), &stream); err != nil {
-		return err
-	}
-	return s.copyWith(func(dir string) error {
-		return RestoreOn(context.Background(), s.fsys, dir, Tiny(), &stream)
-	})
-}
-
 // open settles the ledger: whatever the store shows after Open must be durable.
 func (s *simulation) open() (err error) {
-	if s.db, err = s.openOn(s.fsys, simDir, false); err != nil {
+	opts := s.options()
+	if s.has(sharedMemory) {
+		s.memory, err = winnow.NewMemory(opts.MemoryBudget)
+		Must(s, err)
+		opts.Memory, opts.MemoryBudget = s.memory, 0
+	}
+	db, key, err := s.openOn(s.fsys, simDir, opts, s.keys)
+	if s.db = db; err != nil {
 		return err
 	}
-	entries, err := s.readOnly(s.disk, simDir)
+	if s.openedFormat = s.format; key != nil {
+		s.keys = [][]byte{key}
+	}
+	entries, err := s.readOnly(s.disk)
 	Must(s, err)
 	s.judge(entries, s.lastEnd)
 	s.ledger = ledgerOf(entries)

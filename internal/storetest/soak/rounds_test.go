@@ -54,7 +54,9 @@ func keyspaceOptions(name string) *winnow.KeyspaceOptions {
 	return nil
 }
 
-func (w workload) userPrefix(round int) []byte { return fmt.Appendf(nil, "user/%d/", round*7919%w.Window) }
+func (w workload) userPrefix(round int) []byte {
+	return fmt.Appendf(nil, "user/%d/", round*7919%w.Window)
+}
 
 // ops returns the operations of round n.
 func (w workload) ops(n int) []winnow.Op {
