@@ -25,7 +25,7 @@ func TestStoreMatchesModelAmongDeadKeys(t *testing.T) {
 			LogTo(slog.New(slog.NewTextHandler(&trims, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		)
 		m.open(rt)
-		defer func() { Must(rt, m.db.Close()) }()
+		defer m.close(rt)
 		rt.Repeat(map[string]func(*rapid.T){
 			"Fill": m.Fill, "Write": m.Write, "Load": m.Load, "Drain": m.drain, "Revive": m.revive,
 			"Transact": m.Transact, "Pop": m.popInTxn, "Snapshot": m.Snapshot, "Scan": m.Scan, "Iterate": m.Iterate,

@@ -22,7 +22,7 @@ func TestMergesMatchModel(t *testing.T) {
 		m := newMachine(vfs.NewMem(), t.TempDir, Memory(rapid.SampledFrom([]int64{4 << 10, 32 << 10}).Draw(rt, "memtable"), 64<<10))
 		m.merging = true
 		m.open(rt)
-		defer func() { Must(rt, m.db.Close()) }()
+		defer m.close(rt)
 		actions := rapid.StateMachineActions(m)
 		delete(actions, "Fill")
 		actions["Chain"], actions["Drain"] = m.chain, m.drain
@@ -97,6 +97,7 @@ func (m *machine) Drop(t *rapid.T) {
 		t.Skip()
 	}
 	Must(t, m.db.DropKeyspace(s.name))
+	m.note("DropKeyspace", true)
 	m.spaces = slices.DeleteFunc(m.spaces, func(other *space) bool { return other == s })
 	m.space = m.spaces[0]
 	WantErr(t, ErrorOf(s.Get(nil)), winnow.ErrClosed)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"flag"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +16,7 @@ import (
 	"github.com/winnow/winnow"
 	. "github.com/winnow/winnow/internal/storetest"
 	"github.com/winnow/winnow/internal/vfs"
+	"github.com/winnow/winnow/internal/vfs/faultfs"
 )
 
 // seedRapid makes a run repeatable, unless the command line asks for other runs.
@@ -31,28 +30,33 @@ func seedRapid(t *testing.T, checks, steps string) {
 	}
 }
 
-// TestStoreMatchesModel compares every operation with a sorted map.
+// TestStoreMatchesModel compares every operation with a sorted map, in stores that draw from every feature.
 // For a long run: go test ./internal/storetest/model -run MatchesModel -rapid.checks=5000 -rapid.seed=0
 func TestStoreMatchesModel(t *testing.T) {
 	seedRapid(t, "120", "150") // rapid does a fifth of the checks under -short
-	deepest := 0
+	deepest, features := 0, drawn{}
+	Must(t, ErrorOf(CheckNonces()))
 	rapid.Check(t, func(rt *rapid.T) {
 		m := newMachine(vfs.NewMem(), t.TempDir)
 		m.open(rt)
-		defer func() { Must(rt, m.db.Close()) }()
+		defer features.add(m)
+		defer m.close(rt)
 		rt.Repeat(rapid.StateMachineActions(m))
 		m.compareStore(rt, m.db)
 		Must(rt, m.db.Check(context.Background()))
 		deepest = max(deepest, m.deepest)
 	})
-	if deepest < 3 && !testing.Short() {
+	if testing.Short() {
+		return
+	}
+	if features.wantEveryFeature(t); deepest < 3 {
 		t.Errorf("no tree had more than %d levels in use", deepest)
 	}
 }
 
 // A machine runs operations on a store and on its model. Its exported methods are the actions.
 type machine struct {
-	fsys      vfs.FS
+	fsys      *faultfs.Injector
 	scratch   func() string
 	clock     FakeClock
 	db        *winnow.DB
@@ -66,11 +70,24 @@ type machine struct {
 	deepest   int
 	tweaks    []Tweak
 	drained   [][]byte
+
+	format     int
+	key        []byte // of encryption, or nil
+	search     Search // in all that an encrypted store writes
+	history    int64
+	consumer   consumer
+	follower   *winnow.DB   // read-only
+	neighbours []*winnow.DB // under the same Memory
+	bucket     *faultfs.Injector
+	effects    map[string]bool // of everyFeature
 }
 
 func newMachine(fsys vfs.FS, scratch func() string, tweaks ...Tweak) *machine {
 	first := &space{model: newChains(winnow.Concat())}
-	return &machine{fsys: fsys, scratch: scratch, tweaks: tweaks, space: first, spaces: []*space{first}}
+	return &machine{
+		fsys: faultfs.Inject(fsys, nil), scratch: scratch, tweaks: tweaks, space: first, spaces: []*space{first},
+		search: Search{Secrets: [][]byte{[]byte("long/prefix"), []byte(lastBytes.Name)}}, consumer: consumer{replica: map[string]chains{}}, effects: map[string]bool{},
+	}
 }
 
 // A sight is a way to read a keyspace, and what it should show.
@@ -161,13 +178,8 @@ func (m *machine) open(t *rapid.T) {
 	opts.Now = m.clock.Now
 	opts.Sync = rapid.Bool().Draw(t, "sync")
 	opts.Compression, opts.Filter = drawCompression(t), drawFilter(t)
-	if opts.Format = rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "format"); m.merging {
-		opts.Format = 2
-	}
-	if opts.Format == 2 {
-		opts.Merge, m.canMerge = winnow.Concat(), true
-	}
-	opts.Filter.Dense = opts.Format == 2 && rapid.Bool().Draw(t, "dense")
+	m.drawFormat(t, opts)
+	m.drawMemory(t, opts)
 	minBlobSize := rapid.SampledFrom([]int{2048, 2048, 40, 1}).Draw(t, "least size of a blob")
 	tweaks := []Tweak{OnFS(m.fsys), Stepped, OpenTables(3), ManifestRoom(300), MinBlobSize(minBlobSize)}
 	if rapid.Bool().Draw(t, "jobs in parts") {
@@ -175,15 +187,21 @@ func (m *machine) open(t *rapid.T) {
 	}
 	db, err := TryOpen("store", opts, append(tweaks, m.tweaks...)...)
 	Must(t, err)
-	m.db = db
+	m.note("upgrade", m.format == 1 && opts.Format == 2)
+	m.db, m.format = db, db.Stats().Format
+	m.note("format 1", m.format == 1)
 	for _, s := range m.spaces {
 		s.Keyspace = handleOf(t, db, s)
 	}
 }
 
 func (m *machine) Check(*rapid.T) {
-	used := 0
-	for _, l := range m.db.Stats().Levels {
+	used, stats := 0, m.db.Stats()
+	m.note("keyspaces", len(stats.Keyspaces) > 1)
+	m.note("operands in tables", slices.ContainsFunc(stats.Keyspaces, func(k winnow.KeyspaceStats) bool { return k.Operands > 0 }))
+	m.note("blob files", stats.Blobs.Files > 0)
+	m.note("dense filters", stats.Filter.DenseBytes > 0)
+	for _, l := range stats.Levels {
 		used += min(l.Runs, 1)
 	}
 	m.deepest = max(m.deepest, used)
@@ -200,6 +218,7 @@ func (m *machine) Write(t *rapid.T) {
 // applied brings the model up to date with a committed operation.
 func (m *machine) applied(s *space, op winnow.Op) {
 	s.model.apply(op, m.clock.Now(), false)
+	m.note("expiry", op.Expiry.After(m.clock.Now()))
 	for _, txn := range m.txns {
 		txn.in[s].missed = append(txn.in[s].missed, op)
 	}
@@ -261,6 +280,10 @@ func (m *machine) Conditional(t *rapid.T) {
 }
 
 func (m *machine) Load(t *rapid.T) {
+	if !m.merging && rapid.IntRange(0, 40).Draw(t, "many") == 20 {
+		m.manyRows(t)
+		return
+	}
 	var opts []winnow.LoadOption
 	var ops []winnow.Op
 	if rapid.IntRange(0, 7).Draw(t, "replace") == 7 {
@@ -282,9 +305,15 @@ func (m *machine) Load(t *rapid.T) {
 	if rapid.IntRange(0, 5).Draw(t, "abandon") == 5 {
 		return
 	}
-	if Must(t, l.Commit(context.Background())); int(l.Duplicates()) != puts-len(distinct) {
+	if m.commitLoad(t, l, ops); int(l.Duplicates()) != puts-len(distinct) {
 		t.Fatalf("%d duplicates, want %d", l.Duplicates(), puts-len(distinct))
 	}
+}
+
+func (m *machine) commitLoad(t *rapid.T, l *winnow.Loader, ops []winnow.Op) {
+	Must(t, l.Commit(context.Background()))
+	m.note("loads", len(ops) > 0)
+	m.consumer.mayMeetGap = true
 	for _, op := range ops {
 		m.applied(m.space, op)
 	}
@@ -322,42 +351,6 @@ func (m *machine) Reopen(t *rapid.T) {
 	m.txns = nil
 	m.open(t)
 	m.compareStore(t, m.db)
-}
-
-// Copy compares a second reader, a checkpoint or a restored backup with the model.
-func (m *machine) Copy(t *rapid.T) {
-	ctx := context.Background()
-	dir := "store"
-	fsys := m.fsys
-	switch rapid.IntRange(14, 30).Draw(t, "how") {
-	case 27, 28:
-		dir, fsys = "copy", vfs.NewMem()
-		Must(t, CheckpointOn(ctx, m.db, fsys, dir))
-		if rapid.Bool().Draw(t, "repair") {
-			dir = "repaired"
-			if report, err := RepairOn(ctx, fsys, "copy", dir); err != nil || len(report.Losses) > 0 {
-				t.Fatalf("repair of a whole store: %v, %v", report, err)
-			}
-		}
-	case 26:
-		dir, fsys = "copy", vfs.NewMem()
-		Must(t, RestoreOn(ctx, fsys, dir, Tiny(), bytes.NewReader(BackupOf(t, m.db))))
-	case 29:
-		dir = filepath.Join(m.scratch(), "checkpoint")
-		fsys = vfs.OS
-		defer os.RemoveAll(dir)
-		Must(t, m.db.Checkpoint(ctx, dir))
-	case 30:
-		dir = m.scratch()
-		fsys = vfs.OS
-		defer os.RemoveAll(dir)
-		var stream bytes.Buffer
-		Must(t, errors.Join(m.db.Backup(ctx, &stream), winnow.Restore(ctx, dir, &stream)))
-	}
-	db, err := TryOpen(dir, &winnow.Options{ReadOnly: true, Now: m.clock.Now, MemtableSize: 8 << 10}, OnFS(fsys))
-	Must(t, err)
-	m.compareStore(t, db)
-	Must(t, db.Close())
 }
 
 // A trackedSnapshot is an open snapshot, and what it should show.

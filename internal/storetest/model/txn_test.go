@@ -167,6 +167,7 @@ func (m *machine) commit(t *rapid.T, txn *trackedTxn) {
 		WantErr(t, err, winnow.ErrConflict)
 	default:
 		Must(t, errors.Join(err, txn.Rollback()))
+		m.note("transactions", wrote)
 		for _, s := range m.spaces {
 			for _, op := range txn.in[s].ops {
 				m.applied(s, op)

@@ -62,9 +62,26 @@ func TestMain(m *testing.M) {
 
 var storeNames = [...]string{"plain", "encrypted"}
 
-func openStore(dir string, store int, opts winnow.Options) (*winnow.DB, error) {
-	_ = store
-	return winnow.Open(dir, &opts)
+// The encrypted store goes back and forth between two keys, and a kill may leave it with either.
+var keys = [][]byte{EncryptionKey(0), EncryptionKey(1)}
+
+// withItsKey calls try with the key of a store, or of one of its copies.
+func withItsKey(store int, try func(key []byte) error) error {
+	if storeNames[store] == "plain" {
+		return try(nil)
+	}
+	if err := try(keys[0]); !errors.Is(err, winnow.ErrKey) {
+		return err
+	}
+	return try(keys[1])
+}
+
+func openStore(dir string, store int, opts winnow.Options) (db *winnow.DB, err error) {
+	err = withItsKey(store, func(key []byte) (err error) {
+		db, err = winnow.Open(dir, WithKey(&opts, key))
+		return err
+	})
+	return db, err
 }
 
 // An application is one store of a child, and all that uses it.
@@ -94,7 +111,9 @@ func runChild(o orders) {
 		}
 		go a.writeRounds()
 		go a.consume()
-		go a.streamBackups()
+		if i == 0 || BucketsEncrypt {
+			go a.streamBackups()
+		}
 		go a.every(o.Window/100, a.compete)
 		go a.every(o.Window/8, a.maintain)
 		if i == 0 {
@@ -184,11 +203,19 @@ func (a *application) maintain(i int) {
 		Must(a, errors.Join(os.RemoveAll(next+"/last"), os.Rename(next, last)))
 		a.note("checkpoints")
 	case 3:
+		if a.store == 1 && !BucketsEncrypt {
+			return
+		}
 		Must(a, ErrorOf(backup.Create(ctx, a.db, a.bucket())))
 		a.note("backups by Create")
 	case 5:
 		Must(a, a.db.Backup(ctx, io.Discard))
 		a.note("backups to a stream")
+	case 7:
+		if a.db.Stats().Encrypted {
+			Must(a, a.db.ChangeKey(keys[i/8%2]))
+			a.note("changes of key")
+		}
 	}
 }
 
