@@ -90,7 +90,7 @@ func FilesOf(db *winnow.DB) (names []string) {
 	}
 	if feed := private.Engine(db).Tree.Feed(); feed != nil {
 		for _, l := range feed.History {
-			names = append(names, manifest.Name(l.Number, manifest.FeedExt))
+			names = append(names, manifest.Name(l.Number, manifest.PastLogExt))
 		}
 	}
 	return names

@@ -19,7 +19,7 @@ import (
 // Copy compares a second reader, a checkpoint, a repair or a restored backup with the model.
 func (m *machine) Copy(t *rapid.T) {
 	ctx, opts := context.Background(), WithKey(Tiny(), m.key)
-	dir, fsys := "copy", vfs.NewMem()
+	dir, fsys := "copy", vfs.FS(vfs.NewMem())
 	switch rapid.IntRange(6, 30).Draw(t, "how") {
 	case 6, 7, 8, 9, 10, 11, 12:
 		m.refresh(t)
