@@ -26,6 +26,7 @@ type output struct {
 	end      int64  // includes pending
 	pending  []byte // not yet written to the file
 
+	minStep       int64
 	reserved      int64
 	cannotReserve bool
 	zeroed        int64 // the reserved space has been written up to here
@@ -63,7 +64,7 @@ func (o *output) reserve(n int64) error {
 	if o.end+n <= o.reserved || o.cannotReserve {
 		return nil
 	}
-	step := min(max(o.reserved, minStep), maxStep)
+	step := min(max(o.reserved, o.minStep), maxStep)
 	limit := (o.end + n + step - 1) / step * step
 	err := o.file.Reserve(o.reserved, limit-o.reserved)
 	if errors.Is(err, syscall.ENOSPC) { // there may be room for the record, if not for a step

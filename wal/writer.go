@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -21,6 +22,8 @@ type Options struct {
 	// FixedSize, if not zero, is the file's length for good, which lets a reader
 	// see that it was cut. Records that do not fit are refused.
 	FixedSize int64
+	// ReserveStep, if not zero, is the least space that is reserved at once, instead of 1 MiB.
+	ReserveStep int64
 	// Format goes in the header, where it stops a reader that is too old for the records. 0 means 1.
 	Format int
 	// Secret, if not nil, encrypts the log, whose header then holds any Envelope. That needs format 2.
@@ -62,7 +65,7 @@ func Create(fsys vfs.FS, name string, opts Options) (*Writer, error) {
 	if opts.Secret != nil {
 		encoded = w.encrypt(encoded, opts)
 	}
-	w.out, w.synced = output{file: file, buffered: opts.Buffered}, w.start()
+	w.out, w.synced = output{file: file, buffered: opts.Buffered, minStep: cmp.Or(opts.ReserveStep, minStep)}, w.start()
 	if err := w.out.start(encoded, opts.FixedSize); err != nil {
 		return nil, errors.Join(err, file.Close(), fsys.Remove(name))
 	}

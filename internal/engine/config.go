@@ -53,6 +53,8 @@ type Config struct {
 	PartSize int64
 	// ManifestRoom is the least number of bytes that edits may fill before a roll-over.
 	ManifestRoom int
+	// LogStep, if not 0, is the least space that a log reserves at once.
+	LogStep int64
 	// IdleDelay is how long a store must go without writes to count as idle.
 	IdleDelay time.Duration
 	// Stepped starts no goroutine and no timer. Background work then happens in Step, and

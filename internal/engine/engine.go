@@ -73,7 +73,7 @@ func (e *Engine) start() {
 	})
 	e.Committer = commit.New(commit.Options{
 		ReadOnly: cfg.ReadOnly, Sync: cfg.Sync, SyncInterval: cfg.SyncInterval, IdleDelay: cfg.IdleDelay,
-		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), MinKeptSize: cfg.minKeptSize(), Share: share,
+		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), LogStep: cfg.LogStep, MinKeptSize: cfg.minKeptSize(), Share: share,
 	}, commit.Parts{
 		Group: e.group, Tree: e.Tree, Pool: e.pool, Counters: e.counters,
 		Flusher: e.flusher, Compactor: e.compactor, Reclaimer: e.reclaimer,

@@ -35,7 +35,7 @@ var nonces struct {
 	watch sync.Once
 
 	mu     sync.Mutex
-	keys   map[[sha256.Size]byte]bool
+	keys   map[[12]byte]bool // the starts of hashes, since a long run has millions
 	uses   int64
 	reused error
 }
@@ -44,7 +44,7 @@ var nonces struct {
 // key was made twice, or has met a nonce twice.
 func CheckNonces() (uses int64, err error) {
 	nonces.watch.Do(func() {
-		nonces.keys = map[[sha256.Size]byte]bool{}
+		nonces.keys = map[[12]byte]bool{}
 		crypt.Observe(observeKey)
 	})
 	nonces.mu.Lock()
@@ -55,10 +55,10 @@ func CheckNonces() (uses int64, err error) {
 func observeKey(hash [sha256.Size]byte) func(nonce int64) {
 	nonces.mu.Lock()
 	defer nonces.mu.Unlock()
-	if nonces.keys[hash] {
+	if nonces.keys[[12]byte(hash[:])] {
 		nonces.reused = fmt.Errorf("the key with the hash %x was made twice", hash)
 	}
-	nonces.keys[hash] = true
+	nonces.keys[[12]byte(hash[:])] = true
 	used := map[int64]bool{}
 	return func(nonce int64) {
 		nonces.mu.Lock()

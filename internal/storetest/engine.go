@@ -40,6 +40,9 @@ func PartSize(bytes int64) Tweak { return func(c *engine.Config) { c.PartSize = 
 // ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
 func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
 
+// SmallLogs has logs reserve their space in small steps, so that a recovery has few zeros to read.
+func SmallLogs(c *engine.Config) { c.LogStep = 16 << 10 }
+
 // Memory sets the size of the memtables, and that of the cache beside three of them.
 func Memory(memtableSize, cacheBytes int64) Tweak {
 	return func(c *engine.Config) {

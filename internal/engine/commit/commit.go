@@ -23,6 +23,7 @@ import (
 	"github.com/winnow/winnow/internal/engine/tree"
 	"github.com/winnow/winnow/internal/engine/work"
 	"github.com/winnow/winnow/memtable"
+	"github.com/winnow/winnow/wal"
 )
 
 // longValue is the size from which a put's value goes to the log from where it is, without a copy.
@@ -35,7 +36,8 @@ type Options struct {
 	SyncInterval time.Duration
 	IdleDelay    time.Duration
 	MemtableSize int64
-	Memtables    int // that may exist at once
+	Memtables    int   // that may exist at once
+	LogStep      int64 // see wal.Options.ReserveStep
 	// MinKeptSize is the size from which a memtable notes where in its log a value is.
 	MinKeptSize int
 	Share       *Share // nil unless the store shares its memory
@@ -89,7 +91,7 @@ type Committer struct {
 // New returns the committer of a tree that has no active memtable.
 func New(opts Options, p Parts) *Committer {
 	c := &Committer{opts: opts, parts: p, lastSeq: p.Tree.Visible()}
-	c.logs = newLogPreparer(p.Group, p.Tree, opts.Sync)
+	c.logs = newLogPreparer(p.Group, p.Tree, wal.Options{Buffered: opts.Sync, ReserveStep: opts.LogStep})
 	c.idle = newIdleFlusher(p.Group, opts.IdleDelay, p.Tree.Visible, c.freeze)
 	c.syncer = p.Group.NewWorker("syncing the log", 1, func() (bool, error) {
 		c.unsyncedLog.Store(false)

@@ -14,17 +14,17 @@ import (
 
 // The logPreparer keeps a spare log ready, so that starting a memtable waits for no disk.
 type logPreparer struct {
-	worker   *work.Worker
-	tree     *tree.Tree
-	buffered bool
+	worker *work.Worker
+	tree   *tree.Tree
+	opts   wal.Options // but for those that follow from the tree
 
 	spare    atomic.Pointer[tree.Memtable] // has a log that the manifest names, and no table yet
 	made     atomic.Uint64                 // counts spares, once they can be taken
 	creating sync.Mutex                    // so that logs are used in the order of their numbers
 }
 
-func newLogPreparer(group *work.Group, t *tree.Tree, buffered bool) *logPreparer {
-	l := &logPreparer{tree: t, buffered: buffered}
+func newLogPreparer(group *work.Group, t *tree.Tree, opts wal.Options) *logPreparer {
+	l := &logPreparer{tree: t, opts: opts}
 	l.worker = group.NewWorker("creating a log", 1, func() (bool, error) { return false, l.create() })
 	return l
 }
@@ -55,7 +55,9 @@ func (l *logPreparer) create() error {
 	}
 	number := l.tree.NewNumber()
 	path := l.tree.Dir.LogPath(number)
-	log, err := wal.Create(l.tree.FS(), path, wal.Options{Buffered: l.buffered, Format: l.tree.Format(), Secret: l.tree.Keys().Log(number)})
+	opts := l.opts
+	opts.Format, opts.Secret = l.tree.Format(), l.tree.Keys().Log(number)
+	log, err := wal.Create(l.tree.FS(), path, opts)
 	if err != nil {
 		return err
 	}

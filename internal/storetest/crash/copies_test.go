@@ -93,15 +93,7 @@ func (s *simulation) restore() error {
 	})
 }
 
-// bucket outlives the crashes of the store, on a disk of its own.
-func (s *simulation) bucket() backup.Bucket {
-	if s.bucketFS == nil {
-		if s.bucketFS = faultfs.Inject(vfs.NewMem(), nil); s.search != nil {
-			s.search.Watch(s.bucketFS)
-		}
-	}
-	return BucketOn(s.bucketFS)
-}
+func (s *simulation) bucket() backup.Bucket { return BucketOn(s.inject(s.bucketDisk)) }
 
 func (s *simulation) backUpToBucket() error {
 	if s.has(encryption) && !BucketsEncrypt {
@@ -127,7 +119,7 @@ func (s *simulation) streamToBucket() error {
 		Must(s, StreamOnce(s.db, s.bucket()))
 		s.watch()
 	}
-	segments, _ := s.bucketFS.List(filepath.Join("bucket", "segments")) // there may be none
+	segments, _ := s.bucketDisk.List(filepath.Join("bucket", "segments")) // there may be none
 	s.tally[tallySegments] += len(segments)
 	return s.restoreBucket()
 }

@@ -42,8 +42,9 @@ func (c injectCause) affects(kind faultfs.Kind) bool {
 type injection struct {
 	*simulation
 	injectCause
-	at         int  // the operation with which the fault begins
-	persistent bool // it lasts for some steps, instead of one operation
+	from       *simulation // as it was before the last Open, so that a run need not start from nothing
+	at         int         // the operation since then with which the fault begins
+	persistent bool        // it lasts for some steps, instead of one operation
 
 	ops          int
 	began, ended bool
@@ -58,7 +59,7 @@ const (
 )
 
 func (j *injection) String() string {
-	return fmt.Sprintf("%s at operation %d (persistent: %v)", j.name, j.at, j.persistent)
+	return fmt.Sprintf("%s at operation %d after step %d (persistent: %v)", j.name, j.at, j.from.steps, j.persistent)
 }
 
 func (j *injection) before(op faultfs.Op) error {
@@ -174,17 +175,21 @@ func (j *injection) finish() {
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
 	s := newSimulation(seed, faultfs.Options{}).withFeatures()
+	var from *simulation
 	at := 0
 	s.hook = func(op faultfs.Op) error {
 		for _, c := range injectCauses {
 			if c.affects(op.Kind) {
-				all = append(all, injection{injectCause: c, at: at}, injection{injectCause: c, at: at, persistent: true})
+				all = append(all, injection{injectCause: c, from: from, at: at}, injection{injectCause: c, from: from, at: at, persistent: true})
 			}
 		}
 		at++
 		return nil
 	}
 	for range deckSteps {
+		if s.db == nil {
+			from, at = s.fork(0), 0
+		}
 		Must(t, s.step())
 	}
 	s.abandon()
@@ -193,14 +198,13 @@ func injections(t *testing.T, seed uint64) (all []injection) {
 
 func TestInjectAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
-	stride := scale(151, 41, 1) // odd, or it would meet only one of the two durations
-	total := forSeeds(t, scale(2, 6, 6), func(t *testing.T, seed uint64) simTally {
+	stride := scale(201, 53, 1) // odd, or it would meet only one of the two durations
+	total := forSeeds(t, scale(2, 6, 15), func(t *testing.T, seed uint64) simTally {
 		tally := simTally{}
 		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
 			j := &all[i]
-			j.simulation = newSimulation(seed, faultfs.Options{}).withFeatures()
-			j.reseedChecks(uint64(i))
+			j.simulation = j.from.fork(uint64(i))
 			if err := j.try(j.run); err != nil {
 				t.Errorf("%v: %v", j, err)
 			}
@@ -209,7 +213,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 		}
 		return tally
 	})
-	total.want(t, scale(20, 200, 10_000), tallyFaults)
+	total.want(t, scale(20, 200, 100_000), tallyFaults)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
 	for _, a := range allActions() {
 		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {

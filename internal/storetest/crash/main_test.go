@@ -3,6 +3,7 @@
 package crash
 
 import (
+	"runtime"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -12,6 +13,7 @@ import (
 
 // No goroutine may outlive the tests.
 func TestMain(m *testing.M) {
+	runtime.MemProfileRate = 0 // the stacks are deep
 	TransferOneAtATime()
 	_, _ = CheckNonces() // it watches from its first call
 	goleak.VerifyTestMain(m)

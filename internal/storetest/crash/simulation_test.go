@@ -27,9 +27,10 @@ type simulation struct {
 	seed     uint64
 	sync     bool
 	features []feature
+	source   rand.PCG   // of rng
 	rng      *rand.Rand // for the workload
 	dice     *rand.Rand // for the checks, so that they leave the workload as it is
-	clock    FakeClock
+	clock    *FakeClock
 	hook     faultfs.Hook
 	tally    simTally
 	failure  error
@@ -55,7 +56,7 @@ type simulation struct {
 	search               *Search  // in all that an encrypted store writes
 	memory               *winnow.Memory
 	consumer             simConsumer
-	bucketFS             *faultfs.Injector
+	bucketDisk           *faultfs.Disk // it outlives the crashes of the store
 }
 
 // A simTally counts what happened, so that tests can insist on the rare cases.
@@ -85,10 +86,12 @@ const (
 // newSimulation takes Sync and the log's back end from the seed, so six in a row cover them all.
 func newSimulation(seed uint64, flaws faultfs.Options) *simulation {
 	s := &simulation{
-		seed: seed, sync: seed%2 == 1, rng: rand.New(rand.NewPCG(seed, 1)), dice: rand.New(rand.NewPCG(seed, 2)),
+		seed: seed, sync: seed%2 == 1, source: *rand.NewPCG(seed, 1), clock: new(FakeClock), dice: rand.New(rand.NewPCG(seed, 2)),
 		tally: simTally{}, ledger: ledgerOf(nil), lastEnd: processDeath, format: 2, consumer: simConsumer{replica: Model{}},
 	}
+	s.rng = rand.New(&s.source)
 	flaws.MapWritable, flaws.Reserve = seed%3 == 0, seed%3 == 1
+	s.bucketDisk = faultfs.NewDisk(faultfs.Options{})
 	s.mount(faultfs.NewDisk(flaws))
 	return s
 }
@@ -207,7 +210,7 @@ func (s *simulation) openOn(fsys vfs.FS, dir string, opts *winnow.Options, keys 
 	}
 	err = withAnyKey(keys, func(k []byte) (err error) {
 		key = k
-		db, err = TryOpen(dir, WithKey(opts, k), OnFS(fsys), Stepped, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize), PartSize(4<<10))
+		db, err = TryOpen(dir, WithKey(opts, k), OnFS(fsys), Stepped, SmallLogs, OpenTables(3), ManifestRoom(200), MinBlobSize(minBlobSize), PartSize(4<<10))
 		return err
 	})
 	return db, key, err
@@ -292,8 +295,8 @@ func (s *simulation) examine(image *faultfs.Disk, kind crashKind, depth int) {
 	}
 	if s.dice.IntN(8) == 0 {
 		s.carryOn(db, image, recovered)
+		Must(s, db.Close()) // the others are left to the collector, with their disks
 	}
-	Must(s, db.Close())
 }
 
 // carryOn checks that a recovered store is sound, has made durable what it shows, and keeps a
@@ -393,5 +396,16 @@ func (s *simulation) crashEverywhere(steps int) {
 	s.wantNothingRevealed()
 }
 
-// reseedChecks gives the same workload other crashes.
-func (s *simulation) reseedChecks(n uint64) { s.dice = rand.New(rand.NewPCG(s.seed, 2+n)) }
+// fork returns a simulation that goes on as s would, with other crashes for each n. The store must not be open.
+func (s *simulation) fork(n uint64) *simulation {
+	c := *s
+	c.rng, c.dice, c.clock, c.tally = rand.New(&c.source), rand.New(rand.NewPCG(s.seed, 2+n)), new(FakeClock), simTally{}
+	c.clock.Advance(s.clock.Now().Sub(Epoch))
+	c.keys, c.ledger.history, c.ledger.doubtful = slices.Clip(s.keys), slices.Clip(s.ledger.history), slices.Clip(s.ledger.doubtful)
+	c.bucketDisk = s.bucketDisk.ProcessDeath()
+	if s.search != nil {
+		c.search = &Search{Secrets: s.search.Secrets}
+	}
+	c.mount(s.disk.ProcessDeath())
+	return &c
+}

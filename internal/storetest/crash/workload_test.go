@@ -83,6 +83,7 @@ func (s *simulation) deal() simAction {
 	}
 	for {
 		if len(s.deck) == 0 {
+			s.deck = nil // a fork has the old one too
 			for _, a := range allActions() {
 				s.deck = append(s.deck, slices.Repeat([]simExtra{a}, a.weight)...)
 			}

@@ -201,7 +201,13 @@ func (t *Tree[F]) walk(parts []string) (*Node[F], error) {
 func clean(name string) string { return path.Clean("/" + filepath.ToSlash(name)) }
 
 func split(name string) []string {
-	return strings.FieldsFunc(clean(name), func(r rune) bool { return r == '/' })
+	if name = path.Clean(filepath.ToSlash(name)); name[0] == '.' || name[0] == '/' {
+		name = clean(name)[1:]
+	}
+	if name == "" {
+		return nil
+	}
+	return strings.Split(name, "/")
 }
 
 func wrap(op, name string, err error) error {
