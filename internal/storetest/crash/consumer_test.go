@@ -68,3 +68,5 @@ func (s *simulation) consume() error {
 	}
 	return err
 }
+
+func (s *simulation) eraseHistory() error { return s.durably(s.db.EraseHistory(context.Background())) }

@@ -42,6 +42,7 @@ var simExtras = []simExtra{
 	{simAction{"load of many rows", 1, (*simulation).manyRows}, using(denseFilters)},
 	{simAction{"others take the memory", 1, (*simulation).crowd}, func(s *simulation) bool { return s.has(sharedMemory) }},
 	{simAction{"following the feed", 4, (*simulation).consume}, (*simulation).keepsHistory},
+	{simAction{"EraseHistory", 1, (*simulation).eraseHistory}, using(shortHistory)},
 	{simAction{"backup.Stream and restore", 1, (*simulation).streamToBucket}, (*simulation).keepsHistory},
 }
 
@@ -292,7 +293,7 @@ func (s *simulation) keepLog() error {
 	if err := s.durably(s.db.Flush()); err != nil {
 		return err
 	}
-	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(s.keyCount())), Value: simNoise(s.rng, 16<<10+s.rng.IntN(4000))}
+	op := winnow.Op{Kind: winnow.OpPut, Key: Key(s.rng.IntN(s.keyCount())), Value: simNoise(s.rng, 16<<10*(1+s.rng.IntN(2))+s.rng.IntN(4000))}
 	if err := s.commit(func() error { return s.performIn(directly, op) }, op); err != nil {
 		return err
 	}

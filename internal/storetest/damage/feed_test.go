@@ -47,7 +47,11 @@ func TestDamagedHistoryIsAGapAndHarmsNothingElse(t *testing.T) {
 			_, err = Replica{}.Follow(t.Context(), db, winnow.Position{}, end)
 			WantErr(t, err, winnow.ErrGap)
 			WantErr(t, err, winnow.ErrCorrupt)
-			WantErr(t, db.Check(t.Context()), winnow.ErrCorrupt)
+			if err := db.Check(t.Context()); data == nil { // as a full disk leaves it
+				Must(t, err)
+			} else {
+				WantErr(t, err, winnow.ErrCorrupt)
+			}
 			got, _ := ReplicaOf(t, db)
 			WantReplica(t, got, want)
 			Must(t, db.Close())

@@ -63,7 +63,7 @@ func (m *machine) drawFormat(t *rapid.T, opts *winnow.Options) {
 		opts.Filter.Dense = rapid.Bool().Draw(t, "dense")
 		opts.FeedBytes = rapid.SampledFrom([]int64{wholeHistory, wholeHistory, 8 << 10, 0}).Draw(t, "history")
 	}
-	m.history = opts.FeedBytes
+	m.history, m.dense = opts.FeedBytes, opts.Filter.Dense
 	m.consumer.mayMeetGap = m.consumer.mayMeetGap || m.history != wholeHistory || m.format == 1
 }
 
@@ -109,19 +109,18 @@ func (m *machine) ChangeKey(t *rapid.T) {
 
 // manyRows loads enough keys for a dense filter, and scans among them.
 func (m *machine) manyRows(t *rapid.T) {
-	l := m.space.NewLoader()
+	l := m.space.NewLoader(winnow.ReplaceAll())
 	defer l.Close()
-	var ops []winnow.Op
+	ops := []winnow.Op{{Kind: winnow.OpDeleteRange}} // so that the table goes to the last level
 	for i := range 600 {
 		ops = append(ops, winnow.Op{Kind: winnow.OpPut, Key: []byte{'c', '/', byte(i / 8), '/', byte(i % 8)}})
-		Must(t, l.Put(ops[i].Key, nil))
+		Must(t, l.Put(ops[i+1].Key, nil))
 	}
 	m.commitLoad(t, l, ops)
-	Must(t, m.space.Compact(context.Background(), winnow.Range{}))
 	m.Check(t)
 	m.compareAll(t, m.present())
 	compareRange(t, m.present(), winnow.Prefix([]byte{'c', '/', rapid.Byte().Draw(t, "group"), '/'}))
-	gone := winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: ops[rapid.IntRange(0, 20).Draw(t, "kept")].Key, End: []byte("c0")}}
+	gone := winnow.Op{Kind: winnow.OpDeleteRange, Range: winnow.Range{Start: ops[rapid.IntRange(1, 20).Draw(t, "kept")].Key, End: []byte("c0")}}
 	Must(t, Perform(m.space, gone))
 	m.applied(m.space, gone)
 }

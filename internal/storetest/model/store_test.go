@@ -71,6 +71,7 @@ type machine struct {
 	tweaks    []Tweak
 	drained   [][]byte
 
+	dense      bool
 	format     int
 	key        []byte // of encryption, or nil
 	search     Search // in all that an encrypted store writes
@@ -280,7 +281,7 @@ func (m *machine) Conditional(t *rapid.T) {
 }
 
 func (m *machine) Load(t *rapid.T) {
-	if !m.merging && rapid.IntRange(0, 40).Draw(t, "many") == 20 {
+	if m.dense && !m.merging && rapid.IntRange(0, 7).Draw(t, "many") == 7 {
 		m.manyRows(t)
 		return
 	}
@@ -326,7 +327,10 @@ func (m *machine) Maintain(t *rapid.T) {
 	case 2:
 		Must(t, m.space.Compact(context.Background(), drawRange(t)))
 	case 3:
-		Must(t, m.db.Sync())
+		if Must(t, m.db.Sync()); m.format == 2 && rapid.IntRange(0, 3).Draw(t, "erase") == 3 {
+			Must(t, m.db.EraseHistory(context.Background()))
+			m.consumer.mayMeetGap = true
+		}
 	case 4:
 		m.clock.Advance(time.Duration(rapid.IntRange(1, 8).Draw(t, "ms")) * time.Millisecond)
 	default:
