@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -160,6 +161,45 @@ func FuzzColumns(f *testing.F) {
 			t.Fatalf("a search ends at %d of %d", at, b.count)
 		} else if at < b.count {
 			b.read(at, &e)
+		}
+	})
+}
+
+// FuzzFilterHeader changes the header of a dense filter with automatic prefixes, behind its checksum.
+// In a table that Verify then passes, the filter turns away no key and no prefix.
+func FuzzFilterHeader(f *testing.F) {
+	var entries []base.Entry
+	for i := range 800 {
+		entries = append(entries, base.Entry{Key: fmt.Appendf(nil, "user/%03d/%d", i/8*2, i%8), Kind: base.KindPut, Seq: 1, Expiry: base.Never})
+	}
+	data := write(f, WriterOptions{Format: base.Format2, Filter: FilterOptions{BitsPerKey: 10, Dense: true, PrefixBits: 4}}, entries)
+	whole := newForger(f, data)
+	header := whole.find("filter header")
+	if r := open(f, data, ReaderOptions{}); r.filter.dense.shapes == nil || r.filter.regions.Len() == 0 {
+		f.Fatalf("the filter is %s", r.filter.describe())
+	}
+	for at := range uint8(header.Size) {
+		f.Add(at, []byte{at % 5})
+	}
+	f.Fuzz(func(t *testing.T, at uint8, patch []byte) {
+		changed := bytes.Clone(data)
+		part := changed[header.Offset:][:header.Size-checksumSize]
+		copy(part[int(at)%len(part):], patch)
+		whole.sealer.seal(part, 0, header.Offset)
+		r, err := tryOpen(t, changed, ReaderOptions{})
+		if err == nil {
+			err = r.Verify(t.Context())
+		}
+		if err != nil && !errors.Is(err, base.ErrCorrupt) {
+			t.Fatal(err)
+		}
+		for i := 0; r != nil && i < len(entries); i += 7 {
+			key := entries[i].Key
+			got, _ := get(t, r, key, 1)
+			verdict := r.AskRange(base.Range{Start: key[:len(key)-1], End: key[:len(key):len(key)]})
+			if err == nil && (got == nil || i%8 > 0 && verdict == Absent) {
+				t.Fatalf("%s is lost to the filter %s", key, r.filter.describe())
+			}
 		}
 	})
 }

@@ -16,6 +16,9 @@ var samples = []base.Entry{
 	Delete([]byte("key")),
 	DeleteRange(base.Range{Start: []byte("a"), End: []byte("b")}),
 	DeleteRange(base.Range{}),
+	Merge([]byte("key"), []byte("operand"), 7),
+	{Kind: base.KindMerge, Keyspace: 300, Key: []byte("key"), Expiry: base.Never},
+	{Kind: base.KindDeleteRange, Keyspace: 1, Key: []byte("a"), Expiry: base.Never},
 }
 
 func decode(data []byte) (ops []base.Entry) {
@@ -27,7 +30,7 @@ func decode(data []byte) (ops []base.Entry) {
 }
 
 func same(a, b base.Entry) bool {
-	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) && a.Kind == b.Kind && a.Expiry == b.Expiry
+	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) && a.Kind == b.Kind && a.Expiry == b.Expiry && a.Keyspace == b.Keyspace
 }
 
 func TestABatchParsesOnlyBetweenOperations(t *testing.T) {
@@ -71,6 +74,7 @@ func TestWhatHasNoEncodingIsLeftOutOrRefused(t *testing.T) {
 // FuzzParse checks that a record is a batch, a start or neither, and survives being encoded again.
 func FuzzParse(f *testing.F) {
 	f.Add(Start(300))
+	f.Add(Append(nil, new(Drop(2, "name"))))
 	f.Add([]byte{1, 0xFF, 0xFF, 0xFF, 0xFF, 0x0F})
 	for _, op := range samples {
 		f.Add(Append(Append(nil, &op), &op))
@@ -91,7 +95,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		if again.Count != b.Count || !slices.EqualFunc(decode(again.Data), decode(data), same) {
+		if again.Count != b.Count || !slices.Equal(again.Keyspaces, b.Keyspaces) || !slices.EqualFunc(decode(again.Data), decode(data), same) {
 			t.Fatalf("%q comes back as %q", data, again.Data)
 		}
 	})

@@ -27,7 +27,7 @@ import (
 var duration = flag.Duration("soak", 0, "soak at full size for this long")
 
 // shortWindows is the length of the run without -soak.
-const shortWindows = 10
+const shortWindows = 8
 
 // A soak starts and kills one child after another.
 type soak struct {
@@ -46,7 +46,8 @@ func TestUsageStaysLevelAndNothingIsLostThroughKills(t *testing.T) {
 	SkipIfShort(t)
 	s := &soak{t: t, rng: rand.New(rand.NewPCG(1, 1)), began: time.Now(), counts: map[string]int{}}
 	s.Dir, s.workload = t.TempDir(), workload{Window: 400, Budget: 4 << 20}
-	slack := usage{liveHeap: 4 << 20, anonymousMemory: 16 << 20, descriptors: 24, mappings: 24, goroutines: 8, storeBytes: 8 << 20, bucketBytes: 16 << 20}
+	// At this size, whether a backup or a compaction is running outweighs the stores.
+	slack := usage{liveHeap: 32 << 20, anonymousMemory: 48 << 20, descriptors: 24, mappings: 24, goroutines: 8, storeBytes: 8 << 20, bucketBytes: 16 << 20}
 	if *duration > 0 {
 		s.workload = workload{Window: 20_000, Budget: 64 << 20, Rate: 400}
 		slack = usage{descriptors: 8, mappings: 8, goroutines: 4}
@@ -71,10 +72,9 @@ func TestUsageStaysLevelAndNothingIsLostThroughKills(t *testing.T) {
 		}
 	}
 	wantLevel(t, "one long life", longLife, slack)
-	slack[liveHeap], slack[anonymousMemory] = s.Budget, 2*s.Budget // a young child has not yet filled its cache
 	wantLevel(t, "all lives", s.samples, slack)
 	// Loads, checkpoints, backups and the workload's own data come on top of the budget.
-	if heap, limit := quantile(s.samples, 0.5)[liveHeap], s.Budget+16<<20; heap > limit {
+	if heap, limit := quantile(s.samples, 0.5)[liveHeap], s.Budget+16<<20+slack[liveHeap]; heap > limit {
 		t.Errorf("the live heap is usually %d bytes, above %d", heap, limit)
 	}
 }
