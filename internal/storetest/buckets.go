@@ -46,6 +46,3 @@ func (b lastCall) List(ctx context.Context, prefix string) iter.Seq2[backup.Obje
 	b.stop()
 	return b.Bucket.List(ctx, prefix)
 }
-
-// BucketsEncrypt is temporary.
-const BucketsEncrypt = false

@@ -55,6 +55,7 @@ func Noise(seed, size int) []byte {
 }
 
 // Prose returns size bytes of made-up words, which follow from seed. Symbols suit them better than S2 does.
+// The fixture of format 2 depends on it, and on Noise.
 func Prose(seed, size int) []byte {
 	rng := rand.New(rand.NewPCG(uint64(seed), 0))
 	var text []byte

@@ -96,9 +96,6 @@ func (s *simulation) restore() error {
 func (s *simulation) bucket() backup.Bucket { return BucketOn(s.inject(s.bucketDisk)) }
 
 func (s *simulation) backUpToBucket() error {
-	if s.has(encryption) && !BucketsEncrypt {
-		return nil
-	}
 	if _, err := backup.Create(context.Background(), s.db, s.bucket()); err != nil {
 		return err
 	}
@@ -108,9 +105,6 @@ func (s *simulation) backUpToBucket() error {
 // streamToBucket catches up with whatever has happened since the last backup, and then with more
 // writes. A stream has goroutines and retries of its own, so it meets no fault and no crash meanwhile.
 func (s *simulation) streamToBucket() error {
-	if s.has(encryption) && !BucketsEncrypt {
-		return nil
-	}
 	for _, before := range []func() error{s.single, s.batch} {
 		if err := errors.Join(before(), s.durably(s.db.Sync())); err != nil {
 			return err

@@ -83,9 +83,6 @@ func (m *machine) refresh(t *rapid.T) {
 
 // backUp brings up to date a bucket that lasts for the whole run.
 func (m *machine) backUp(t *rapid.T) {
-	if m.key != nil && !BucketsEncrypt {
-		t.Skip()
-	}
 	if m.bucket == nil {
 		if m.bucket = faultfs.Inject(vfs.NewMem(), nil); m.key != nil {
 			m.search.Watch(m.bucket)

@@ -111,9 +111,7 @@ func runChild(o orders) {
 		}
 		go a.writeRounds()
 		go a.consume()
-		if i == 0 || BucketsEncrypt {
-			go a.streamBackups()
-		}
+		go a.streamBackups()
 		go a.every(o.Window/100, a.compete)
 		go a.every(o.Window/8, a.maintain)
 		if i == 0 {
@@ -203,9 +201,6 @@ func (a *application) maintain(i int) {
 		Must(a, errors.Join(os.RemoveAll(next+"/last"), os.Rename(next, last)))
 		a.note("checkpoints")
 	case 3:
-		if a.store == 1 && !BucketsEncrypt {
-			return
-		}
 		Must(a, ErrorOf(backup.Create(ctx, a.db, a.bucket())))
 		a.note("backups by Create")
 	case 5:

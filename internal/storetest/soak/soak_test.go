@@ -180,8 +180,9 @@ func (s *soak) verifyCopies() {
 }
 
 func restore(t *testing.T, dir string, store int, from backup.Bucket) error {
-	_ = store
-	return backup.Restore(t.Context(), dir, from, nil)
+	return withItsKey(store, func(key []byte) error {
+		return backup.Restore(t.Context(), dir, from, &backup.RestoreOptions{EncryptionKey: key})
+	})
 }
 
 // lastRoundIn checks all that a store or a copy of it holds. Where there is none, it returns -1.
