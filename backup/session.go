@@ -127,7 +127,7 @@ func (n *session) run(ctx context.Context, helpers *sync.WaitGroup, at manifest.
 		n.succeeded(next.safeAt)
 		switch {
 		case errors.Is(next.end, errEnded):
-			return nil
+			return n.leaveUnderPresentKey(ctx)
 		case errors.Is(next.end, winnow.ErrGap):
 			n.gapAt = &at
 			return startAgain(ctx, n.interval/10) // so that a feed which keeps failing makes no flood of bases
@@ -197,6 +197,22 @@ func (n *session) checkBucket(ctx context.Context, last bool) error {
 	}
 	n.unchecked = err != nil
 	return nil
+}
+
+// leaveUnderPresentKey makes the base that a change of key calls for, if that is not there yet. Whoever
+// has seen the stream end well may destroy the old key.
+func (n *session) leaveUnderPresentKey(ctx context.Context) error {
+	key := n.store.Tree.Keys().Key()
+	if key == nil {
+		return nil
+	}
+	latest, err := latestRecord(ctx, n.bucket)
+	if err == nil && latest != nil {
+		if _, err = latest.newImport(key); errors.Is(err, winnow.ErrKey) {
+			_, err = create(ctx, n.store, n.bucket)
+		}
+	}
+	return err
 }
 
 // rebase has a base made beside the segments when one is due, or the store has a new key.
