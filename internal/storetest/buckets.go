@@ -33,7 +33,7 @@ func RestoreBucketOn(ctx context.Context, fsys vfs.FS, dir string, opts *winnow.
 func StreamOnce(db *winnow.DB, to backup.Bucket) error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	return backup.Stream(ctx, db, lastCall{to, stop}, nil)
+	return backup.Stream(ctx, db, lastCall{to, stop}, &backup.StreamOptions{Interval: 20 * time.Millisecond}) // a gap costs a tenth of it
 }
 
 // A lastCall is a bucket that asks its stream to finish as soon as that has begun.

@@ -128,8 +128,11 @@ func TestCrashSimulationReplays(t *testing.T) {
 		return ops
 	}
 	for seed := range uint64(scale(2, 6, 6)) {
-		if !slices.Equal(trace(seed), trace(seed)) {
-			t.Errorf("two runs of seed %d differ", seed)
+		first, second := append(trace(seed), faultfs.Op{}), append(trace(seed), faultfs.Op{})
+		for i := range first {
+			if first[i] != second[i] {
+				t.Fatalf("two runs of seed %d differ after %v: one goes on with %v, and one with %v", seed, first[max(i-3, 0):i], first[i], second[i])
+			}
 		}
 	}
 }
