@@ -214,6 +214,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 		return tally
 	})
 	total.want(t, scale(20, 200, 100_000), tallyFaults)
+	total.want(t, scale(100, 1000, 750_000), tallyCrashes)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
 	for _, a := range allActions() {
 		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {

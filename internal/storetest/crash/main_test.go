@@ -3,6 +3,8 @@
 package crash
 
 import (
+	"fmt"
+	"os"
 	"runtime"
 	"testing"
 
@@ -16,5 +18,11 @@ func TestMain(m *testing.M) {
 	runtime.MemProfileRate = 0 // the stacks are deep
 	TransferOneAtATime()
 	_, _ = CheckNonces() // it watches from its first call
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		if *longRun {
+			fmt.Printf("in all: %d %s, %d %s, %d %s\n",
+				grandTotal[tallyCrashes], tallyCrashes, grandTotal[tallyFaults], tallyFaults, grandTotal[tallyFailedOps], tallyFailedOps)
+		}
+		os.Exit(status)
+	}))
 }

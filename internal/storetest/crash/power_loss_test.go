@@ -31,6 +31,9 @@ func scale(short, usual, long int) int {
 	return usual
 }
 
+// grandTotal sums what forSeeds has returned. Its callers are not parallel.
+var grandTotal = simTally{}
+
 // forSeeds runs a subtest for each seed, and returns their total. That is nil if one failed, or
 // if -run picked out some.
 func forSeeds(t *testing.T, seeds int, run func(t *testing.T, seed uint64) simTally) simTally {
@@ -53,6 +56,7 @@ func forSeeds(t *testing.T, seeds int, run func(t *testing.T, seed uint64) simTa
 	if done < seeds || t.Failed() {
 		return nil
 	}
+	grandTotal.add(total)
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%8d %s", total[name], name)
 	}
@@ -98,12 +102,12 @@ const deckSteps = 66
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
-	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {
+	total := forSeeds(t, scale(1, 6, 96), func(t *testing.T, seed uint64) simTally {
 		s := newSimulation(seed, faultfs.Options{}).withFeatures()
 		Must(t, s.try(func() { s.crashEverywhere(deckSteps) }))
 		return s.tally
 	})
-	total.want(t, scale(500, 3000, 100_000), tallyCrashes)
+	total.want(t, scale(500, 3000, 250_000), tallyCrashes)
 	if !testing.Short() {
 		total.wantEveryFeature(t)
 	}
