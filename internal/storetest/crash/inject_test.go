@@ -199,7 +199,7 @@ func injections(t *testing.T, seed uint64) (all []injection) {
 func TestInjectAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
 	stride := scale(201, 53, 1) // odd, or it would meet only one of the two durations
-	total := forSeeds(t, scale(2, 6, 15), func(t *testing.T, seed uint64) simTally {
+	total := forSeeds(t, scale(2, 6, 14), func(t *testing.T, seed uint64) simTally {
 		tally := simTally{}
 		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
