@@ -51,7 +51,7 @@ func TestErasingReachesTheFeedsHistory(t *testing.T) {
 			} else {
 				Must(t, db.DropKeyspace(keyspace))
 			}
-			if feedBytes > 0 && filesWithPrivate(t, fsys) == nil {
+			if logs, _ := FileSizes(t, fsys, "*.feed"); feedBytes > 0 && logs == 0 {
 				t.Fatal("no history was kept")
 			}
 
@@ -108,10 +108,42 @@ func TestErasingHistoryWaitsForARunningConsumer(t *testing.T) {
 	})
 }
 
+func TestErasingHistoryWaitsForWhatHoldsAnOldTable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := vfs.NewMem()
+		db := OpenStore(t, "store", &winnow.Options{Compression: winnow.NoCompression}, OnFS(fsys))
+		k := KeyspaceOf(t, db, "k", nil)
+		Must(t, errors.Join(k.Put(nil, []byte(private)), db.Flush()))
+		it := k.NewIterator(winnow.Range{})
+		Must(t, db.DropKeyspace("k"))
+
+		short, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		err := db.EraseHistory(short)
+		if WantErr(t, err, context.DeadlineExceeded); !strings.Contains(err.Error(), "open iterators: 1") {
+			t.Errorf("%q does not say what it waited for", err)
+		}
+		time.AfterFunc(time.Second, func() { it.Close() })
+		Must(t, db.EraseHistory(t.Context()))
+		if files := filesWithPrivate(t, fsys); files != nil {
+			t.Errorf("the data is in %q", files)
+		}
+	})
+}
+
 func TestErasingHistoryNeedsAWriter(t *testing.T) {
 	dir := t.TempDir()
 	db := OpenStore(t, dir, &winnow.Options{Format: 1})
 	Must(t, errors.Join(db.Put(Key(0), nil), db.EraseHistory(t.Context()), db.Close()))
 	WantErr(t, db.EraseHistory(t.Context()), winnow.ErrClosed)
 	WantErr(t, OpenStore(t, dir, &winnow.Options{ReadOnly: true}).EraseHistory(t.Context()), winnow.ErrReadOnly)
+}
+
+func TestAnEncryptedStoreOpensAfterItsHistoryIsErased(t *testing.T) {
+	fsys, opts := vfs.NewMem(), &winnow.Options{FeedBytes: 1 << 30, EncryptionKey: Noise(1, 32)}
+	db := OpenStore(t, "store", opts, OnFS(fsys))
+	Must(t, errors.Join(db.Put(Key(0), []byte("kept")), db.EraseHistory(t.Context()), db.Close()))
+	db = OpenStore(t, "store", opts, OnFS(fsys))
+	WantValue(t, db, Key(0), "kept")
+	WantErr(t, ErrorOf(firstChange(t, db, winnow.Position{})), winnow.ErrGap)
 }
