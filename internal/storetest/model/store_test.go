@@ -327,7 +327,7 @@ func (m *machine) Maintain(t *rapid.T) {
 	case 2:
 		Must(t, m.space.Compact(context.Background(), drawRange(t)))
 	case 3:
-		if Must(t, m.db.Sync()); m.format == 2 && rapid.IntRange(0, 3).Draw(t, "erase") == 3 {
+		if Must(t, m.db.Sync()); m.format == 2 && len(m.cursors) == 0 && rapid.Bool().Draw(t, "erase") { // which waits for iterators
 			Must(t, m.db.EraseHistory(context.Background()))
 			m.consumer.mayMeetGap = true
 		}
