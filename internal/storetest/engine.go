@@ -77,6 +77,18 @@ func tweaked(dir string, opts *winnow.Options, tweaks []Tweak) (engine.Config, e
 // Step does one piece of a Stepped store's background work, and reports whether there was any.
 func Step(db *winnow.DB) bool { return private.Engine(db).Step() }
 
+// EraseStepped is EraseHistory for a Stepped store, where that call would wait for steps.
+func EraseStepped(db *winnow.DB) error {
+	if err := db.Flush(); err != nil {
+		return err
+	}
+	for Step(db) {
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*Patience)
+	defer cancel()
+	return db.EraseHistory(ctx)
+}
+
 // Tick makes due the background work of a Stepped store that waits for a timer.
 func Tick(db *winnow.DB) { private.Engine(db).Tick() }
 

@@ -69,4 +69,7 @@ func (s *simulation) consume() error {
 	return err
 }
 
-func (s *simulation) eraseHistory() error { return s.durably(s.db.EraseHistory(context.Background())) }
+// mayErase is false where files may fail to be removed, which EraseHistory would wait for.
+func (s *simulation) mayErase() bool { return s.uses(shortHistory) && !s.faulty }
+
+func (s *simulation) eraseHistory() error { return s.durably(EraseStepped(s.db)) }

@@ -175,6 +175,7 @@ func (j *injection) finish() {
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
 	s := newSimulation(seed, faultfs.Options{}).withFeatures()
+	s.faulty = true
 	var from *simulation
 	at := 0
 	s.hook = func(op faultfs.Op) error {
@@ -217,7 +218,7 @@ func TestInjectAtEveryOperation(t *testing.T) {
 	total.want(t, scale(100, 1000, 750_000), tallyCrashes)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
 	for _, a := range allActions() {
-		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {
+		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash", "EraseHistory"}, a.name) {
 			total.want(t, 1, tallyFailedPrefix+a.name)
 		}
 	}

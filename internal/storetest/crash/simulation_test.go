@@ -36,6 +36,7 @@ type simulation struct {
 	failure  error
 	// nesting is how many recoveries deep a crash may be.
 	nesting int
+	faulty  bool // errors will be injected
 
 	disk *faultfs.Disk
 	fsys *faultfs.Injector

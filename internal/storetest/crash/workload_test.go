@@ -42,7 +42,7 @@ var simExtras = []simExtra{
 	{simAction{"load of many rows", 1, (*simulation).manyRows}, using(denseFilters)},
 	{simAction{"others take the memory", 1, (*simulation).crowd}, func(s *simulation) bool { return s.has(sharedMemory) }},
 	{simAction{"following the feed", 4, (*simulation).consume}, (*simulation).keepsHistory},
-	{simAction{"EraseHistory", 1, (*simulation).eraseHistory}, using(shortHistory)},
+	{simAction{"EraseHistory", 1, (*simulation).eraseHistory}, (*simulation).mayErase},
 	{simAction{"backup.Stream and restore", 1, (*simulation).streamToBucket}, (*simulation).keepsHistory},
 }
 

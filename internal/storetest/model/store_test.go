@@ -327,8 +327,8 @@ func (m *machine) Maintain(t *rapid.T) {
 	case 2:
 		Must(t, m.space.Compact(context.Background(), drawRange(t)))
 	case 3:
-		if Must(t, m.db.Sync()); m.format == 2 && len(m.cursors) == 0 && rapid.Bool().Draw(t, "erase") { // which waits for iterators
-			Must(t, m.db.EraseHistory(context.Background()))
+		if Must(t, m.db.Sync()); m.format == 2 && len(m.cursors) == 0 && rapid.IntRange(0, 3).Draw(t, "erase") == 3 { // which waits for iterators
+			Must(t, EraseStepped(m.db))
 			m.consumer.mayMeetGap = true
 		}
 	case 4:
