@@ -60,7 +60,9 @@ func (m *machine) drawFormat(t *rapid.T, opts *winnow.Options) {
 	}
 	if opts.EncryptionKey = m.key; opts.Format == 2 {
 		opts.Merge, m.canMerge = winnow.Concat(), true
-		opts.Filter.Dense = rapid.Bool().Draw(t, "dense")
+		if opts.Filter.Dense = rapid.Bool().Draw(t, "dense"); opts.Filter.Dense {
+			opts.MemtableSize = 16 << 10 // or no table would have enough keys
+		}
 		opts.FeedBytes = rapid.SampledFrom([]int64{wholeHistory, wholeHistory, 8 << 10, 0}).Draw(t, "history")
 	}
 	m.history, m.dense = opts.FeedBytes, opts.Filter.Dense
