@@ -111,6 +111,7 @@ func (m *machine) ChangeKey(t *rapid.T) {
 
 // manyRows loads enough keys for a dense filter, and scans among them.
 func (m *machine) manyRows(t *rapid.T) {
+	m.space = m.spaces[0] // the others mostly have filters of their own
 	l := m.space.NewLoader(winnow.ReplaceAll())
 	defer l.Close()
 	ops := []winnow.Op{{Kind: winnow.OpDeleteRange}} // so that the table goes to the last level

@@ -281,7 +281,7 @@ func (m *machine) Conditional(t *rapid.T) {
 }
 
 func (m *machine) Load(t *rapid.T) {
-	if m.dense && !m.merging && rapid.IntRange(0, 7).Draw(t, "many") == 7 {
+	if m.dense && !m.merging && rapid.IntRange(0, 3).Draw(t, "many") == 3 {
 		m.manyRows(t)
 		return
 	}
