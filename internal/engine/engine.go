@@ -73,7 +73,7 @@ func (e *Engine) start() {
 	})
 	e.Committer = commit.New(commit.Options{
 		ReadOnly: cfg.ReadOnly, Sync: cfg.Sync, SyncInterval: cfg.SyncInterval, IdleDelay: cfg.IdleDelay,
-		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), MinKeptSize: cfg.minKeptSize(), Share: share,
+		MemtableSize: cfg.MemtableSize, Memtables: cfg.memtables(), LogStep: cfg.LogStep, MinKeptSize: cfg.minKeptSize(), Share: share,
 	}, commit.Parts{
 		Group: e.group, Tree: e.Tree, Pool: e.pool, Counters: e.counters,
 		Flusher: e.flusher, Compactor: e.compactor, Reclaimer: e.reclaimer,
@@ -146,7 +146,10 @@ func (e *Engine) Compact(ctx context.Context, keyspace uint32, span base.Range) 
 		if err := e.compactor.CompactRange(ctx, keyspace, span, before); err != nil {
 			return err
 		}
-		return e.Tree.RollOver() // the edits name the bounds of tables that are gone
+		if err := e.Tree.RollOver(); err != nil { // the edits name the bounds of tables that are gone
+			return err
+		}
+		return e.Tree.AwaitSurveys(ctx)
 	})
 }
 

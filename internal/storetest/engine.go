@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/winnow/winnow"
@@ -15,7 +16,7 @@ import (
 	"github.com/winnow/winnow/memtable"
 )
 
-// Only this file of the suites uses internal/engine, or what package winnow does not export.
+// The suites use internal/engine, and what package winnow does not export, only through this package.
 var private = testhook.Winnow.(testhook.Private[winnow.Options, winnow.DB, winnow.Batch, winnow.RepairReport])
 
 // A Tweak changes what Options cannot reach.
@@ -38,6 +39,9 @@ func PartSize(bytes int64) Tweak { return func(c *engine.Config) { c.PartSize = 
 
 // ManifestRoom sets the least number of bytes that edits may fill before the manifest rolls over.
 func ManifestRoom(bytes int) Tweak { return func(c *engine.Config) { c.ManifestRoom = bytes } }
+
+// SmallLogs has logs reserve their space in small steps, so that a recovery has few zeros to read.
+func SmallLogs(c *engine.Config) { c.LogStep = 16 << 10 }
 
 // Memory sets the size of the memtables, and that of the cache beside three of them.
 func Memory(memtableSize, cacheBytes int64) Tweak {
@@ -73,6 +77,18 @@ func tweaked(dir string, opts *winnow.Options, tweaks []Tweak) (engine.Config, e
 // Step does one piece of a Stepped store's background work, and reports whether there was any.
 func Step(db *winnow.DB) bool { return private.Engine(db).Step() }
 
+// EraseStepped is EraseHistory for a Stepped store, where that call would wait for steps.
+func EraseStepped(db *winnow.DB) error {
+	if err := db.Flush(); err != nil {
+		return err
+	}
+	for Step(db) {
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*Patience)
+	defer cancel()
+	return db.EraseHistory(ctx)
+}
+
 // Tick makes due the background work of a Stepped store that waits for a timer.
 func Tick(db *winnow.DB) { private.Engine(db).Tick() }
 
@@ -81,6 +97,19 @@ func Version(db *winnow.DB) *manifest.Version { return private.Engine(db).Keyspa
 
 // Keyspaces returns the present tables of all keyspaces.
 func Keyspaces(db *winnow.DB) *manifest.Keyspaces { return private.Engine(db).Keyspaces() }
+
+// FilesOf returns the names of the store's tables and blob files, and of the logs that it keeps as history.
+func FilesOf(db *winnow.DB) (names []string) {
+	for f := range Keyspaces(db).Files() {
+		names = append(names, filepath.Base(f.Path()))
+	}
+	if feed := private.Engine(db).Tree.Feed(); feed != nil {
+		for _, l := range feed.History {
+			names = append(names, manifest.Name(l.Number, manifest.PastLogExt))
+		}
+	}
+	return names
+}
 
 // Work returns how many entries the store's scans have come to, and how many bytes its reads have decoded.
 func Work(db *winnow.DB) (steps, decoded int64) {

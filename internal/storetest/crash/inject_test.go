@@ -42,8 +42,9 @@ func (c injectCause) affects(kind faultfs.Kind) bool {
 type injection struct {
 	*simulation
 	injectCause
-	at         int  // the operation with which the fault begins
-	persistent bool // it lasts for some steps, instead of one operation
+	from       *simulation // as it was before the last Open, so that a run need not start from nothing
+	at         int         // the operation since then with which the fault begins
+	persistent bool        // it lasts for some steps, instead of one operation
 
 	ops          int
 	began, ended bool
@@ -58,7 +59,7 @@ const (
 )
 
 func (j *injection) String() string {
-	return fmt.Sprintf("%s at operation %d (persistent: %v)", j.name, j.at, j.persistent)
+	return fmt.Sprintf("%s at operation %d after step %d (persistent: %v)", j.name, j.at, j.from.steps, j.persistent)
 }
 
 func (j *injection) before(op faultfs.Op) error {
@@ -68,7 +69,7 @@ func (j *injection) before(op faultfs.Op) error {
 	if j.ops++; j.ops <= j.at || j.ended || !j.affects(op.Kind) {
 		return nil
 	}
-	j.began, j.ended = true, !j.persistent
+	j.began, j.ended, j.consumer.mayMeetGap = true, !j.persistent, true
 	if j.tally[tallyFailedOps]++; j.short {
 		return faultfs.Short(j.errno)
 	}
@@ -143,13 +144,13 @@ func (j *injection) wantRecovery() {
 	// The next change of the manifest replaces its temporary file, and the next flush removes the
 	// spare log that a failed load gives up.
 	leftovers := []string{manifest.TempName, "*.log", "*.log"}
-	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"] > 0 {
+	if j.tally[tallyFailedPrefix+"load"]+j.tally[tallyFailedPrefix+"load with ReplaceAll"]+j.tally[tallyFailedPrefix+"load of many rows"] > 0 {
 		leftovers = append(leftovers, "*.log")
 	}
-	j.wantOnly(j.disk, Keyspaces(j.db), leftovers...)
+	j.wantOnly(j.disk, FilesOf(j.db), leftovers...)
 	j.ledger.doubtful = nil
 	j.ledger.synced()
-	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()), simDir)
+	entries, err := j.readOnly(j.disk.PowerLoss(j.dice.Uint64()))
 	Must(j, err)
 	j.judge(entries, powerLoss)
 }
@@ -162,9 +163,10 @@ func (j *injection) finish() {
 	j.wantRecovery()
 	Must(j, j.db.Check(context.Background()))
 	Must(j, j.db.Flush())
-	version := Keyspaces(j.db)
+	files := FilesOf(j.db)
 	Must(j, j.perform(simAction{name: "Close", do: (*simulation).close}))
-	j.wantOnly(j.disk, version)
+	j.wantOnly(j.disk, files)
+	j.wantNothingRevealed()
 	if used := j.fsys.Stats(); used.Descriptors != 0 || used.Mappings != 0 {
 		j.Fatalf("%d descriptors and %d mappings are left", used.Descriptors, used.Mappings)
 	}
@@ -172,18 +174,23 @@ func (j *injection) finish() {
 
 // injections returns every fault that can begin in the workload of seed.
 func injections(t *testing.T, seed uint64) (all []injection) {
-	s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+	s := newSimulation(seed, faultfs.Options{}).withFeatures()
+	s.faulty = true
+	var from *simulation
 	at := 0
 	s.hook = func(op faultfs.Op) error {
 		for _, c := range injectCauses {
 			if c.affects(op.Kind) {
-				all = append(all, injection{injectCause: c, at: at}, injection{injectCause: c, at: at, persistent: true})
+				all = append(all, injection{injectCause: c, from: from, at: at}, injection{injectCause: c, from: from, at: at, persistent: true})
 			}
 		}
 		at++
 		return nil
 	}
 	for range deckSteps {
+		if s.db == nil {
+			from, at = s.fork(0), 0
+		}
 		Must(t, s.step())
 	}
 	s.abandon()
@@ -192,14 +199,13 @@ func injections(t *testing.T, seed uint64) (all []injection) {
 
 func TestInjectAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
-	stride := scale(151, 41, 1) // odd, or it would meet only one of the two durations
-	total := forSeeds(t, scale(2, 6, 6), func(t *testing.T, seed uint64) simTally {
+	stride := scale(201, 53, 1) // odd, or it would meet only one of the two durations
+	total := forSeeds(t, scale(2, 6, 14), func(t *testing.T, seed uint64) simTally {
 		tally := simTally{}
 		all := injections(t, seed)
 		for i := int(seed); i < len(all); i += stride {
 			j := &all[i]
-			j.simulation = newSimulation(seed, faultfs.Options{}).withKeyspaces()
-			j.reseedChecks(uint64(i))
+			j.simulation = j.from.fork(uint64(i))
 			if err := j.try(j.run); err != nil {
 				t.Errorf("%v: %v", j, err)
 			}
@@ -208,10 +214,11 @@ func TestInjectAtEveryOperation(t *testing.T) {
 		}
 		return tally
 	})
-	total.want(t, scale(20, 200, 10_000), tallyFaults)
+	total.want(t, scale(20, 200, 100_000), tallyFaults)
+	total.want(t, scale(100, 1000, 750_000), tallyCrashes)
 	total.want(t, scale(0, 1, 1), tallyUnhealthy, tallyFailedReads, string(keptDoubtful))
-	for _, a := range slices.Concat(simActions, keyspaceActions) {
-		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash"}, a.name) {
+	for _, a := range allActions() {
+		if *longRun && !slices.Contains([]string{"background work", "passing time", "crash", "EraseHistory"}, a.name) {
 			total.want(t, 1, tallyFailedPrefix+a.name)
 		}
 	}

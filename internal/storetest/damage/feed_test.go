@@ -42,12 +42,16 @@ func TestDamagedHistoryIsAGapAndHarmsNothingElse(t *testing.T) {
 			if damaged[name] = data; data == nil {
 				delete(damaged, name)
 			}
-			db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, FeedBytes: -1, ReadOnly: j%2 == 1}, OnFS(damaged.Mount(t)), Stepped)
+			db, err := TryOpen("store", &winnow.Options{MemoryBudget: 256 << 10, FeedBytes: winnow.KeepFeedBytes, ReadOnly: j%2 == 1}, OnFS(damaged.Mount(t)), Stepped)
 			Must(t, err)
 			_, err = Replica{}.Follow(t.Context(), db, winnow.Position{}, end)
 			WantErr(t, err, winnow.ErrGap)
 			WantErr(t, err, winnow.ErrCorrupt)
-			WantErr(t, db.Check(t.Context()), winnow.ErrCorrupt)
+			if err := db.Check(t.Context()); data == nil { // as a full disk leaves it
+				Must(t, err)
+			} else {
+				WantErr(t, err, winnow.ErrCorrupt)
+			}
 			got, _ := ReplicaOf(t, db)
 			WantReplica(t, got, want)
 			Must(t, db.Close())
