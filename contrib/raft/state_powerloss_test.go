@@ -98,7 +98,7 @@ func TestEntriesDoTheSameAgainAfterAPowerLoss(t *testing.T) {
 		apply := func(s *state) string {
 			outcomes, err := s.apply(s.progress.applied+1, entries[s.progress.applied])
 			must(t, err)
-			return fmt.Sprint(outcomes, contentOf(t, s))
+			return fmt.Sprintf("%d %s", outcomes, contentOf(t, s))
 		}
 		for range entries {
 			want = append(want, apply(steady))
