@@ -104,7 +104,8 @@ func (s *soak) live(done func() bool, limit time.Duration) {
 	text, err2 := json.Marshal(s.orders)
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(s.t.Context(), self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), ordersVar+"="+string(text)), &complaints
+	// A concurrent collection takes all that is allocated meanwhile for live, which on a busy machine is much.
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GODEBUG=gcstoptheworld=1", ordersVar+"="+string(text)), &complaints
 	out, err3 := cmd.StdoutPipe()
 	Must(s.t, errors.Join(err1, err2, err3))
 	if err := cmd.Start(); errors.Is(err, syscall.ENOEXEC) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 	"testing"
 
@@ -34,16 +35,16 @@ var resourceNames = [resourceCount]string{"live heap", "anonymous memory", "desc
 
 func measure(t Tester, dir string) *usage {
 	var u usage
-	var heap runtime.MemStats
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	runtime.GC()
-	runtime.ReadMemStats(&heap)
+	metrics.Read(heap)
 	open, err1 := os.ReadDir("/proc/self/fd")
 	mapped, err2 := os.ReadFile("/proc/self/maps")
 	status, err3 := os.ReadFile("/proc/self/status")
 	_, status, _ = bytes.Cut(status, []byte("RssAnon:"))
 	_, err4 := fmt.Sscan(string(status), &u[anonymousMemory])
 	Must(t, errors.Join(err1, err2, err3, err4))
-	u[liveHeap], u[anonymousMemory] = int64(heap.HeapAlloc), u[anonymousMemory]<<10
+	u[liveHeap], u[anonymousMemory] = int64(heap[0].Value.Uint64()), u[anonymousMemory]<<10
 	u[descriptors], u[mappings], u[goroutines] = int64(len(open)), int64(bytes.Count(mapped, []byte(dir))), int64(runtime.NumGoroutine())
 	for _, name := range storeNames {
 		u[storeBytes] += sizeOf(filepath.Join(dir, name, "store"))
