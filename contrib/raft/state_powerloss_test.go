@@ -121,7 +121,12 @@ func TestEntriesDoTheSameAgainAfterAPowerLoss(t *testing.T) {
 			case 1, 2:
 				disk = disk.PowerLoss(random.Uint64())
 				must(t, s.db.Close())
+				before := s.clock.Load()
 				s = stateOn(t, disk)
+				// A compaction in the background may have dropped any key that had expired.
+				if p := s.progress; p.clock() < min(before, p.lastExpiry) {
+					t.Fatalf("seed %d: the clock went back from %d to %d, and a key expires at %d", seed, before, p.clock(), p.lastExpiry)
+				}
 			}
 		}
 		must(t, s.db.Close())
