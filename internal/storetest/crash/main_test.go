@@ -3,10 +3,26 @@
 package crash
 
 import (
+	"fmt"
+	"os"
+	"runtime"
 	"testing"
 
 	"go.uber.org/goleak"
+
+	. "github.com/winnow/winnow/internal/storetest"
 )
 
 // No goroutine may outlive the tests.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	runtime.MemProfileRate = 0 // the stacks are deep
+	TransferOneAtATime()
+	_, _ = CheckNonces() // it watches from its first call
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		if *longRun {
+			fmt.Printf("in all: %d %s, %d %s, %d %s\n",
+				grandTotal[tallyCrashes], tallyCrashes, grandTotal[tallyFaults], tallyFaults, grandTotal[tallyFailedOps], tallyFailedOps)
+		}
+		os.Exit(status)
+	}))
+}

@@ -31,6 +31,9 @@ func scale(short, usual, long int) int {
 	return usual
 }
 
+// grandTotal sums what forSeeds has returned. Its callers are not parallel.
+var grandTotal = simTally{}
+
 // forSeeds runs a subtest for each seed, and returns their total. That is nil if one failed, or
 // if -run picked out some.
 func forSeeds(t *testing.T, seeds int, run func(t *testing.T, seed uint64) simTally) simTally {
@@ -53,6 +56,7 @@ func forSeeds(t *testing.T, seeds int, run func(t *testing.T, seed uint64) simTa
 	if done < seeds || t.Failed() {
 		return nil
 	}
+	grandTotal.add(total)
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%8d %s", total[name], name)
 	}
@@ -74,19 +78,38 @@ func (total simTally) want(t *testing.T, least int, names ...string) {
 	}
 }
 
-// deckSteps is enough for one deck of actions, and the Opens among them.
-const deckSteps = 60
+// wantEveryFeature insists that each feature and action was drawn, and has had its effect.
+func (total simTally) wantEveryFeature(t *testing.T) {
+	t.Helper()
+	for _, row := range featureRows {
+		for _, f := range row {
+			if f != "" {
+				total.want(t, 1, "runs with "+string(f))
+			}
+		}
+	}
+	for _, a := range allActions() {
+		total.want(t, 1, a.name)
+	}
+	total.want(t, 1, tallyDense, tallyPrefixes, tallyCrowdedOut, tallyFeedGaps, tallyResumed, tallySegments, tallySearched)
+	if uses, err := CheckNonces(); total != nil && (uses == 0 || err != nil) {
+		t.Errorf("%d nonces were used: %v", uses, err)
+	}
+}
+
+// deckSteps is about one deck of actions, and the Opens among them.
+const deckSteps = 66
 
 func TestCrashAtEveryOperation(t *testing.T) {
 	SkipUnderRace(t)
-	total := forSeeds(t, scale(1, 6, 78), func(t *testing.T, seed uint64) simTally {
-		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+	total := forSeeds(t, scale(1, 6, 96), func(t *testing.T, seed uint64) simTally {
+		s := newSimulation(seed, faultfs.Options{}).withFeatures()
 		Must(t, s.try(func() { s.crashEverywhere(deckSteps) }))
 		return s.tally
 	})
-	total.want(t, scale(500, 3000, 100_000), tallyCrashes)
-	for _, a := range slices.Concat(simActions, keyspaceActions) {
-		total.want(t, 1, a.name)
+	total.want(t, scale(500, 3000, 250_000), tallyCrashes)
+	if !testing.Short() {
+		total.wantEveryFeature(t)
 	}
 	total.want(t, 1, string(keptPrefix), string(keptDoubtful), tallyHalfCopy, tallyRollOver, tallyMapped)
 	total.want(t, scale(0, 1, 1), tallyNested, tallyGap, tallyLink, tallyLongRecord, tallyCompaction, tallyCollected, tallyKeptLog)
@@ -94,9 +117,10 @@ func TestCrashAtEveryOperation(t *testing.T) {
 
 func TestCrashSimulationReplays(t *testing.T) {
 	trace := func(seed uint64) (ops []faultfs.Op) {
-		s := newSimulation(seed, faultfs.Options{}).withKeyspaces()
+		s := newSimulation(seed, faultfs.Options{}).withFeatures()
 		s.hook = func(op faultfs.Op) error {
 			if op.Kind.Mutates() {
+				op.Index = 0 // a stream of backups reads as often as it likes
 				ops = append(ops, op)
 			}
 			return nil
@@ -108,8 +132,11 @@ func TestCrashSimulationReplays(t *testing.T) {
 		return ops
 	}
 	for seed := range uint64(scale(2, 6, 6)) {
-		if !slices.Equal(trace(seed), trace(seed)) {
-			t.Errorf("two runs of seed %d differ", seed)
+		first, second := append(trace(seed), faultfs.Op{}), append(trace(seed), faultfs.Op{})
+		for i := range first {
+			if first[i] != second[i] {
+				t.Fatalf("two runs of seed %d differ after %v: one goes on with %v, and one with %v", seed, first[max(i-3, 0):i], first[i], second[i])
+			}
 		}
 	}
 }
