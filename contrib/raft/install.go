@@ -131,14 +131,29 @@ func (t *transport) install(req *raft.InstallSnapshotRequest, name string) ([]by
 		return nil, err
 	}
 	if resp.Success {
-		// Raft keeps entries from the snapshot's index on, though they conflict with it, and would then
-		// reject every append. An entry in the place of the snapshot's last makes it drop them.
-		_, err = deliver[raft.AppendEntriesResponse](t, &raft.AppendEntriesRequest{
-			RPCHeader: req.RPCHeader, Term: max(req.Term, t.raft.Load().CurrentTerm()),
-			Entries: []*raft.Log{{Index: req.LastLogIndex, Term: req.LastLogTerm, Type: raft.LogNoop}},
-		}, nil)
+		err = t.dropConflicts(req)
 	}
 	return encodeVerdict(resp.Term, resp.Success), err
+}
+
+// dropConflicts follows an installed snapshot. Raft keeps entries from the snapshot's index on, though
+// they conflict with it, and would then reject every append. An entry in the place of the snapshot's
+// last makes it drop them. Raft must take that entry however long it is busy, and whatever its term
+// has become: a restart discards a log that conflicts, with all that was appended to it since.
+func (t *transport) dropConflicts(snapshot *raft.InstallSnapshotRequest) error {
+	for term := snapshot.Term; ; {
+		resp, err := deliver[raft.AppendEntriesResponse](t, &raft.AppendEntriesRequest{
+			RPCHeader: snapshot.RPCHeader, Term: term,
+			Entries: []*raft.Log{{Index: snapshot.LastLogIndex, Term: snapshot.LastLogTerm, Type: raft.LogNoop}},
+		}, nil)
+		switch {
+		case errors.Is(err, errBusy):
+		case err == nil && !resp.Success && resp.Term > term:
+			term = resp.Term
+		default:
+			return err
+		}
+	}
 }
 
 // receiveFiles durably fills a new directory with files that have size bytes in all.

@@ -107,13 +107,16 @@ func (t *transport) askVote(to raft.Server, kind frameKind, req *raft.RequestVot
 	return decodeVerdict(reply, err)
 }
 
+// errBusy means that Raft has not seen a request.
+var errBusy = errors.New("the node is busy")
+
 // deliver gives Raft a request, and returns its response.
 func deliver[Response any](t *transport, req raft.WithRPCHeader, content io.Reader) (*Response, error) {
 	done := make(chan raft.RPCResponse, 1)
 	select {
 	case t.incoming <- raft.RPC{Command: req, Reader: content, RespChan: done}:
 	case <-time.After(t.cfg.timeout(0)):
-		return nil, errors.New("the node is busy")
+		return nil, errBusy
 	case <-t.ctx.Done():
 		return nil, errClosed
 	}
