@@ -10,7 +10,8 @@ import "github.com/winnow/winnow/internal/base"
 // the sequence number base.MaxSeq, whose key is a bound in the direction of travel. No later
 // entry comes before that key, and one may equal it. The caller passes over a placeholder with
 // Next or Prev once it needs what lies there. Placeholders keep the order of keys, and respect
-// the key of a seek, like any other entry.
+// the key of a seek, like any other entry. Only a forward scan that has run through several blocks
+// goes straight on into the next, since that wastes less than a placeholder for each would.
 func (it *Iterator) InitScan(r *Reader, seq uint64) {
 	it.Init(r, seq)
 	it.scan.on, it.scan.versions = true, r.props.OldVersions > 0
@@ -22,9 +23,13 @@ type scanState struct {
 	on       bool
 	versions bool // some key has several
 	stage    scanStage
+	crossed  int        // blocks that it has gone forward into since the seek
 	ahead    position   // for beforeBlock
 	bound    base.Entry // the placeholder
 }
+
+// goOnAfter is how many blocks a scan must have gone into before it loads the next unasked.
+const goOnAfter = 2
 
 // A scanStage says how a scan goes on from the entry that it last returned.
 type scanStage uint8
@@ -32,6 +37,7 @@ type scanStage uint8
 const (
 	inBlock          scanStage = iota // from it.at
 	inBlockWithBound                  // likewise, and ahead and bound are set for the block's end, which saves a pin
+	inBlockGoingOn                    // from it.at, and then into the block ahead with no placeholder
 	beforeBlock                       // by loading the block ahead
 	beforeVersions                    // by searching later blocks for a version of it.key
 	afterVersions                     // by seeking past it.key
@@ -72,7 +78,7 @@ func cutZero(key []byte) ([]byte, bool) {
 // scanSeek calls seek under a pin, which the methods below need unless they take one.
 func (it *Iterator) scanSeek(seek func() *base.Entry) (e *base.Entry) {
 	it.err = nil
-	it.scan.stage = inBlock
+	it.scan.stage, it.scan.crossed = inBlock, 0
 	it.pinned(func() bool { e = seek(); return true })
 	return e
 }
@@ -134,15 +140,25 @@ func (it *Iterator) crossForward() *base.Entry {
 		return it.leaveForward(it.pos)
 	}
 	var b blockRef
+	unasked := it.scan.stage == inBlockGoingOn
 	if !it.loadAhead(&b) {
+		if unasked && b.index.blocks > 0 { // the error must wait until the scan needs this block
+			it.err = nil
+			it.boundAtFence(&b)
+			return it.stopBefore(&b, +1)
+		}
 		return nil
 	}
 	if it.scan.versions {
 		return it.arriveAtOrAbove(it.scan.bound.Key)
 	}
+	it.scan.crossed++
 	if b.block++; b.block < b.index.blocks {
-		it.boundAtFence(&b)
-		it.scan.stage, it.scan.ahead = inBlockWithBound, b.position
+		it.scan.stage, it.scan.ahead = inBlockGoingOn, b.position
+		if it.scan.crossed < goOnAfter || it.r.hasLarge && b.kind() != ordinary {
+			it.boundAtFence(&b)
+			it.scan.stage = inBlockWithBound
+		}
 	}
 	it.at = 0
 	return it.arrive()
