@@ -5,29 +5,21 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/winnow/winnow/bench/internal/proc"
+	"github.com/winnow/winnow/bench/internal/program"
 	"github.com/winnow/winnow/bench/internal/report"
 	"github.com/winnow/winnow/bench/internal/trial"
 )
 
 func main() {
 	trial.ServeIfChild()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "compare:", err)
-		os.Exit(1)
-	}
+	program.Main("compare", run)
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
