@@ -175,10 +175,15 @@ func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err erro
 		}
 	}
 	for _, number := range l.pastLogs {
-		if _, kept := state.Feed.Past(number); !kept && state.Feed != nil {
-			if ours, _ := l.ours(l.dir.PastLogPath(number), wal.Magic); ours { // or else a later Open looks again
-				orphans = append(orphans, NumberedFile{number, manifest.PastLogExt})
-			}
+		if _, kept := state.Feed.Past(number); kept || state.Feed == nil {
+			continue
+		}
+		ours, err := l.ours(l.dir.PastLogPath(number), wal.Magic)
+		if err != nil {
+			return nil, err
+		}
+		if ours {
+			orphans = append(orphans, NumberedFile{number, manifest.PastLogExt})
 		}
 	}
 	return orphans, l.CheckWhole(state)

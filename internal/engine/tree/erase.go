@@ -37,19 +37,24 @@ func (t *Tree) EraseHistory(ctx context.Context) error {
 	return t.cleaner.awaitObsolete(ctx)
 }
 
-// awaitObsolete returns when the files that are obsolete now have been removed. Besides the user's
-// readers, a compaction or a sample for dead data may still hold them.
+// awaitObsolete returns when the logs and files that are obsolete now have been removed, or with the
+// error that keeps one. Besides the user's readers, a compaction or a sample for dead data may still hold them.
 func (c *fileCleaner) awaitObsolete(ctx context.Context) error {
 	c.mu.Lock()
 	left := slices.Collect(maps.Keys(c.obsolete))
 	c.mu.Unlock()
-	for len(left) > 0 {
-		if err := work.Sleep(ctx, erasePoll); err != nil {
+	for {
+		if err := c.worker.Finish(ctx); err != nil {
 			return err
 		}
 		c.mu.Lock()
 		left = slices.DeleteFunc(left, func(path string) bool { return !c.obsolete[path] })
 		c.mu.Unlock()
+		if len(left) == 0 {
+			return nil
+		}
+		if err := work.Sleep(ctx, erasePoll); err != nil {
+			return err
+		}
 	}
-	return nil
 }

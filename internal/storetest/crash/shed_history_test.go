@@ -31,3 +31,27 @@ func TestHistoryThatAFullDiskTookIsAGapAndNoDamage(t *testing.T) {
 		_ = db.Close() // the first has no room
 	}
 }
+
+// History that was given up may hold erased data, so neither EraseHistory nor Open may leave it in silence.
+func TestHistoryThatCannotBeRemovedIsAnError(t *testing.T) {
+	disk := faultfs.NewDisk(faultfs.Options{})
+	fsys := faultfs.Inject(disk, faultfs.FailAlways(faultfs.On("*.feed", faultfs.OpRemove), syscall.EIO))
+	db := openWithHistory(t, fsys, false, false)
+	Must(t, errors.Join(db.Put(Key(0), nil), db.Flush()))
+	for Step(db) {
+	}
+	WantErr(t, db.EraseHistory(t.Context()), syscall.EIO)
+	image := disk.ProcessDeath()
+	_ = db.Close() // it cannot remove the file either
+	if left, _ := FileSizes(t, image, "*.feed"); left == 0 {
+		t.Fatal("no history is left over")
+	}
+
+	unreadable := faultfs.Inject(image, faultfs.FailAlways(faultfs.On("*.feed", faultfs.OpOpen), syscall.EMFILE))
+	WantErr(t, ErrorOf(TryOpen("store", nil, OnFS(unreadable))), syscall.EMFILE)
+	db = openWithHistory(t, image, false, false)
+	Must(t, db.Close())
+	if left, _ := FileSizes(t, image, "*.feed"); left > 0 {
+		t.Fatalf("%d files of history are still there", left)
+	}
+}

@@ -236,8 +236,11 @@ func (s *simulation) load(opts ...winnow.LoadOption) error {
 	l := k.NewLoader(opts...)
 	defer l.Close()
 	var ops []winnow.Op
-	if len(opts) > 0 {
-		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange, Range: home.keys})
+	if replaced := home.keys; len(opts) > 0 {
+		if home.name == "" {
+			replaced.Start = nil // it also has the rows of manyRows, if their deletion failed
+		}
+		ops = append(ops, winnow.Op{Kind: winnow.OpDeleteRange, Range: replaced})
 	}
 	for range 1 + s.rng.IntN(24) {
 		op, putOpts := s.randomPut()
