@@ -11,8 +11,9 @@ const (
 	minValue = 4 // a shorter one cannot gain
 
 	// A table must bring values to maxRatio of their size, and to minGain of what the one before did.
+	// Each further table costs random reads room in the processor's cache, so it must gain much.
 	maxRatio = 0.85
-	minGain  = 0.97
+	minGain  = 0.85
 
 	// The data has changed once values have taken maxExcess more than tolerance times their expected size.
 	tolerance = 1.15
