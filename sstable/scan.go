@@ -24,7 +24,7 @@ type scanState struct {
 	versions bool // some key has several
 	stage    scanStage
 	crossed  int        // blocks that it has gone forward into since the seek
-	ahead    position   // for beforeBlock
+	ahead    position   // the block to load next
 	bound    base.Entry // the placeholder
 }
 

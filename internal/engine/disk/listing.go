@@ -34,7 +34,12 @@ type NumberedFile struct {
 	Ext    string
 }
 
-var magics = map[string][]string{manifest.LogExt: {wal.Magic}, manifest.TableExt: {sstable.Magic}, manifest.BlobExt: {blob.Magic, wal.Magic}}
+var magics = map[string][]string{
+	manifest.LogExt:     {wal.Magic},
+	manifest.PastLogExt: {wal.Magic},
+	manifest.TableExt:   {sstable.Magic},
+	manifest.BlobExt:    {blob.Magic, wal.Magic},
+}
 
 func byNumber(a, b NumberedFile) int { return cmp.Compare(a.Number, b.Number) }
 
@@ -158,8 +163,13 @@ func (l Listing) CheckWhole(state manifest.State) error {
 // Orphans returns the store's files that state does not name. It is an error for a
 // named file to be missing, or for an unnamed log to have been used.
 func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err error) {
-	named := namedFiles(state)
-	for _, f := range l.Numbered {
+	named, files := namedFiles(state), slices.Clip(l.Numbered)
+	for _, number := range l.pastLogs {
+		if _, kept := state.Feed.Past(number); !kept && state.Feed != nil {
+			files = append(files, NumberedFile{number, manifest.PastLogExt})
+		}
+	}
+	for _, f := range files {
 		if named[f] || f.Ext == manifest.BlobExt && state.Format < base.Format2 {
 			continue
 		}
@@ -172,18 +182,6 @@ func (l Listing) Orphans(state manifest.State) (orphans []NumberedFile, err erro
 		}
 		if ours {
 			orphans = append(orphans, f)
-		}
-	}
-	for _, number := range l.pastLogs {
-		if _, kept := state.Feed.Past(number); kept || state.Feed == nil {
-			continue
-		}
-		ours, err := l.ours(l.dir.PastLogPath(number), wal.Magic)
-		if err != nil {
-			return nil, err
-		}
-		if ours {
-			orphans = append(orphans, NumberedFile{number, manifest.PastLogExt})
 		}
 	}
 	return orphans, l.CheckWhole(state)
