@@ -25,7 +25,9 @@ import (
 
 const (
 	// bytesPerKey is the share of a memtable's size that entitles it to one more key.
-	bytesPerKey = 160
+	bytesPerKey = 128
+	// A memtable gives up one key for every so many that scans have put in B-trees.
+	treeKeysPerKey = 4
 	// entryOverhead bounds what the arena adds to an operation's encoded size.
 	entryOverhead = 48
 )
@@ -69,6 +71,9 @@ type shared struct {
 	directory atomic.Pointer[directory]
 	largeSize int // the bytes of key and value from which a version is large
 
+	_        [64]byte
+	treeKeys atomic.Int32 // the most that each table's B-tree has had, summed
+
 	_      [64]byte // only the writer uses what follows
 	space  space
 	last   *Table
@@ -83,8 +88,10 @@ func (t *Table) Tombstones() *base.Tombstones { return t.tombstones.Load() }
 
 // Fullness returns how much of the table is used, from 0 to 1. Only the writer may call it.
 func (t *Table) Fullness() float64 {
-	return min(1, max(float64(t.space.used)/float64(t.space.limit), float64(t.space.keys)/float64(t.space.maxKeys)))
+	return min(1, max(float64(t.space.used)/float64(t.space.limit), float64(t.chargedKeys())/float64(t.space.maxKeys)))
 }
+
+func (s *shared) chargedKeys() int { return s.space.keys + int(s.treeKeys.Load())/treeKeysPerKey }
 
 // Size returns the bytes in use. Only the writer may call it.
 func (t *Table) Size() int64 { return t.space.used }
@@ -95,7 +102,7 @@ func (t *Table) Held() int64 { return t.space.held }
 // Fits reports whether a batch of count operations and size bytes can be added.
 // Only the writer may call it.
 func (t *Table) Fits(count, size int) bool {
-	return count <= t.space.maxKeys-t.space.keys && t.space.used+cost(count, size) <= t.space.limit && t.tables < maxTables
+	return count <= t.space.maxKeys-t.chargedKeys() && t.space.used+cost(count, size) <= t.space.limit && t.tables < maxTables
 }
 
 func cost(count, size int) int64 { return int64(size) + int64(count)*entryOverhead }

@@ -31,6 +31,7 @@ type orderedIndex struct {
 	gate  pin.Gate                  // guards tree, which allows no reads during a write, and changes of run
 	run   atomic.Pointer[sortedRun] // nil if there is none
 	tree  *btree.BTreeG[item]
+	most  int // keys that tree has had at once
 	count atomic.Uint32 // grows only while gate is locked
 	round sync.Mutex    // keeps scans from each sorting the same long backlog
 }
@@ -135,8 +136,13 @@ func (t *Table) lockTree() {
 
 // unlockTree also records that the index holds the first count keys.
 func (t *Table) unlockTree(count uint32) {
-	if count > t.ordered.count.Load() {
-		t.ordered.count.Store(count)
+	o := &t.ordered
+	if count > o.count.Load() {
+		o.count.Store(count)
 	}
-	t.ordered.gate.Unlock()
+	if more := o.tree.Len() - o.most; more >= keysPerLock { // seldom, since every write reads the sum
+		o.most += more
+		t.treeKeys.Add(int32(more))
+	}
+	o.gate.Unlock()
 }

@@ -66,8 +66,8 @@ func NewPool(size int64, count int) *Pool {
 func chunkWords(size int64) int { return int(min(max(size/16, 1<<10), maxChunkSize) / 8) }
 
 // Footprint bounds the memory of count memtables of the given size, with the B-trees
-// that scans add to them and the space that a flush sorts in. A key takes up to 54 bytes
-// in a tree and 16 in that space, which bytesPerKey leaves room for.
+// that scans add to them and the space that a flush sorts in. A key takes 16 bytes in that
+// space, and up to 54 in a tree, for which a memtable that is scanned as it fills takes fewer keys.
 func Footprint(size int64, count int) int64 {
 	return int64(count)*(size+size/8*3) + size/8
 }

@@ -84,10 +84,15 @@ func TestSizeAndFootprintBoundTheHeap(t *testing.T) {
 		start := liveHeap()
 		pool := NewPool(size, count)
 		var tables [count]*Table
-		for round, shape := range []func(int) base.Entry{valuesOf(112), shape} {
+		for round, shape := range []func(int) base.Entry{valuesOf(112), shape, shape} {
 			for i := range tables {
 				tables[i] = pool.New(0, 0)
-				fillWith(tables[i], shape)
+				fillWith(tables[i], func(n int) base.Entry {
+					if round == 2 && n%100 == 0 { // a scan, which puts the keys so far in the B-tree
+						tables[i].catchUp(uint32(tables[i].Len()))
+					}
+					return shape(n)
+				})
 				tables[i].catchUp(uint32(tables[i].Len()))
 			}
 			tables[0].NewDump(base.MaxSeq).Close()
@@ -111,6 +116,22 @@ func TestSizeAndFootprintBoundTheHeap(t *testing.T) {
 		table.Release()
 		if pool.lent.bytes != 0 {
 			t.Errorf("%s: %d bytes are still lent", name, pool.lent.bytes)
+		}
+	}
+}
+
+func TestOnlyAScannedTableGivesUpKeysForItsTree(t *testing.T) {
+	const size = 4 << 20
+	for scanned, want := range map[bool]int{false: size / 128, true: size / 160} {
+		table := NewPool(size, 1).New(0, 0)
+		fillWith(table, func(i int) base.Entry {
+			if scanned && i%100 == 0 {
+				table.catchUp(uint32(i))
+			}
+			return putOf(numbered(i), nil)
+		})
+		if got := table.Len(); got < want || got > want+keysPerLock || table.Fullness() < 1 {
+			t.Errorf("scanned is %v, and it took %d keys and is %.2f full, want %d", scanned, got, table.Fullness(), want)
 		}
 	}
 }
