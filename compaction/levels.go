@@ -86,6 +86,15 @@ func (p *Picker) tableTombstones() int { return int(max(p.MemtableSize>>10, 128)
 // tableKeys bounds the hashes that are held in memory while a table is written.
 func (p *Picker) tableKeys() int64 { return max(p.MemtableSize/64, 1<<16) }
 
+// writeSize is that of a huge page, if the budget can spare one for each table that is being written.
+func (p *Picker) writeSize() int {
+	const hugePage = 2 << 20
+	if p.MemtableSize < 32*hugePage {
+		return 0
+	}
+	return hugePage
+}
+
 // Debt estimates how many bytes must be rewritten before no level is over its target.
 func (p *Picker) Debt(v *manifest.Version) (debt int64) {
 	l := p.levels(v)

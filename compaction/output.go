@@ -146,7 +146,9 @@ func (o *output) create() error {
 	o.number = number
 	filter := o.plan.filter
 	filter.Hasher, filter.Prefix = j.Hasher, j.Prefix
-	o.writer = sstable.NewWriter(file, sstable.WriterOptions{Format: j.Format, Compression: j.Compression, Filter: filter, Secret: j.Shelf.Options.Secret})
+	o.writer = sstable.NewWriter(file, sstable.WriterOptions{
+		Format: j.Format, Compression: j.Compression, Filter: filter, Secret: j.Shelf.Options.Secret, WriteSize: o.plan.writeSize,
+	})
 	o.writer.HintPrefixes(o.plan.olderPrefixRules)
 	if k := o.plan.keyspace; k != nil && k.Record() != nil {
 		o.writer.SetKeyspace(k.ID, k.Record())

@@ -255,6 +255,7 @@ func (p *planner) complete(plan *Plan) *Plan {
 	plan.askOlder = sum(plan.Inputs, runEntries) <= maxAskedEntries
 	plan.tableSize = p.tableSize(&p.levels)
 	plan.tableKeys = p.tableKeys()
+	plan.writeSize = p.writeSize()
 	plan.tombstones = p.tableTombstones()
 	plan.blobFileSize = p.blobFileSize(p.Version)
 	if len(plan.Inputs) > 1 {

@@ -42,6 +42,7 @@ type Plan struct {
 	filter       sstable.FilterOptions // all but what the job knows
 	tableSize    int64
 	tableKeys    int64
+	writeSize    int
 	tombstones   int // about the most range tombstones in a table
 	blobFileSize int64
 }

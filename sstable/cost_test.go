@@ -142,3 +142,34 @@ func TestScanOfAClosedReaderReadsEachIndexPageOnce(t *testing.T) {
 		t.Errorf("%d keys for %d bytes of a table of %d", len(got), read, len(data))
 	}
 }
+
+// writeLog notes where each write to a file ends.
+type writeLog struct {
+	vfs.File
+	ends []int64
+}
+
+func (f *writeLog) WriteAt(b []byte, offset int64) (int, error) {
+	f.ends = append(f.ends, offset+int64(len(b)))
+	return f.File.WriteAt(b, offset)
+}
+
+func TestBlocksAreWrittenInAlignedPieces(t *testing.T) {
+	for option, size := range map[int]int64{0: 256 << 10, 2 << 20: 2 << 20} {
+		file, err := vfs.NewMem().Create("table")
+		must(t, err)
+		log := &writeLog{File: file}
+		w := NewWriter(log, WriterOptions{WriteSize: option})
+		for _, e := range puts("key", 5000, 1, noise(1000)) {
+			must(t, w.Add(&e))
+		}
+		var want []int64
+		for end := size; end <= w.Size(); end += size {
+			want = append(want, end)
+		}
+		if !slices.Equal(log.ends, want) {
+			t.Errorf("with a size of %d the writes end at %d, want %d", option, log.ends, want)
+		}
+		must(t, w.Abandon())
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/winnow/winnow/internal/base"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	writeSize = 256 << 10
+	usualWriteSize = 256 << 10
 	// Writeback starts in steps of this size, so that the final sync is short and the
 	// log's syncs do not queue behind a whole table.
 	writebackSize = 2 << 20
@@ -29,6 +30,9 @@ type WriterOptions struct {
 	Format      int // 1 or 2; 0 means 1
 	// Secret, if not nil, encrypts the table. That needs format 2.
 	Secret *crypt.Secret
+	// WriteSize is how many bytes of blocks are gathered for one write; 0 means 256 KiB. Linux
+	// caches a file in pieces as large as its writes, and maps one of 2 MiB as a single page.
+	WriteSize int
 }
 
 // FilterOptions say how a table's filter is built.
@@ -69,10 +73,11 @@ type buffers struct {
 	out     []byte // follows what has been written
 }
 
-var bufferPool = sync.Pool{New: func() any { return &buffers{out: make([]byte, 0, writeSize+2*zstdBlockSize)} }}
+var bufferPool = sync.Pool{New: func() any { return &buffers{out: make([]byte, 0, usualWriteSize+2*zstdBlockSize)} }}
 
 // NewWriter returns a writer to the empty file, which it will close.
 func NewWriter(file vfs.File, opts WriterOptions) *Writer {
+	opts.WriteSize = max(opts.WriteSize, usualWriteSize)
 	b := bufferPool.Get().(*buffers)
 	b.block.reset()
 	b.encoder.reset(&opts)
@@ -205,11 +210,12 @@ func (w *Writer) finishBlock() {
 	w.profile.add(segment{blocks: 1, keys: w.blockKeys, bytes: w.Size() - offset + w.blockBlobBytes})
 	w.index.addBlobBytes(w.blockBlobBytes)
 	w.blockKeys, w.blockBlobBytes = 0, 0
-	if len(w.out) >= writeSize {
-		// Whole, aligned writes let the kernel cache the file in large pages.
-		whole := len(w.out) / writeSize * writeSize
+	if size := w.opts.WriteSize; len(w.out) >= size {
+		whole := len(w.out) / size * size // so that the next write is aligned too
 		w.write(w.out[:whole])
 		w.out = w.out[:copy(w.out, w.out[whole:])]
+	} else if len(w.out) >= usualWriteSize {
+		w.out = slices.Grow(w.out, size+2*zstdBlockSize-len(w.out))
 	}
 }
 
@@ -225,7 +231,7 @@ func (w *Writer) write(b []byte) {
 
 // append adds b to the file, and copies it only if it is short.
 func (w *Writer) append(b []byte) {
-	if len(w.out)+len(b) <= writeSize {
+	if len(w.out)+len(b) <= usualWriteSize {
 		w.out = append(w.out, b...)
 		return
 	}
@@ -307,7 +313,7 @@ func (w *Writer) finishFilter() (headerSize int) {
 // Abandon closes the file as it is. The caller removes it.
 func (w *Writer) Abandon() error {
 	w.filter.finder.Hint = nil // the pool must not keep older tables alive
-	if max(cap(w.out), cap(w.block.raw), cap(w.index.fences), cap(w.encoder.tables)) <= maxKeptBuffer {
+	if max(cap(w.out)-w.opts.WriteSize, cap(w.block.raw), cap(w.index.fences), cap(w.encoder.tables)) <= maxKeptBuffer {
 		bufferPool.Put(w.buffers)
 	}
 	w.buffers = nil
