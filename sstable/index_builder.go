@@ -94,6 +94,9 @@ func (b *indexBuilder) finishPage(dataEnd int64) {
 	if blocks == 0 {
 		return
 	}
+	if cap(b.pages)-start < suffixesAt(blocks)+len(b.fences) { // append's own steps leave four times the garbage
+		b.pages = slices.Grow(b.pages, start)
+	}
 	shared := base.SharedLen(b.fence(0), b.fence(blocks-1))
 	for i, offset := range b.offsets {
 		b.pages = le.AppendUint32(b.pages, uint32(base.Head(b.fence(i)[shared:])>>32))

@@ -171,7 +171,7 @@ func (w *Writer) add(e *base.Entry, blobSize int64) error {
 	if p.Entries > 0 && bytes.Equal(last, e.Key) {
 		p.OldVersions++
 	} else {
-		w.addKey(e)
+		w.addKey(last, e)
 	}
 	if e.Kind == base.KindDelete {
 		p.Deletions++
@@ -189,10 +189,10 @@ func (w *Writer) add(e *base.Entry, blobSize int64) error {
 	return w.err
 }
 
-// addKey takes the newest version of each key.
-func (w *Writer) addKey(e *base.Entry) {
+// addKey takes the newest version of each key, and the key before it.
+func (w *Writer) addKey(last []byte, e *base.Entry) {
 	if w.opts.Filter.BitsPerKey > 0 {
-		w.filter.add(w.LastKey(), e.Key) // deletions too, or an older table would answer
+		w.filter.add(last, e.Key) // deletions too, or an older table would answer
 	}
 	if e.Kind != base.KindDelete {
 		w.blockKeys++

@@ -86,6 +86,7 @@ type Batch struct {
 	// Keyspaces has each that an operation is in, apart from the default one, and perhaps more than once.
 	Keyspaces []uint32
 	Merges    bool // an operation is a merge
+	Longest   int  // the length of the longest value
 }
 
 // Add appends op, or returns ErrTooLarge and changes nothing. It leaves out the
@@ -108,6 +109,7 @@ func (b *Batch) Add(op *base.Entry) error {
 
 func (b *Batch) note(op *base.Entry) {
 	b.Count++
+	b.Longest = max(b.Longest, len(op.Value))
 	b.Merges = b.Merges || op.Kind == base.KindMerge
 	const recent = 4
 	if op.Keyspace != 0 && !slices.Contains(b.Keyspaces[max(len(b.Keyspaces)-recent, 0):], op.Keyspace) {

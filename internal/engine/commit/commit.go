@@ -221,7 +221,7 @@ func (c *Committer) append(op *base.Entry, b *batch.Batch, a *attempt, pre Preco
 	if err := c.log(head, data); err != nil {
 		return nil, nothing, err
 	}
-	if size >= c.opts.MinKeptSize {
+	if size >= c.opts.MinKeptSize && (op != nil || b.Longest >= c.opts.MinKeptSize) {
 		c.noteLargeValues(op, b)
 	}
 	var plain bool
