@@ -67,7 +67,7 @@ func (e *Engine) start() {
 	e.flusher = background.NewFlusher(parts, func(tables []*manifest.Table) {
 		e.Committer.UpdateShare()
 		e.scans.reset()
-		e.compactor.Worker.Kick()
+		e.compactor.AfterFlush()
 		e.reclaimer.Added(tables)
 		e.Committer.ResizeReserve()
 	})

@@ -42,6 +42,19 @@ func NewCompactor(p Parts, changed func(keyspace uint32)) *Compactor {
 // Holding writers back would then gain nothing.
 func (c *Compactor) Stuck() bool { return c.stuck.Load() }
 
+// AfterFlush has the compactor look for work. In a burst of writes, which fills a quarter of a memtable
+// during a flush, that waits for a moment unless level 0 is crowded. The writers keep the cores meanwhile,
+// and one merge does for the runs that would have had two.
+func (c *Compactor) AfterFlush() {
+	const burstDelay = time.Second
+	p := c.parts
+	if v := p.Tree.Peek(); v.MemtableBytes() >= p.Writer.MemtableSize/4 && v.Keyspaces.Level0Runs < crowdedRuns && !p.Group.Stepped() {
+		c.Worker.KickIn(burstDelay)
+		return
+	}
+	c.Worker.Kick()
+}
+
 // A task is a plan that has been claimed, and what it was made from.
 type task struct {
 	plan      *compaction.Plan
