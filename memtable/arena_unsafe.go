@@ -145,6 +145,13 @@ func looseNode(buf *[]uint64, key []byte) *node {
 // prefetch starts to load the node and, if they are short, its key and first version.
 func (n *node) prefetch() { prefetch.Lines((*byte)(unsafe.Pointer(n)), 3) }
 
+// prefetchKeys starts to load the nodes in the low halves of words, and their keys if those are short.
+func (a arena) prefetchKeys(words []uint64) {
+	for _, word := range words {
+		prefetch.Lines((*byte)(a.at(ref(word))), 2)
+	}
+}
+
 func (h hashIndex) prefetch(hash uint64) {
 	prefetch.Lines((*byte)(unsafe.Pointer(&h[h.home(hash)])), 1)
 }

@@ -33,6 +33,7 @@ func (a arena) key(word uint64) []byte { return a.node(ref(word)).key() }
 // high half of each word, sorts by those, and goes deeper where they tie.
 func (a arena) sort(order, spare []uint64, depth, rounds int) {
 	if len(order) < radixMin || rounds == 0 {
+		a.prefetchKeys(order)
 		slices.SortFunc(order, func(x, y uint64) int { return bytes.Compare(a.key(x), a.key(y)) })
 		return
 	}
@@ -42,10 +43,16 @@ func (a arena) sort(order, spare []uint64, depth, rounds int) {
 	}
 	shared := from(order[0], depth)
 	for i := 1; i < len(order) && len(shared) > 0; i++ {
+		if i%burst == 1 {
+			a.prefetchKeys(order[i:min(i+burst, len(order))])
+		}
 		shared = shared[:base.SharedLen(shared, from(order[i], depth))]
 	}
 	depth += len(shared)
 	for i, word := range order {
+		if i%burst == 0 {
+			a.prefetchKeys(order[min(i+burst, len(order)):min(i+2*burst, len(order))])
+		}
 		order[i] = base.Head(from(word, depth))>>32<<32 | uint64(ref(word))
 	}
 	sortByHighHalf(order, spare[:len(order)])

@@ -1,5 +1,7 @@
 package symbols
 
+import "math"
+
 // Sizes are in bytes of values.
 const (
 	// firstInterval comes before the first review. Less data would not repay a table's space.
@@ -14,6 +16,9 @@ const (
 	// Each further table costs random reads room in the processor's cache, so it must gain much.
 	maxRatio = 0.85
 	minGain  = 0.85
+
+	// A table whose ratio has moved by less than this since it was trained is not challenged until maxInterval.
+	steady = 0.08
 
 	// The data has changed once values have taken maxExcess more than tolerance times their expected size.
 	tolerance = 1.15
@@ -30,6 +35,7 @@ type Compressor struct {
 
 	active   bool    // current has a table that pays
 	expected float64 // its ratio at the last review
+	trained  float64 // and at its first
 	excess   float64
 
 	current, spare *encoder // nil until they are needed
@@ -68,11 +74,15 @@ func (c *Compressor) Review() bool {
 	if c.untilReview > 0 {
 		return false
 	}
+	early := c.interval < maxInterval
 	c.interval = min(c.interval*intervalGrowth, maxInterval)
 	c.untilReview, c.excess = c.interval, 0
 	if c.active {
 		c.expected = c.sample.ratio(c.current)
 		c.active = c.expected <= maxRatio
+	}
+	if early && c.active && math.Abs(c.expected/c.trained-1) < steady {
+		return false
 	}
 	return !c.sample.looksRandom() && c.retrain()
 }
@@ -91,7 +101,7 @@ func (c *Compressor) retrain() bool {
 		return false
 	}
 	c.current, c.spare = c.spare, c.current
-	c.active, c.expected = true, ratio
+	c.active, c.expected, c.trained = true, ratio, ratio
 	return true
 }
 
