@@ -8,12 +8,17 @@ import (
 	"github.com/winnow/winnow/internal/base"
 	"github.com/winnow/winnow/internal/cache"
 	"github.com/winnow/winnow/internal/crypt"
+	"github.com/winnow/winnow/internal/prefetch"
 	"github.com/winnow/winnow/internal/vfs"
 	"github.com/winnow/winnow/sstable"
 )
 
-// readSize is the most that one pread asks for.
-const readSize = 2 * maxStoredPiece
+const (
+	// readSize is the most that one pread asks for.
+	readSize = 2 * maxStoredPiece
+	// prefetchedLines cover 4 KiB at any alignment. Later lines are left to the processor's own prefetcher.
+	prefetchedLines = 66
+)
 
 // Reader reads a blob file, until that is closed. It is safe for concurrent use.
 type Reader struct {
@@ -63,8 +68,9 @@ func (r *Reader) Read(dst []byte, ref Ref) ([]byte, error) {
 		return dst, err
 	}
 	var out []byte
-	if mapped := c; r.mapped.Holds(ref.Offset, ref.Stored) {
+	if mapped := c; ref.Stored > 0 && r.mapped.Holds(ref.Offset, ref.Stored) {
 		mapped.window = r.mapped.Bytes()[ref.Offset:][:ref.Stored]
+		prefetch.Lines(&mapped.window[0], int(min(ref.Stored/64+2, prefetchedLines)))
 		fault := vfs.Guard(func() { out, err = mapped.all(dst) })
 		if mapped.release(); fault == nil && err == nil {
 			return out, nil
