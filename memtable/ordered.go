@@ -31,7 +31,7 @@ type orderedIndex struct {
 	gate  pin.Gate                  // guards tree, which allows no reads during a write, and changes of run
 	run   atomic.Pointer[sortedRun] // nil if there is none
 	tree  *btree.BTreeG[item]
-	most  int // keys that tree has had at once
+	most  int           // keys that tree has had at once
 	count atomic.Uint32 // grows only while gate is locked
 	round sync.Mutex    // keeps scans from each sorting the same long backlog
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/engine"
 	"github.com/winnow/winnow/internal/manifest"
 	. "github.com/winnow/winnow/internal/storetest"
 	"github.com/winnow/winnow/internal/vfs"
@@ -110,6 +111,32 @@ func TestExpiryByTheRealClockWakesAnIdleStore(t *testing.T) {
 	db := MemStore(t, Tiny(), SoonIdle)
 	PutRange(t, db, 0, 500, 1, make([]byte, 100), winnow.WithTTL(300*time.Millisecond))
 	WaitUntil(t, "the store is empty", func() bool { return len(db.Tables()) == 0 && db.Stats().MemtableBytes == 0 })
+}
+
+func TestAMergeThatABurstPutOffRunsByItself(t *testing.T) {
+	t.Parallel()
+	fsys, value := faultfs.Inject(vfs.NewMem(), nil), make([]byte, 1000)
+	opts := &winnow.Options{MemoryBudget: 8 << 20, MemtableSize: 256 << 10, Compression: winnow.NoCompression}
+	db := OpenStore(t, "store", opts, OnFS(fsys), func(c *engine.Config) { c.IdleDelay = time.Hour })
+	for from := range 2 {
+		PutRange(t, db, from, 600, 3, value)
+		Must(t, errors.Join(db.Flush(), db.WaitForCompaction(t.Context())))
+	}
+	PutRange(t, db, 2, 600, 3, value)
+	var wrote atomic.Bool
+	fsys.SetHook(func(op faultfs.Op) (err error) { // the next memtable fills by half during the flush
+		if faultfs.On("*"+manifest.TableExt, faultfs.OpCreate)(op) && !wrote.Swap(true) {
+			for i := range 120 {
+				err = errors.Join(err, db.Put(Key(i), value))
+			}
+		}
+		return err
+	})
+	Must(t, db.Flush())
+	WaitUntil(t, "the three runs are one", func() bool { return len(Version(db).Runs) == 1 })
+	if got := db.Stats().Flushes; got != 3 || !wrote.Load() {
+		t.Errorf("%d flushes, and the burst ran: %v", got, wrote.Load())
+	}
 }
 
 // queueRound puts key tail, and seeks and deletes key head, which is the first.
