@@ -50,10 +50,14 @@ type Engine struct {
 	closeOnce sync.Once
 }
 
+func (e *Engine) backgroundParts() background.Parts {
+	return background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: e.cfg.Logger, PartSize: e.cfg.PartSize}
+}
+
 // start adds the parts that work on a recovered tree, and lets them run.
 func (e *Engine) start() {
 	cfg := &e.cfg
-	parts := background.Parts{Group: e.group, Tree: e.Tree, Writer: e.writer, Counters: e.counters, Logger: cfg.Logger, PartSize: cfg.PartSize}
+	parts := e.backgroundParts()
 	var share *commit.Share
 	if m := cfg.Memory; m != nil {
 		share, parts.FlushSlots, parts.CompactionSlots = m.share, m.flushes, m.compactions

@@ -95,6 +95,7 @@ func (e *Engine) flushLogs(state manifest.State) error {
 	refill := disk.NewRefill(e.pool, state.LastSeq, func(m *memtable.Table, lastSeq uint64) error {
 		defer m.Release()
 		flush := background.Flush{Memtable: m, LastSeq: lastSeq, Keyspaces: keyspaces, Readers: background.KeepExpired}
+		e.backgroundParts().SpreadAwaited(&flush)
 		edit, tables, err := e.writer.Flush(context.Background(), flush)
 		if err != nil {
 			return err

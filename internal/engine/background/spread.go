@@ -21,6 +21,9 @@ func (s spread) threads() int {
 	return s.parts
 }
 
+// SpreadAwaited has a flush use every core, for a caller that can do nothing until it ends.
+func (p Parts) SpreadAwaited(f *Flush) { f.spread = p.spreadOf(f.Memtable.Size(), true) }
+
 // spreadOf cuts a job of so many bytes. It leaves half the cores to the application, unless that is
 // waiting for the job or has lately been held back. A stepped store cuts as finely as it may, and
 // writes one part after another.
