@@ -279,6 +279,7 @@ func (p *Picker) Flush(v *manifest.Version, bounds base.Range, keys int, order u
 	}
 	pl.complete(plan)
 	plan.askOlder = keys <= maxAskedEntries
+	plan.writeSize = 0 // huge pages are slow to come by, and writers may be waiting
 	plan.tableSize, plan.tableKeys = cmp.Or(p.TableLimit, math.MaxInt64), math.MaxInt64
 	return plan
 }
