@@ -61,6 +61,12 @@ func TestUsageStaysLevelAndNothingIsLostThroughKills(t *testing.T) {
 	longLife := s.samples[before:]
 	s.killUntil(1)
 	s.verifyCopies()
+	// A kill can fall between the removal of a checkpoint and the renaming of the next, and leave none to check.
+	for tries := 0; s.counts["checkpoints checked"] == 0 && tries < 10; tries++ {
+		made := s.counts["checkpoints"]
+		s.live(func() bool { return s.counts["checkpoints"] > made }, Patience)
+		s.verifyCopies()
+	}
 
 	t.Logf("%v, of which the children took %v of processor time; rounds %v", time.Since(s.began).Round(time.Second), s.spent.Round(time.Second), s.Rounds)
 	for _, name := range slices.Sorted(maps.Keys(s.counts)) {
