@@ -44,11 +44,13 @@ func (c *Compactor) Stuck() bool { return c.stuck.Load() }
 
 // AfterFlush has the compactor look for work. In a burst of writes, which fills a quarter of a memtable
 // during a flush, that waits for a moment unless level 0 is crowded. The writers keep the cores meanwhile,
-// and one merge does for the runs that would have had two.
+// and one merge does for the runs that would have had two. Small memtables make no bursts, since
+// they would crowd level 0 within that moment.
 func (c *Compactor) AfterFlush() {
 	const burstDelay = time.Second
-	p := c.parts
-	if v := p.Tree.Peek(); v.MemtableBytes() >= p.Writer.MemtableSize/4 && v.Keyspaces.Level0Runs < crowdedRuns && !p.Group.Stepped() {
+	p, v := c.parts, c.parts.Tree.Peek()
+	burst := v.MemtableBytes() >= max(p.Writer.MemtableSize/4, p.PartSize)
+	if burst && v.Keyspaces.Level0Runs < crowdedRuns && !p.Group.Stepped() {
 		c.Worker.KickIn(burstDelay)
 		return
 	}

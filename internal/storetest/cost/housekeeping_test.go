@@ -117,7 +117,7 @@ func TestAMergeThatABurstPutOffRunsByItself(t *testing.T) {
 	t.Parallel()
 	fsys, value := faultfs.Inject(vfs.NewMem(), nil), make([]byte, 1000)
 	opts := &winnow.Options{MemoryBudget: 8 << 20, MemtableSize: 256 << 10, Compression: winnow.NoCompression}
-	db := OpenStore(t, "store", opts, OnFS(fsys), func(c *engine.Config) { c.IdleDelay = time.Hour })
+	db := OpenStore(t, "store", opts, OnFS(fsys), PartSize(64<<10), func(c *engine.Config) { c.IdleDelay = time.Hour })
 	for from := range 2 {
 		PutRange(t, db, from, 600, 3, value)
 		Must(t, errors.Join(db.Flush(), db.WaitForCompaction(t.Context())))
